@@ -1,0 +1,105 @@
+// What a device is, and what a back end provides so that a queue can drive it.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tenon/core/macros.hpp"
+
+namespace tenon {
+
+enum class device_kind : int { cpu, cuda, hip };
+
+/// Instruction sets, as far as they differ for tiles.
+enum class architecture : int {
+  portable,
+  avx2,
+  avx2_vnni,
+  avx512,
+  avx512_vnni,
+  avx512_bf16,
+  amx,
+  neon,
+  neon_dot,
+  neon_matrix,
+  nvidia_gpu_sm_80,
+  nvidia_gpu_sm_89,
+  nvidia_gpu_sm_90,
+  amd_gpu_gfx90a,
+  amd_gpu_gfx942,
+};
+
+struct device_info {
+  std::string id;    ///< What a queue's constructor takes, such as "cpu" or "cuda:0".
+  std::string name;  ///< The maker's name for it.
+  device_kind kind = device_kind::cpu;
+  int ordinal = 0;
+  architecture arch = architecture::portable;  ///< On a CPU, after the cap of TENON_ISA.
+  std::string instruction_set;                 ///< Such as "avx2" or "sm_90".
+  int compute_units = 1;                       ///< Threads of a CPU queue, or multiprocessors.
+  int sub_group_size = 1;
+  std::size_t memory_bytes = 0;
+  std::size_t local_memory_bytes = 0;  ///< The most that one work-group can have.
+  std::size_t l1_cache_bytes = 0;      ///< Of one core; 0 on a GPU.
+  std::size_t l2_cache_bytes = 0;      ///< Of one core, or of a whole GPU.
+};
+
+struct queue_options {
+  /// CPU threads. 0 means TENON_NUM_THREADS, or else as many as this process may use.
+  int threads = 0;
+  /// A cudaStream_t or hipStream_t of the caller's, which must outlive the queue. Null is the
+  /// default stream. Without one, the queue makes its own.
+  std::optional<void*> stream = std::nullopt;
+};
+
+namespace detail {
+
+/// One ordered stream of work on one device.
+class TENON_API device {
+ public:
+  device() = default;
+  device(const device&) = delete;
+  device& operator=(const device&) = delete;
+  virtual ~device() = default;
+
+  virtual const device_info& info() const = 0;
+  virtual void* stream() const = 0;
+  virtual void* allocate(std::size_t bytes) = 0;
+  virtual void deallocate(void* memory) noexcept = 0;
+  /// Temporary memory, taken and given back in stream order, with no wait.
+  virtual void* allocate_scratch(std::size_t bytes) = 0;
+  virtual void deallocate_scratch(void* memory) noexcept = 0;
+  virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
+  virtual void zero(void* memory, std::size_t bytes) = 0;
+  /// False if kernels on this device are known to be unable to read `memory`.
+  virtual bool can_reach(const void* memory) const = 0;
+  virtual void wait() = 0;
+  virtual double time(const std::function<void()>& work) = 0;
+};
+
+/// A family of GPUs.
+struct gpu_driver {
+  const char* name;
+  /// How many devices there are. If none, says why.
+  int (*count)(std::string& reason);
+  device_info (*describe)(int ordinal);
+  std::shared_ptr<device> (*open)(int ordinal, const queue_options& options);
+};
+
+/// Lets a program's own compiler bring a family that the library was built without.
+TENON_API bool register_driver(const gpu_driver& driver);
+
+/// Whether TENON_VERBOSE is set, and the way to print under it.
+TENON_API bool verbose();
+TENON_API void report(const std::string& line);
+
+}  // namespace detail
+
+/// The CPU, then each GPU that answers.
+TENON_API std::vector<device_info> devices();
+
+}  // namespace tenon

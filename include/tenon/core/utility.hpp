@@ -1,0 +1,92 @@
+// Small helpers that device code cannot take from the standard library.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "tenon/core/macros.hpp"
+
+namespace tenon {
+
+/// Sizes, strides and positions. Signed, because strides may be negative.
+using index_t = std::int64_t;
+
+namespace detail {
+
+template <class T>
+TENON_INLINE constexpr T min(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+TENON_INLINE constexpr T max(T a, T b) {
+  return a < b ? b : a;
+}
+
+template <class T, class U>
+TENON_INLINE constexpr T ceil_div(T value, U step) {
+  return (value + static_cast<T>(step) - 1) / static_cast<T>(step);
+}
+
+template <class T, class U>
+TENON_INLINE constexpr T round_up(T value, U step) {
+  return ceil_div(value, step) * static_cast<T>(step);
+}
+
+TENON_INLINE bool is_aligned(const void* pointer, std::size_t bytes) {
+  return reinterpret_cast<std::uintptr_t>(pointer) % bytes == 0;
+}
+
+/// Reads a T from memory of any type and alignment.
+template <class T>
+TENON_INLINE T read_as(const void* from) {
+  T value;
+  __builtin_memcpy(static_cast<void*>(&value), from, sizeof(T));
+  return value;
+}
+
+template <class T>
+TENON_INLINE void write_as(void* to, const T& value) {
+  __builtin_memcpy(to, static_cast<const void*>(&value), sizeof(T));
+}
+
+template <class To, class From>
+TENON_INLINE To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  return read_as<To>(&from);
+}
+
+template <class T, class... Candidates>
+inline constexpr bool is_one_of = (std::is_same_v<T, Candidates> || ...);
+
+/// Whether Expression<Args...> is well formed.
+template <class Void, template <class...> class Expression, class... Args>
+struct detector : std::false_type {};
+template <template <class...> class Expression, class... Args>
+struct detector<std::void_t<Expression<Args...>>, Expression, Args...> : std::true_type {};
+template <template <class...> class Expression, class... Args>
+inline constexpr bool is_detected = detector<void, Expression, Args...>::value;
+
+/// std::integral_constant, with a conversion that device code may call.
+template <int Value>
+struct constant {
+  static constexpr int value = Value;
+  TENON_INLINE constexpr operator int() const { return Value; }
+};
+
+template <class F, int... Values>
+TENON_INLINE void static_for(F& f, std::integer_sequence<int, Values...> /*values*/) {
+  // An array, since clang caps the length of a fold expression at 256.
+  [[maybe_unused]] const int in_order[] = {0, (f(constant<Values>{}), 0)...};
+}
+
+/// Calls f(constant<0>) to f(constant<Count - 1>): a loop that no compiler can leave rolled.
+template <int Count, class F>
+TENON_INLINE void static_for(F f) {
+  static_for(f, std::make_integer_sequence<int, Count>{});
+}
+
+}  // namespace detail
+}  // namespace tenon
