@@ -2,12 +2,12 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "tenon/core/function_ref.hpp"
 #include "tenon/core/macros.hpp"
 
 namespace tenon {
@@ -32,6 +32,8 @@ enum class architecture : int {
   amd_gpu_gfx90a,
   amd_gpu_gfx942,
 };
+
+TENON_API const char* name_of(architecture arch);
 
 struct device_info {
   std::string id;    ///< What a queue's constructor takes, such as "cpu" or "cuda:0".
@@ -78,7 +80,7 @@ class TENON_API device {
   /// False if kernels on this device are known to be unable to read `memory`.
   virtual bool can_reach(const void* memory) const = 0;
   virtual void wait() = 0;
-  virtual double time(const std::function<void()>& work) = 0;
+  virtual double time(function_ref<> work) = 0;
 };
 
 /// A family of GPUs.
@@ -93,9 +95,8 @@ struct gpu_driver {
 /// Lets a program's own compiler bring a family that the library was built without.
 TENON_API bool register_driver(const gpu_driver& driver);
 
-/// Whether TENON_VERBOSE is set, and the way to print under it.
+/// Whether TENON_VERBOSE is set.
 TENON_API bool verbose();
-TENON_API void report(const std::string& line);
 
 }  // namespace detail
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <memory>
 #include <string_view>
 #include <type_traits>
@@ -52,7 +51,10 @@ class TENON_API queue {
   void wait() const { device_->wait(); }
 
   /// The seconds that the device spends on the calls that `work` makes on this queue. Waits.
-  double time(const std::function<void()>& work) const { return device_->time(work); }
+  template <class Work>
+  double time(Work&& work) const {
+    return device_->time([&] { work(); });
+  }
 
  private:
   friend detail::device& detail::device_of(const queue& q);

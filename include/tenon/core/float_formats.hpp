@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "tenon/core/utility.hpp"
 
@@ -94,6 +95,22 @@ struct bfloat16_format : float_format<std::uint16_t, 8, 7, true> {
 
 struct e4m3_format : float_format<std::uint8_t, 4, 3, false> {};
 struct e5m2_format : float_format<std::uint8_t, 5, 2, true> {};
+
+/// Two floats in a 16-bit format, the first in the low half.
+template <class Format>
+TENON_INLINE std::uint32_t narrow_two(float first, float second) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  std::uint32_t both;
+  if constexpr (std::is_same_v<Format, half_format>) {
+    asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(both) : "f"(first), "f"(second));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(both) : "f"(first), "f"(second));
+  }
+  return both;
+#else
+  return Format::narrow(first) | std::uint32_t{Format::narrow(second)} << 16;
+#endif
+}
 
 /// Rounds an inexact value to its odd neighbour, so that rounding again, to a narrower format,
 /// gives what one direct rounding would.

@@ -10,6 +10,7 @@
 
 /// TENON_DEVICE, and always inlined: a tile whose address reaches a real call leaves its registers.
 #define TENON_INLINE TENON_DEVICE inline __attribute__((always_inline))
+#define TENON_HOST_INLINE inline __attribute__((always_inline))
 #define TENON_INLINE_LAMBDA __attribute__((always_inline))
 
 #define TENON_API __attribute__((visibility("default")))
@@ -18,19 +19,27 @@
 /// index is a constant.
 #if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
 #define TENON_UNROLL _Pragma("unroll")
+#define TENON_UNROLL_ON_GPU _Pragma("unroll")
+#define TENON_UNROLL_BY_FOUR _Pragma("unroll 4")
 #define TENON_NO_UNROLL _Pragma("unroll 1")
 #define TENON_INDEPENDENT_ITERATIONS
 #elif defined(__CUDACC__)
 // nvcc's host pass rejects g++'s unroll pragmas, and g++ rejects nvcc's.
 #define TENON_UNROLL
+#define TENON_UNROLL_ON_GPU
+#define TENON_UNROLL_BY_FOUR
 #define TENON_NO_UNROLL
-#define TENON_INDEPENDENT_ITERATIONS
+#define TENON_INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
 #elif defined(__clang__)
 #define TENON_UNROLL _Pragma("unroll 16")
+#define TENON_UNROLL_ON_GPU
+#define TENON_UNROLL_BY_FOUR _Pragma("unroll 4")
 #define TENON_NO_UNROLL _Pragma("unroll 1")
 #define TENON_INDEPENDENT_ITERATIONS
 #else
 #define TENON_UNROLL _Pragma("GCC unroll 16")
+#define TENON_UNROLL_ON_GPU
+#define TENON_UNROLL_BY_FOUR _Pragma("GCC unroll 4")
 #define TENON_NO_UNROLL _Pragma("GCC unroll 1")
 #define TENON_INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
 #endif

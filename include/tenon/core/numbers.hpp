@@ -105,6 +105,22 @@ TENON_INLINE To convert(From value) {
   }
 }
 
+namespace detail {
+
+/// Converts to two neighbouring elements, which some hardware does in one step.
+template <class To, class From>
+TENON_INLINE void convert_two(To* to, From first, From second) {
+  if constexpr (std::is_same_v<From, float> && std::is_same_v<To, bfloat16>) {
+    write_as(to, narrow_two<bfloat16_format>(first, second));
+  } else if constexpr (std::is_same_v<From, float> && std::is_same_v<To, half>) {
+    write_as(to, narrow_two<half_format>(first, second));
+  } else {
+    to[0] = convert<To>(first);
+    to[1] = convert<To>(second);
+  }
+}
+
+}  // namespace detail
 }  // namespace tenon
 
 template <class Format>

@@ -35,6 +35,14 @@ TENON_INLINE constexpr T round_up(T value, U step) {
   return ceil_div(value, step) * static_cast<T>(step);
 }
 
+/// Divides `number` by `base` and returns the remainder.
+TENON_INLINE index_t take_digit(index_t& number, index_t base) {
+  if (base == 1) return 0;
+  const index_t digit = number % base;
+  number /= base;
+  return digit;
+}
+
 TENON_INLINE bool is_aligned(const void* pointer, std::size_t bytes) {
   return reinterpret_cast<std::uintptr_t>(pointer) % bytes == 0;
 }
@@ -50,6 +58,26 @@ TENON_INLINE T read_as(const void* from) {
 template <class T>
 TENON_INLINE void write_as(void* to, const T& value) {
   __builtin_memcpy(to, static_cast<const void*>(&value), sizeof(T));
+}
+
+/// The same for memory that is aligned as T is, which a GPU can then reach in one access.
+template <class T>
+TENON_INLINE T read_aligned(const void* from) {
+#ifdef __CUDA_ARCH__
+  // nvcc splits a memcpy into bytes, whatever it is told about the alignment.
+  return *static_cast<const T*>(from);
+#else
+  return read_as<T>(__builtin_assume_aligned(from, alignof(T)));
+#endif
+}
+
+template <class T>
+TENON_INLINE void write_aligned(void* to, const T& value) {
+#ifdef __CUDA_ARCH__
+  *static_cast<T*>(to) = value;
+#else
+  write_as(__builtin_assume_aligned(to, alignof(T)), value);
+#endif
 }
 
 template <class To, class From>

@@ -1,0 +1,71 @@
+cmake_minimum_required(VERSION 3.25)
+project(tenon VERSION 0.1.0 DESCRIPTION "Tile kernels that run on any CPU and GPU" LANGUAGES CXX)
+
+option(TENON_CLI "Build the tenon command" ${PROJECT_IS_TOP_LEVEL})
+option(TENON_TESTS "Build the tests and examples" OFF)
+option(TENON_BENCHMARKS "Build the benchmarks against other libraries" OFF)
+option(TENON_NATIVE "Compile only for this machine's CPU and GPU" OFF)
+option(TENON_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+include(cmake/instruction_sets.cmake)
+include(cmake/cuda.cmake)
+
+# The language level and warnings of everything that this project compiles.
+function(tenon_configure target)
+  set_target_properties(${target} PROPERTIES
+    CXX_STANDARD 20 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF
+    CUDA_STANDARD 17 CUDA_ARCHITECTURES "${TENON_CUDA_ARCHITECTURES}")
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>"
+    # A parent project that names no build type still wants fast kernels.
+    "$<$<CONFIG:>:-O3>")
+  set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${TENON_WARNINGS_AS_ERRORS})
+endfunction()
+
+# Compiles one-source kernel files with nvcc where CUDA is on, and for this machine's CPU.
+function(tenon_kernel_sources target)
+  if(TENON_CUDA)
+    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CUDA)
+  endif()
+  target_sources(${target} PRIVATE ${ARGN})
+  set(flags ${TENON_FLAGS_${TENON_BEST_HOST_SET}})
+  list(TRANSFORM flags PREPEND "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>")
+  target_compile_options(${target} PRIVATE ${flags})
+  target_link_libraries(${target} PRIVATE tenon)
+endfunction()
+
+add_library(tenon_headers INTERFACE)
+set_target_properties(tenon_headers PROPERTIES EXPORT_NAME headers)
+target_compile_features(tenon_headers INTERFACE cxx_std_17)
+target_include_directories(tenon_headers INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
+add_subdirectory(src)
+if(TENON_CLI OR TENON_TESTS OR TENON_BENCHMARKS)
+  add_subdirectory(cli)
+endif()
+if(TENON_TESTS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+endif()
+if(TENON_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tenon)
+write_basic_package_version_file(tenon-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(TARGETS tenon tenon_headers EXPORT tenon-targets)
+install(DIRECTORY include/tenon TYPE INCLUDE)
+install(EXPORT tenon-targets NAMESPACE tenon:: DESTINATION ${package_folder})
+install(FILES cmake/tenon-config.cmake ${PROJECT_BINARY_DIR}/tenon-config-version.cmake
+        DESTINATION ${package_folder})
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tenon)

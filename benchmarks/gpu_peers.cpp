@@ -1,0 +1,135 @@
+#include "gpu_peers.hpp"
+
+#include <cublasLt.h>
+#include <cublas_v2.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <stdexcept>
+
+namespace tenon::bench {
+namespace {
+
+using measure::contestant;
+using measure::trial;
+
+constexpr std::size_t workspace_bytes = std::size_t{64} << 20;
+
+void check(cublasStatus_t status) {
+  if (status != CUBLAS_STATUS_SUCCESS) throw std::runtime_error(std::string("cuBLAS: ") + cublasGetStatusString(status));
+}
+
+cudaDataType type_of(matrix_type type) {
+  switch (type) {
+    case matrix_type::bf16: return CUDA_R_16BF;
+    case matrix_type::fp16: return CUDA_R_16F;
+    case matrix_type::fp64: return CUDA_R_64F;
+    default: return CUDA_R_32F;
+  }
+}
+
+/// cuBLAS is column-major, so it computes the transposed product: its first operand is our B.
+struct column_major_call {
+  explicit column_major_call(const measure::trial_spec& spec)
+      : m(static_cast<int>(spec.shape.n)),
+        n(static_cast<int>(spec.shape.m)),
+        k(static_cast<int>(spec.shape.k)),
+        first(spec.b_col_major ? CUBLAS_OP_T : CUBLAS_OP_N),
+        second(spec.a_col_major ? CUBLAS_OP_T : CUBLAS_OP_N),
+        first_stride(spec.b_col_major ? k : m),
+        second_stride(spec.a_col_major ? n : k),
+        input(type_of(spec.input)),
+        output(type_of(spec.output)),
+        compute(input == CUDA_R_64F ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F) {}
+
+  const void* scalar(int value) const {
+    static constexpr std::array<double, 2> doubles{0, 1};
+    static constexpr std::array<float, 2> floats{0, 1};
+    return input == CUDA_R_64F ? static_cast<const void*>(&doubles.at(value)) : &floats.at(value);
+  }
+
+  int m, n, k;
+  cublasOperation_t first, second;
+  int first_stride, second_stride;
+  cudaDataType input, output;
+  cublasComputeType_t compute;
+};
+
+template <class Handle, class Create, class... Arguments>
+std::shared_ptr<Handle> make(Create create, cublasStatus_t (*destroy)(Handle*), Arguments... arguments) {
+  Handle* handle = nullptr;
+  check(create(&handle, arguments...));
+  return {handle, destroy};
+}
+
+}  // namespace
+
+contestant cublas(const queue& q, const trial& product) {
+  const auto handle = make(cublasCreate, cublasDestroy);
+  const auto workspace = std::make_shared<buffer<std::byte>>(q, workspace_bytes);
+  check(cublasSetStream(handle.get(), static_cast<cudaStream_t>(q.stream())));
+  check(cublasSetWorkspace(handle.get(), workspace->data(), workspace_bytes));
+  // Tenon adds the parts of a split K in f32, and so must its peer.
+  check(cublasSetMathMode(handle.get(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+  return {"cuBLAS", [handle, workspace, &product, c = column_major_call(product.spec())](int call) {
+            check(cublasGemmEx(handle.get(), c.first, c.second, c.m, c.n, c.k, c.scalar(1), product.b(call).data, c.input,
+                               c.first_stride, product.a(call).data, c.input, c.second_stride, c.scalar(0),
+                               product.d(call).data, c.output, c.m, c.compute, CUBLAS_GEMM_DEFAULT));
+          }};
+}
+
+product_call tuned_cublas_lt(const queue& q, const trial& product, fused epilogue) {
+  const column_major_call c(product.spec());
+  const auto handle = make(cublasLtCreate, cublasLtDestroy);
+  const auto workspace = std::make_shared<buffer<std::byte>>(q, workspace_bytes);
+  const auto operation = make(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, c.compute,
+                              c.input == CUDA_R_64F ? CUDA_R_64F : CUDA_R_32F);
+  const auto describe = [&](cublasLtMatmulDescAttributes_t attribute, auto value) {
+    check(cublasLtMatmulDescSetAttribute(operation.get(), attribute, &value, sizeof(value)));
+  };
+  describe(CUBLASLT_MATMUL_DESC_TRANSA, c.first);
+  describe(CUBLASLT_MATMUL_DESC_TRANSB, c.second);
+  describe(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue == fused::relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT);
+  const auto matrix = [](cudaDataType type, int rows, int cols) {
+    return make(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, type, rows, cols, rows);
+  };
+  const auto first = matrix(c.input, c.first_stride, c.first == CUBLAS_OP_N ? c.k : c.m);
+  const auto second = matrix(c.input, c.second_stride, c.second == CUBLAS_OP_N ? c.n : c.k);
+  const auto result = matrix(c.output, c.m, c.n);
+
+  const auto preference = make(cublasLtMatmulPreferenceCreate, cublasLtMatmulPreferenceDestroy);
+  const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
+    check(cublasLtMatmulPreferenceSetAttribute(preference.get(), attribute, &value, sizeof(value)));
+  };
+  prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes);
+  prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+  std::array<cublasLtMatmulHeuristicResult_t, 5> suggestions{};
+  int count = 0;
+  check(cublasLtMatmulAlgoGetHeuristic(handle.get(), operation.get(), first.get(), second.get(), result.get(), result.get(),
+                                       preference.get(), suggestions.size(), suggestions.data(), &count));
+  if (count == 0) throw std::runtime_error("cuBLASLt suggests nothing for " + measure::to_string(product.spec().shape));
+
+  std::vector<product_call> calls;
+  std::vector<contestant> candidates;
+  for (int i = 0; i < count; ++i) {
+    calls.emplace_back([=, algorithm = suggestions.at(i).algo](const void* a, const void* b, void* d) {
+      check(cublasLtMatmul(handle.get(), operation.get(), c.scalar(1), b, first.get(), a, second.get(), c.scalar(0), d,
+                           result.get(), d, result.get(), &algorithm, workspace->data(), workspace_bytes,
+                           static_cast<cudaStream_t>(q.stream())));
+    });
+    candidates.push_back({"", [&, i](int call) { calls[i](product.a(call).data, product.b(call).data, product.d(call).data); }});
+  }
+  const std::vector<double> seconds = measure::race(q, candidates, {.rounds = 3, .seconds = 0.003});
+  return calls[std::ranges::min_element(seconds) - seconds.begin()];
+}
+
+contestant cublas_lt(const queue& q, const trial& product) {
+  return {"cuBLASLt", [&product, multiply = tuned_cublas_lt(q, product, fused::nothing)](int call) {
+            multiply(product.a(call).data, product.b(call).data, product.d(call).data);
+          }};
+}
+
+std::string cublas_version() { return "cuBLAS " + std::to_string(cublasLtGetVersion()); }
+
+}  // namespace tenon::bench

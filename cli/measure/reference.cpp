@@ -1,0 +1,93 @@
+#include "measure/reference.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <random>
+
+namespace tenon::measure {
+namespace {
+
+struct precision_of {
+  double epsilon, least, largest;
+};
+
+precision_of describe(matrix_type type) {
+  return visit_type(type, []<class T>(T) {
+    using limits = std::numeric_limits<T>;
+    return precision_of{convert<double>(limits::epsilon()), is_integer(matrix_type_of<T>) ? 0 : convert<double>(limits::min()),
+                        convert<double>(limits::max())};
+  });
+}
+
+class checker {
+ public:
+  explicit checker(const product_claim& claim)
+      : claim_(claim),
+        sums_(describe(claim.a.type == matrix_type::fp64 ? matrix_type::fp64 : matrix_type::fp32)),
+        result_(describe(claim.d.type)) {
+    const auto k = static_cast<double>(claim.a.cols);
+    growth_ = claim.random_signs ? 16 * std::max(1.0, std::sqrt(k) / 32) : 2 * (k + 2);
+  }
+
+  void check(index_t row, index_t col) {
+    long double expected = 0;
+    long double magnitude = 0;
+    for (index_t k = 0; k < claim_.a.cols && claim_.alpha != 0; ++k) {
+      const long double term = static_cast<long double>(claim_.a.at(row, k)) * claim_.b.at(k, col);
+      expected += claim_.alpha * term;
+      magnitude += std::abs(term);
+    }
+    const bool may_overflow = magnitude > sums_.largest;
+    magnitude *= std::abs(claim_.alpha);
+    if (claim_.beta != 0) {
+      const long double term = static_cast<long double>(claim_.beta) * claim_.c->at(row, col);
+      expected += term;
+      magnitude += std::abs(term);
+    }
+
+    const double found = claim_.d.at(row, col);
+    ++verdict_.checked;
+    if (!std::isfinite(found) && (may_overflow || !(magnitude <= result_.largest))) return;
+    const long double allowed = growth_ * (sums_.epsilon * magnitude + sums_.least) +
+                                result_.epsilon * (std::abs(expected) + result_.least);
+    const auto share = static_cast<double>(std::abs(found - expected) / allowed);
+    verdict_.worst = std::max(verdict_.worst, share);
+    if (!(share <= 1) && verdict_.fault.empty()) {
+      verdict_.fault = fmt::format("D[{}][{}] is {}, but should be {}", row, col, found, static_cast<double>(expected));
+    }
+  }
+
+  const verdict& result() const { return verdict_; }
+
+ private:
+  const product_claim& claim_;
+  precision_of sums_, result_;
+  double growth_;
+  verdict verdict_;
+};
+
+}  // namespace
+
+verdict check_product(const product_claim& claim, double budget) {
+  const index_t rows = claim.d.rows;
+  const index_t cols = claim.d.cols;
+  if (rows == 0 || cols == 0) return {};
+  checker elements(claim);
+  const auto affordable = static_cast<index_t>(budget / static_cast<double>(claim.a.cols + 1));
+  if (rows * cols <= affordable) {
+    for (index_t i = 0; i < rows * cols; ++i) elements.check(i / cols, i % cols);
+    return elements.result();
+  }
+  for (int corner = 0; corner < 4; ++corner) elements.check(corner / 2 * (rows - 1), corner % 2 * (cols - 1));
+  std::mt19937_64 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same sample on every run.
+  for (index_t i = 0; i < affordable; ++i) {
+    const auto position = static_cast<index_t>(random() % static_cast<std::uint64_t>(rows * cols));
+    elements.check(position / cols, position % cols);
+  }
+  return elements.result();
+}
+
+}  // namespace tenon::measure

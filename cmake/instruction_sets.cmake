@@ -1,0 +1,51 @@
+# The CPU instruction sets, plainest first, and the flags of each.
+#   TENON_INSTRUCTION_SETS  all that tiles are written for, on this processor family
+#   TENON_LIBRARY_TARGETS   those that the library's kernels are compiled for
+#   TENON_HOST_SETS         those that the building machine can run
+
+set(TENON_FLAGS_portable -DTENON_PORTABLE)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(TENON_INSTRUCTION_SETS portable avx2 avx2_vnni avx512 avx512_vnni avx512_bf16 amx)
+  set(TENON_LIBRARY_TARGETS portable avx2 avx512 avx512_bf16 amx)
+  set(TENON_FLAGS_avx2 -mavx2 -mfma -mf16c)
+  set(TENON_FLAGS_avx2_vnni ${TENON_FLAGS_avx2} -mavxvnni)
+  set(TENON_FLAGS_avx512 ${TENON_FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  set(TENON_FLAGS_avx512_vnni ${TENON_FLAGS_avx512} -mavx512vnni)
+  set(TENON_FLAGS_avx512_bf16 ${TENON_FLAGS_avx512_vnni} -mavx512bf16)
+  set(TENON_FLAGS_amx ${TENON_FLAGS_avx512_bf16} -mamx-tile -mamx-int8 -mamx-bf16)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(TENON_INSTRUCTION_SETS portable neon neon_dot neon_matrix)
+  set(TENON_LIBRARY_TARGETS portable neon)
+  set(TENON_FLAGS_neon "")
+  set(TENON_FLAGS_neon_dot -march=armv8.2-a+dotprod)
+  set(TENON_FLAGS_neon_matrix -march=armv8.2-a+dotprod+i8mm+bf16)
+else()
+  set(TENON_INSTRUCTION_SETS portable)
+  set(TENON_LIBRARY_TARGETS portable)
+endif()
+
+# The word in /proc/cpuinfo that shows each.
+set(host_features "")
+if(EXISTS /proc/cpuinfo AND NOT CMAKE_CROSSCOMPILING)
+  file(STRINGS /proc/cpuinfo host_features REGEX "^(flags|Features)" LIMIT_COUNT 1)
+endif()
+set(sets avx2 avx2_vnni avx512 avx512_vnni avx512_bf16 amx neon neon_dot neon_matrix)
+set(words avx2 avx_vnni avx512bw avx512_vnni avx512_bf16 amx_bf16 asimd asimddp i8mm)
+set(TENON_HOST_SETS portable)
+foreach(isa word IN ZIP_LISTS sets words)
+  if(isa IN_LIST TENON_INSTRUCTION_SETS AND "${host_features} " MATCHES " ${word} ")
+    list(APPEND TENON_HOST_SETS ${isa})
+  endif()
+endforeach()
+
+list(GET TENON_HOST_SETS -1 TENON_BEST_HOST_SET)
+
+if(TENON_NATIVE)
+  foreach(isa ${TENON_LIBRARY_TARGETS})
+    if(isa IN_LIST TENON_HOST_SETS)
+      set(best_target ${isa})
+    endif()
+  endforeach()
+  set(TENON_LIBRARY_TARGETS portable ${best_target})
+  list(REMOVE_DUPLICATES TENON_LIBRARY_TARGETS)
+endif()

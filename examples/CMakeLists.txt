@@ -1,0 +1,6 @@
+foreach(name product ragged_gemm quantised_gemm fused_mlp layer_norm embedding_layer)
+  add_executable(example_${name})
+  tenon_configure(example_${name})
+  tenon_kernel_sources(example_${name} ${name}.cpp)
+  add_test(NAME example.${name} COMMAND example_${name})
+endforeach()

@@ -1,0 +1,47 @@
+// The innermost loop of every CPU product.
+#pragma once
+
+#include "tenon/backend/cpu/dot_products.hpp"
+
+namespace tenon::detail {
+inline namespace TENON_TARGET {
+
+/// Sums of Rows × Vectors registers, and the loop that adds products to them. A's rows are
+/// contiguous along K. B has one line of `Vectors` registers for each 32 bits of K.
+template <class A, class B, int Rows, int Vectors>
+struct register_tile {
+  using sum = sum_type<A>;
+  static constexpr int width = simd_width<sum>;
+
+  simd<sum> sums[Rows][Vectors];
+
+  /// Calls f(register, row, column of its first sum).
+  template <class F>
+  TENON_HOST_INLINE void for_each(F f) {
+    static_for<Rows * Vectors>([&](auto i) TENON_INLINE_LAMBDA {
+      f(sums[i / Vectors][i % Vectors], i / Vectors, i % Vectors * width);
+    });
+  }
+
+  TENON_HOST_INLINE void step(const A* a, index_t a_stride, const B* b) {
+    simd<B> line[Vectors];
+    static_for<Vectors>([&](auto v) TENON_INLINE_LAMBDA {
+      line[v] = simd_load(b + v * simd_width<B>);
+    });
+    static_for<Rows>([&](auto row) TENON_INLINE_LAMBDA {
+      const simd<A> factor = simd_broadcast(a + row * a_stride);
+      static_for<Vectors>([&](auto v) TENON_INLINE_LAMBDA {
+        sums[row][v] = dot_product<A, B>::mad(sums[row][v], factor, line[v]);
+      });
+    });
+  }
+
+  TENON_HOST_INLINE void multiply(const A* a, index_t a_stride, const B* b, index_t b_stride,
+                                 int steps) {
+    TENON_UNROLL_BY_FOUR
+    for (int i = 0; i < steps; ++i) step(a + i * per_word<A>, a_stride, b + i * b_stride);
+  }
+};
+
+}  // namespace TENON_TARGET
+}  // namespace tenon::detail

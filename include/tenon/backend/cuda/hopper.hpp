@@ -1,0 +1,132 @@
+// Hopper's asynchronous machinery, one wrapper per instruction: barriers in shared memory, the copy
+// engine (TMA) and clusters.
+#pragma once
+
+#include <cstdint>
+
+#include "tenon/backend/cuda/instructions.hpp"
+
+namespace tenon::detail {
+
+/// The copy engine's description of an array, laid out as the driver's CUtensorMap.
+struct alignas(64) tensor_map {
+  std::uint64_t opaque[16];
+};
+
+#ifdef TENON_HOPPER_PASS
+namespace hopper {
+
+// Barriers and stages are named by their addresses in shared memory.
+
+__device__ inline void barrier_init(std::uint32_t barrier, int arrivals) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" : : "r"(barrier), "r"(arrivals) : "memory");
+}
+
+/// Makes initialised barriers visible to the cluster and its copy engines.
+__device__ inline void barrier_init_fence() {
+  asm volatile("fence.mbarrier_init.release.cluster;" : : : "memory");
+}
+
+/// Waits until the barrier has completed the phase of this parity.
+__device__ inline void barrier_wait(std::uint32_t barrier, int parity) {
+  asm volatile(
+      "{\n"
+      ".reg .pred complete;\n"
+      "again:\n"
+      "mbarrier.try_wait.parity.shared::cta.b64 complete, [%0], %1;\n"
+      "@!complete bra again;\n"
+      "}"
+      :
+      : "r"(barrier), "r"(parity)
+      : "memory");
+}
+
+__device__ inline void barrier_arrive(std::uint32_t barrier) {
+  asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" : : "r"(barrier) : "memory");
+}
+
+/// Arrives at the barrier of this address in the cluster's work-group `rank`.
+__device__ inline void barrier_arrive_at(std::uint32_t barrier, int rank) {
+  asm volatile(
+      "{\n"
+      ".reg .b32 remote;\n"
+      "mapa.shared::cluster.u32 remote, %0, %1;\n"
+      "mbarrier.arrive.shared::cluster.b64 _, [remote];\n"
+      "}"
+      :
+      : "r"(barrier), "r"(rank)
+      : "memory");
+}
+
+/// Arrives, and holds the phase open until the copy engine has delivered `bytes` more.
+__device__ inline void barrier_expect(std::uint32_t barrier, int bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
+               :
+               : "r"(barrier), "r"(bytes)
+               : "memory");
+}
+
+/// Holds the phase open until this thread's earlier cp.async copies have landed.
+__device__ inline void barrier_track_copies(std::uint32_t barrier) {
+  asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" : : "r"(barrier) : "memory");
+}
+
+/// Orders ordinary accesses of shared memory before those of wgmma and the copy engine.
+__device__ inline void async_proxy_fence() {
+  asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
+}
+
+__device__ inline void prefetch_map(const tensor_map& map) {
+  asm volatile("prefetch.tensormap [%0];" : : "l"(&map) : "memory");
+}
+
+/// Copies one box. What lies outside the array arrives as zeros.
+__device__ inline void tensor_load(std::uint32_t to, const tensor_map& map, std::uint32_t barrier,
+                                   int offset, int line, int problem) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%3, %4, %5}], [%2];"
+      :
+      : "r"(to), "l"(&map), "r"(barrier), "r"(offset), "r"(line), "r"(problem)
+      : "memory");
+}
+
+/// The same, to the same place in both work-groups of a cluster of two.
+__device__ inline void tensor_load_to_pair(std::uint32_t to, const tensor_map& map,
+                                           std::uint32_t barrier, int offset, int line, int problem) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".multicast::cluster [%0], [%1, {%3, %4, %5}], [%2], %6;"
+      :
+      : "r"(to), "l"(&map), "r"(barrier), "r"(offset), "r"(line), "r"(problem), "h"(std::uint16_t{3})
+      : "memory");
+}
+
+__device__ inline int cluster_rank() {
+  int rank;
+  asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+  return rank;
+}
+
+__device__ inline void cluster_barrier() {
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" : : : "memory");
+}
+
+/// A warpgroup gives up registers, or claims those given up, so that it has Count a thread.
+template <int Count>
+__device__ inline void release_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" : : "n"(Count));
+}
+
+template <int Count>
+__device__ inline void claim_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" : : "n"(Count));
+}
+
+/// A kernel that may start early does its set-up, and waits here before it touches global memory.
+__device__ inline void wait_for_earlier_kernel() { asm volatile("griddepcontrol.wait;" : : : "memory"); }
+__device__ inline void let_next_kernel_start() { asm volatile("griddepcontrol.launch_dependents;"); }
+
+}  // namespace hopper
+#endif
+}  // namespace tenon::detail

@@ -1,0 +1,132 @@
+// The PTX instructions behind CUDA's sub-group tiles, one wrapper each.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "tenon/backend/target.hpp"
+#include "tenon/core/numbers.hpp"
+
+#ifdef TENON_CUDA_PASS
+namespace tenon::detail {
+
+__device__ inline std::uint32_t shared_address(const void* pointer) {
+  return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+/// Registers are passed in the order of the PTX manual's "Matrix Fragments for mma" sections.
+struct ptx_instructions {
+  static constexpr int capability = TENON_CUDA_PASS / 10;
+  using word = std::uint32_t;
+
+#define TENON_MMA_4_2(name, kind)                                                             \
+  asm("mma.sync.aligned." name " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"       \
+      : "+" kind(c[0]), "+" kind(c[1]), "+" kind(c[2]), "+" kind(c[3])                        \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
+#define TENON_MMA_2_1(name, kind)                                                    \
+  asm("mma.sync.aligned." name " {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"       \
+      : "+" kind(c[0]), "+" kind(c[1]), "+" kind(c[2]), "+" kind(c[3])               \
+      : "r"(a[0]), "r"(a[1]), "r"(b[0]))
+#define TENON_MMA_FOR(left, right, instruction) \
+  if constexpr (std::is_same_v<A, left> && std::is_same_v<B, right>) instruction
+
+  /// 16×8, and 32 bytes deep.
+  template <class A, class B, class Group, class Sum>
+  __device__ static void mma(const Group& /*warp*/, Sum (&c)[4], const word (&a)[4],
+                             const word (&b)[2]) {
+    using std::int8_t, std::uint8_t, precision::tf32;
+    TENON_MMA_FOR(half, half, TENON_MMA_4_2("m16n8k16.row.col.f32.f16.f16.f32", "f"));
+    TENON_MMA_FOR(bfloat16, bfloat16, TENON_MMA_4_2("m16n8k16.row.col.f32.bf16.bf16.f32", "f"));
+    TENON_MMA_FOR(tf32, tf32, TENON_MMA_4_2("m16n8k8.row.col.f32.tf32.tf32.f32", "f"));
+    TENON_MMA_FOR(int8_t, int8_t, TENON_MMA_4_2("m16n8k32.row.col.s32.s8.s8.s32", "r"));
+    TENON_MMA_FOR(int8_t, uint8_t, TENON_MMA_4_2("m16n8k32.row.col.s32.s8.u8.s32", "r"));
+    TENON_MMA_FOR(uint8_t, int8_t, TENON_MMA_4_2("m16n8k32.row.col.s32.u8.s8.s32", "r"));
+    TENON_MMA_FOR(uint8_t, uint8_t, TENON_MMA_4_2("m16n8k32.row.col.s32.u8.u8.s32", "r"));
+    TENON_MMA_FOR(fp8_e4m3, fp8_e4m3, TENON_MMA_4_2("m16n8k32.row.col.f32.e4m3.e4m3.f32", "f"));
+    TENON_MMA_FOR(fp8_e4m3, fp8_e5m2, TENON_MMA_4_2("m16n8k32.row.col.f32.e4m3.e5m2.f32", "f"));
+    TENON_MMA_FOR(fp8_e5m2, fp8_e4m3, TENON_MMA_4_2("m16n8k32.row.col.f32.e5m2.e4m3.f32", "f"));
+    TENON_MMA_FOR(fp8_e5m2, fp8_e5m2, TENON_MMA_4_2("m16n8k32.row.col.f32.e5m2.e5m2.f32", "f"));
+  }
+
+  /// 16×8×16 on 8-bit integers.
+  template <class A, class B, class Group>
+  __device__ static void mma(const Group& /*warp*/, std::int32_t (&c)[4], const word (&a)[2],
+                             const word (&b)[1]) {
+    using std::int8_t, std::uint8_t;
+    TENON_MMA_FOR(int8_t, int8_t, TENON_MMA_2_1("m16n8k16.row.col.s32.s8.s8.s32", "r"));
+    TENON_MMA_FOR(int8_t, uint8_t, TENON_MMA_2_1("m16n8k16.row.col.s32.s8.u8.s32", "r"));
+    TENON_MMA_FOR(uint8_t, int8_t, TENON_MMA_2_1("m16n8k16.row.col.s32.u8.s8.s32", "r"));
+    TENON_MMA_FOR(uint8_t, uint8_t, TENON_MMA_2_1("m16n8k16.row.col.s32.u8.u8.s32", "r"));
+  }
+
+#undef TENON_MMA_FOR
+#undef TENON_MMA_2_1
+#undef TENON_MMA_4_2
+
+  /// 16×8×16 on halves, with sums in pairs of halves.
+  template <class A, class B, class Group>
+  __device__ static void mma(const Group& /*warp*/, word (&c)[2], const word (&a)[4],
+                             const word (&b)[2]) {
+    asm("mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%0,%1}, {%2,%3,%4,%5}, {%6,%7}, {%0,%1};"
+        : "+r"(c[0]), "+r"(c[1])
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+  }
+
+  /// 8×8×4 on doubles.
+  template <class A, class B, class Group>
+  __device__ static void mma(const Group& /*warp*/, double (&c)[2], const double (&a)[1],
+                             const double (&b)[1]) {
+    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+        : "+d"(c[0]), "+d"(c[1])
+        : "d"(a[0]), "d"(b[0]));
+  }
+
+  /// 16×8×4 on doubles, from sm_90, where the smaller shape runs at half the rate.
+  template <class A, class B, class Group>
+  __device__ static void mma(const Group& /*warp*/, double (&c)[4], const double (&a)[2],
+                             const double (&b)[1]) {
+    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
+        "{%0,%1,%2,%3};"
+        : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
+        : "d"(a[0]), "d"(a[1]), "d"(b[0]));
+  }
+
+  __device__ static bool is_shared(const void* pointer) { return __isShared(pointer) != 0; }
+
+  /// Loads Count blocks of 8 lines by 16 bytes. Lane l names line l % 8 of block l / 8.
+  template <bool Transposed, class Group, int Count>
+  __device__ static void ldmatrix(const Group& /*warp*/, word (&r)[Count], const void* line) {
+    const std::uint32_t address = shared_address(line);
+#define TENON_LDMATRIX(form, operands, ...)                                                   \
+  if constexpr (Transposed) {                                                                 \
+    asm volatile("ldmatrix.sync.aligned.m8n8." form ".trans.shared.b16 " operands             \
+                 : __VA_ARGS__                                                                \
+                 : "r"(address)                                                               \
+                 : "memory");                                                                 \
+  } else {                                                                                    \
+    asm volatile("ldmatrix.sync.aligned.m8n8." form ".shared.b16 " operands                   \
+                 : __VA_ARGS__                                                                \
+                 : "r"(address)                                                               \
+                 : "memory");                                                                 \
+  }
+    if constexpr (Count == 4) {
+      TENON_LDMATRIX("x4", "{%0,%1,%2,%3}, [%4];", "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]))
+    } else if constexpr (Count == 2) {
+      TENON_LDMATRIX("x2", "{%0,%1}, [%2];", "=r"(r[0]), "=r"(r[1]))
+    } else {
+      TENON_LDMATRIX("x1", "{%0}, [%1];", "=r"(r[0]))
+    }
+#undef TENON_LDMATRIX
+  }
+
+  __device__ static void prefetch(const void* address, int level) {
+    if (level == 1) {
+      asm volatile("prefetch.L1 [%0];" : : "l"(address));
+    } else {
+      asm volatile("prefetch.L2 [%0];" : : "l"(address));
+    }
+  }
+};
+
+}  // namespace tenon::detail
+#endif

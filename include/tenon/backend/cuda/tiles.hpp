@@ -1,0 +1,137 @@
+// Tiles on an NVIDIA warp. The instructions are a parameter, so that a host model can stand in.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "tenon/backend/generic/multiply.hpp"
+#include "tenon/backend/generic/transfer.hpp"
+
+namespace tenon::detail {
+
+/// Every mma.sync operand is made of one kind of atom: eight lines, each dealt to four neighbouring
+/// lanes, Run elements apiece. A's and the accumulator's lines are rows, and B's are columns.
+template <use Use, int Run>
+using warp_map = std::conditional_t<Use == use::b, lane_map<axis_map<Run, 4, 1>, axis_map<1, 8, 4>>,
+                                    lane_map<axis_map<1, 8, 4>, axis_map<Run, 4, 1>>>;
+
+template <class Instructions, class A, class B, int M, int K>
+struct mma_instruction {
+  static constexpr int m = M;
+  static constexpr int n = 8;
+  static constexpr int k = K;
+
+  template <class Group, class Sums, class Left, class Right>
+  TENON_INLINE static void mad(const Group& warp, Sums& sums, const Left& a, const Right& b) {
+    using operand = std::conditional_t<std::is_same_v<A, double>, double, std::uint32_t>;
+    operand left[Left::register_count];
+    operand right[Right::register_count];
+    // The manual numbers A's atoms down the rows first.
+    TENON_UNROLL_ON_GPU
+    for (int i = 0; i < Left::register_count; ++i) {
+      left[i] = bit_cast<operand>(
+          a.registers[i % Left::atom_rows * Left::atom_cols + i / Left::atom_rows]);
+    }
+    TENON_UNROLL_ON_GPU
+    for (int i = 0; i < Right::register_count; ++i) right[i] = bit_cast<operand>(b.registers[i]);
+    Instructions::template mma<A, B>(warp, sums.registers, left, right);
+  }
+};
+
+template <class Instructions>
+struct warp_tiles : transfer_by_map {
+  static constexpr int capability = Instructions::capability;
+
+  template <class T, use Use>
+  using map = warp_map<Use, Use == use::accumulator             ? 2
+                            : std::is_same_v<T, precision::tf32> ? 1
+                                                                 : per_word<T>>;
+
+  /// Whether products of A can be summed in Sum directly.
+  template <class A, class Sum>
+  static constexpr bool sums_in = std::is_same_v<Sum, sum_type<A>> ||
+                                  (capability >= 80 && std::is_same_v<A, half> && std::is_same_v<Sum, half>);
+
+  template <class A, class B, class Group, class Sums, class Left, class Right>
+  TENON_INLINE static void mad(const Group& warp, Sums& sums, const Left& a, const Right& b) {
+    constexpr bool is_tf32 = std::is_same_v<A, precision::tf32>;
+    if constexpr (capability < 80 && is_tf32) {
+      multiply_by_shuffles(warp, sums, truncated_to_tf32(warp, a), truncated_to_tf32(warp, b));
+    } else if constexpr (capability < 80 || std::is_same_v<A, float>) {
+      multiply_by_shuffles(warp, sums, a, b);
+    } else if constexpr (capability < 89 && is_one_of<A, fp8_e4m3, fp8_e5m2>) {
+      mad<half, half>(warp, sums, converted<half, map<half, use::a>>(warp, a),
+                      converted<half, map<half, use::b>>(warp, b));
+    } else if constexpr (std::is_same_v<A, double>) {
+      constexpr int m = capability >= 90 && Sums::atom_rows % 2 == 0 ? 16 : 8;
+      multiply_by_grid<mma_instruction<Instructions, A, B, m, 4>>(warp, sums, a, b);
+    } else {
+      constexpr int atoms_deep = std::is_integral_v<A> && Left::atom_cols == 1 ? 1 : 2;
+      constexpr int k = atoms_deep * Left::col_map::span;
+      multiply_by_grid<mma_instruction<Instructions, A, B, 16, k>>(warp, sums, a, b);
+    }
+  }
+
+  template <layout Layout, class Group, class Fragment, class T>
+  TENON_INLINE static void load(const Group& warp, Fragment& tile, const T* first, index_t stride) {
+    if constexpr (suits_ldmatrix<Layout, Fragment>()) {
+      if (Instructions::is_shared(first) && lines_aligned(first, stride, 16)) {
+        load_shared<Layout>(warp, tile, first, static_cast<int>(stride));
+        return;
+      }
+    }
+    load_by_map<Layout>(warp.lane(), tile, first, stride);
+  }
+
+  /// The load for local memory whose lines are known to start on 16 bytes.
+  template <layout Layout, class Group, class Fragment, class T>
+  TENON_INLINE static void load_shared(const Group& warp, Fragment& tile, const T* first,
+                                       int stride) {
+    if constexpr (suits_ldmatrix<Layout, Fragment>()) {
+      using row_map = typename Fragment::row_map;
+      using col_map = typename Fragment::col_map;
+      // Up to 2×2 atoms at once, in the order in which mma.sync wants their registers.
+      constexpr int down = Fragment::atom_rows % 2 == 0 ? 2 : 1;
+      constexpr int across = Fragment::atom_cols % 2 == 0 ? 2 : 1;
+      const int atom = warp.lane() / 8 % (down * across);
+      const place corner =
+          place_of<T, Layout>(atom % down * row_map::span, atom / down * col_map::span);
+      const T* line = first + ((corner.line + warp.lane() % 8) * stride + corner.offset);
+      TENON_UNROLL_ON_GPU
+      for (int i = 0; i < Fragment::atom_rows; i += down) {
+        TENON_UNROLL_ON_GPU
+        for (int j = 0; j < Fragment::atom_cols; j += across) {
+          const place at = place_of<T, Layout>(i * row_map::span, j * col_map::span);
+          std::uint32_t words[down * across];
+          Instructions::template ldmatrix<!lines_match<Layout, Fragment>>(
+              warp, words, line + (at.line * stride + at.offset));
+          TENON_UNROLL_ON_GPU
+          for (int w = 0; w < down * across; ++w) {
+            tile.registers[(i + w % down) * Fragment::atom_cols + j + w / down] =
+                bit_cast<typename Fragment::register_type>(words[w]);
+          }
+        }
+      }
+    } else {
+      load_by_map<Layout>(warp.lane(), tile, first, stride);
+    }
+  }
+
+  TENON_INLINE static void prefetch(const void* address, int level) {
+    Instructions::prefetch(address, level);
+  }
+
+ private:
+  template <layout Layout, class Fragment>
+  static constexpr bool lines_match = (Layout == layout::row_major) == (Fragment::row_map::lanes == 8);
+
+  /// ldmatrix gives each lane 32 bits of an atom, and can transpose 16-bit elements only.
+  template <layout Layout, class Fragment>
+  TENON_INLINE static constexpr bool suits_ldmatrix() {
+    constexpr int size = sizeof(typename Fragment::value_type);
+    return capability >= 75 && Layout != layout::ext_intel_packed && !Fragment::padded &&
+           Fragment::map::atom_slots * size == 4 && (lines_match<Layout, Fragment> || size == 2);
+  }
+};
+
+}  // namespace tenon::detail

@@ -1,0 +1,63 @@
+// Memory operations for hardware that has no special form of them.
+#pragma once
+
+#include <cstdint>
+
+#include "tenon/core/utility.hpp"
+
+namespace tenon::detail {
+
+/// Bytes that are aligned to their own number, so that one access moves them.
+template <int Bytes>
+struct alignas(Bytes) aligned_bytes {
+  using unit = std::conditional_t<Bytes == 1, std::uint8_t,
+                                  std::conditional_t<Bytes == 2, std::uint16_t, std::uint32_t>>;
+  unit units[Bytes / sizeof(unit)];
+};
+
+/// `value`, with f applied to each 32 bits of it. Shuffles move that much at a time.
+template <class T, class F>
+TENON_INLINE T by_words(T value, F f) {
+  std::uint32_t words[ceil_div(sizeof(T), 4)] = {};
+  write_as(words, value);
+  TENON_UNROLL
+  for (std::size_t i = 0; i < ceil_div(sizeof(T), 4); ++i) words[i] = f(words[i]);
+  return read_as<T>(words);
+}
+
+/// Ends one of several branches that differ only in which registers they read. LLVM would merge them into
+/// one with a variable index, which moves the whole array to the stack.
+template <int Number>
+TENON_INLINE void keep_branch_apart() {
+  asm volatile("" : : "n"(Number));
+}
+
+struct plain_memory {
+  /// Starts to copy `valid` bytes from global to local memory, and zeros up to Bytes. Both addresses
+  /// are aligned to Bytes.
+  template <int Bytes>
+  TENON_INLINE static void copy_async(void* to, const void* from, int valid) {
+    if (valid == Bytes) {
+      write_aligned(to, read_aligned<aligned_bytes<Bytes>>(from));
+      return;
+    }
+    for (int i = 0; i < Bytes; ++i) {
+      static_cast<unsigned char*>(to)[i] = i < valid ? static_cast<const unsigned char*>(from)[i] : 0;
+    }
+  }
+
+  /// Closes a batch of this work-item's copies.
+  TENON_INLINE static void commit_copies() {}
+
+  /// Waits until at most Pending batches are unfinished.
+  template <int Pending>
+  TENON_INLINE static void wait_for_copies() {}
+
+  /// Reads memory that nothing writes during the kernel.
+  template <int Bytes>
+  TENON_INLINE static aligned_bytes<Bytes> read_only_load(const void* from) {
+    return read_aligned<aligned_bytes<Bytes>>(from);
+  }
+};
+
+}  // namespace tenon::detail

@@ -1,0 +1,74 @@
+// Moving a tile from one lane map to another.
+#pragma once
+
+#include <type_traits>
+
+#include "tenon/backend/generic/fragment.hpp"
+
+namespace tenon::detail {
+
+/// The local indices under From that may hold what some lane has at `local` under To.
+template <class To, class From>
+struct source_range {
+  static constexpr bool same = std::is_same_v<To, From>;
+  static constexpr int count = same ? 1 : ceil_div(To::span, From::span) * From::run;
+
+  TENON_INLINE static constexpr int first(int local) {
+    return same ? local : To::position(0, local) / From::span * From::run;
+  }
+};
+
+/// Fetches the element at (i, j) of To's map from whichever lane holds it in `from`. Each lane wants
+/// another slot, and registers cannot be indexed, so every slot that might be wanted is passed round.
+template <class To, class Group, class From>
+TENON_INLINE auto fetch(const Group& group, const From& from, int i, int j) {
+  using rows = source_range<typename To::row_map, typename From::row_map>;
+  using cols = source_range<typename To::col_map, typename From::col_map>;
+  const int row = To::row_map::position(group.lane(), i);
+  const int col = To::col_map::position(group.lane(), j);
+  const int owner = From::row_map::owner(row) + From::col_map::owner(col);
+  typename From::value_type found{};
+  TENON_UNROLL_ON_GPU
+  for (int di = 0; di < rows::count; ++di) {
+    TENON_UNROLL_ON_GPU
+    for (int dj = 0; dj < cols::count; ++dj) {
+      const int from_i = rows::first(i) + di;
+      const int from_j = cols::first(j) + dj;
+      if (from_i >= From::local_rows || from_j >= From::local_cols) continue;
+      const auto offered = group.shuffle(from.get(from_i, from_j), owner);
+      if (From::row_map::local_index(row) == from_i && From::col_map::local_index(col) == from_j) {
+        found = offered;
+      }
+    }
+  }
+  return found;
+}
+
+/// to(r, c) = f(from(r, c)), whatever the two maps.
+template <class Group, class To, class From, class F>
+TENON_INLINE void remap(const Group& group, To& to, const From& from, F f) {
+  static_assert(To::rows == From::rows && To::cols == From::cols);
+  if constexpr (To::map::lanes == 1 || std::is_same_v<typename To::map, typename From::map>) {
+    To::for_each(group.lane(), [&](int i, int j, int /*row*/, int /*col*/)
+                                   TENON_INLINE_LAMBDA { to.set(i, j, f(from.get(i, j))); });
+  } else {
+    // Every lane takes part in every shuffle, also for places that are its padding.
+    fragment<typename From::value_type, typename To::map, To::rows, To::cols> moved;
+    TENON_UNROLL_ON_GPU
+    for (int i = 0; i < To::local_rows; ++i) {
+      TENON_UNROLL_ON_GPU
+      for (int j = 0; j < To::local_cols; ++j) moved.set(i, j, fetch<To>(group, from, i, j));
+    }
+    remap(group, to, moved, f);
+  }
+}
+
+/// `from` as a fragment of T under Map.
+template <class T, class Map, class Group, class From>
+TENON_INLINE auto converted(const Group& group, const From& from) {
+  fragment<T, Map, From::rows, From::cols> to;
+  remap(group, to, from, [](typename From::value_type x) { return convert<T>(x); });
+  return to;
+}
+
+}  // namespace tenon::detail

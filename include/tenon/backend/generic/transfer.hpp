@@ -1,0 +1,173 @@
+// Loads and stores of a fragment, written once from its map.
+#pragma once
+
+#include <cstdint>
+
+#include "tenon/backend/generic/fragment.hpp"
+#include "tenon/core/layout.hpp"
+
+namespace tenon::detail {
+
+/// A place in memory: which line, and how many elements along it.
+struct place {
+  int line;
+  int offset;
+};
+
+template <class T, layout Layout>
+TENON_INLINE constexpr place place_of(int row, int col) {
+  if constexpr (Layout == layout::row_major) {
+    return {row, col};
+  } else if constexpr (Layout == layout::col_major) {
+    return {col, row};
+  } else {
+    return {row / per_word<T>, col * per_word<T> + row % per_word<T>};
+  }
+}
+
+/// How many elements from a tile's start `lane` has its element (i, j). The lane's share and the
+/// index's are kept apart, so that the first is worked out once and the second is a constant.
+template <layout Layout, class Fragment>
+TENON_INLINE index_t offset_of(int lane, int i, int j, index_t stride) {
+  using T = typename Fragment::value_type;
+  using row_map = typename Fragment::row_map;
+  using col_map = typename Fragment::col_map;
+  const place own = place_of<T, Layout>(row_map::position(lane, 0), col_map::position(lane, 0));
+  const place step = place_of<T, Layout>(row_map::position(0, i), col_map::position(0, j));
+  return (own.line * stride + own.offset) + step.line * stride + step.offset;
+}
+
+/// Whether every line starts on a multiple of `bytes`, a power of two.
+template <class T>
+TENON_INLINE bool lines_aligned(const T* first, index_t stride, std::uint32_t bytes) {
+  const auto address = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(first));
+  return (address | static_cast<std::uint32_t>(stride) * std::uint32_t{sizeof(T)}) % bytes == 0;
+}
+
+/// The lines and offsets of a tile that exist in memory, as half-open ranges.
+struct window {
+  int first_line, end_line, first_offset, end_offset;
+
+  TENON_INLINE bool contains(place at) const {
+    return at.line >= first_line && at.line < end_line && at.offset >= first_offset &&
+           at.offset < end_offset;
+  }
+};
+
+/// Stands for a window where no check is wanted.
+struct everywhere {
+  TENON_INLINE static constexpr bool contains(place /*at*/) { return true; }
+};
+
+template <class Fragment, class T>
+TENON_INLINE void fill_by_map(int lane, Fragment& tile, T value) {
+  Fragment::for_each(lane, [&](int i, int j, int /*row*/, int /*col*/)
+                               TENON_INLINE_LAMBDA { tile.set(i, j, value); });
+}
+
+/// Element by element. What lies outside the window becomes zero and is not read.
+template <layout Layout, class Fragment, class T, class Window>
+TENON_INLINE void load_elements(int lane, Fragment& tile, const T* base, index_t first,
+                                index_t stride, Window window) {
+  Fragment loaded;
+  Fragment::for_each(lane, [&](int i, int j, int row, int col) TENON_INLINE_LAMBDA {
+    const index_t at = first + offset_of<Layout, Fragment>(lane, i, j, stride);
+    loaded.set(i, j, window.contains(place_of<T, Layout>(row, col)) ? base[at] : T{});
+  });
+  tile = loaded;
+}
+
+template <layout Layout, class Fragment, class T, class Window>
+TENON_INLINE void store_elements(int lane, const Fragment& tile, T* base, index_t first,
+                                 index_t stride, Window window) {
+  Fragment::for_each(lane, [&](int i, int j, int row, int col) TENON_INLINE_LAMBDA {
+    const index_t at = first + offset_of<Layout, Fragment>(lane, i, j, stride);
+    if (window.contains(place_of<T, Layout>(row, col))) base[at] = tile.get(i, j);
+  });
+}
+
+/// A lane's part of an atom, where that is one aligned piece of memory and so one access.
+template <layout Layout, class Fragment>
+struct atom_access {
+  using T = typename Fragment::value_type;
+  static constexpr int row_run = Fragment::row_map::run;
+  static constexpr int col_run = Fragment::col_map::run;
+  static constexpr int length = row_run * col_run;
+  static constexpr int bytes = length * int{sizeof(T)};
+  static constexpr place last = place_of<T, Layout>(row_run - 1, col_run - 1);
+  static constexpr bool possible = !Fragment::padded && length > 1 && bytes >= 4 && bytes <= 16 &&
+                                   last.line == 0 && last.offset == length - 1;
+
+  struct alignas(possible ? bytes : 1) piece {
+    typename Fragment::register_type registers[ceil_div(length, Fragment::per_register)];
+  };
+
+  /// Calls f(i, j, address) for each atom.
+  template <class Pointer, class F>
+  TENON_INLINE static void for_each(int lane, Pointer first, index_t stride, F f) {
+    TENON_UNROLL_ON_GPU
+    for (int i = 0; i < Fragment::local_rows; i += row_run) {
+      TENON_UNROLL_ON_GPU
+      for (int j = 0; j < Fragment::local_cols; j += col_run) {
+        f(i, j, first + offset_of<Layout, Fragment>(lane, i, j, stride));
+      }
+    }
+  }
+};
+
+/// The load that every back end with several lanes falls back on.
+template <layout Layout, class Fragment, class T>
+TENON_INLINE void load_by_map(int lane, Fragment& tile, const T* first, index_t stride) {
+  using access = atom_access<Layout, Fragment>;
+  if constexpr (access::possible) {
+    if (__builtin_expect(lines_aligned(first, stride, access::bytes), 1)) {
+      access::for_each(lane, first, stride, [&](int i, int j, const T* from) TENON_INLINE_LAMBDA {
+        write_as(tile.atom(i, j), read_aligned<typename access::piece>(from));
+      });
+      return;
+    }
+  }
+  load_elements<Layout>(lane, tile, first, 0, stride, everywhere{});
+}
+
+template <layout Layout, class Fragment, class T>
+TENON_INLINE void store_by_map(int lane, const Fragment& tile, T* first, index_t stride) {
+  using access = atom_access<Layout, Fragment>;
+  if constexpr (access::possible) {
+    if (__builtin_expect(lines_aligned(first, stride, access::bytes), 1)) {
+      access::for_each(lane, first, stride, [&](int i, int j, T* to) TENON_INLINE_LAMBDA {
+        write_aligned(to, read_as<typename access::piece>(tile.atom(i, j)));
+      });
+      return;
+    }
+  }
+  store_elements<Layout>(lane, tile, first, 0, stride, everywhere{});
+}
+
+/// What a back end with several lanes inherits, and replaces where it can do better.
+struct transfer_by_map {
+  template <layout Layout, class Group, class Fragment, class T>
+  TENON_INLINE static void load(const Group& group, Fragment& tile, const T* first, index_t stride) {
+    load_by_map<Layout>(group.lane(), tile, first, stride);
+  }
+
+  /// The load for local memory whose lines are known to start on 16 bytes.
+  template <layout Layout, class Group, class Fragment, class T>
+  TENON_INLINE static void load_shared(const Group& group, Fragment& tile, const T* first, int stride) {
+    load_by_map<Layout>(group.lane(), tile, first, stride);
+  }
+
+  template <layout Layout, class Group, class Fragment, class T>
+  TENON_INLINE static void store(const Group& group, const Fragment& tile, T* first, index_t stride) {
+    store_by_map<Layout>(group.lane(), tile, first, stride);
+  }
+
+  template <class Fragment, class T>
+  TENON_INLINE static void fill(int lane, Fragment& tile, T value) {
+    fill_by_map(lane, tile, value);
+  }
+
+  TENON_INLINE static void prefetch(const void* /*address*/, int /*level*/) {}
+};
+
+}  // namespace tenon::detail

@@ -1,0 +1,69 @@
+// Each architecture's tile shapes: the one table behind both queries.
+#pragma once
+
+#include <cstddef>
+
+#include "tenon/backend/device.hpp"
+#include "tenon/core/matrix_type.hpp"
+
+namespace tenon::detail {
+
+struct tile_shape {
+  std::size_t m, n, k;
+};
+
+struct tile_facts {
+  tile_shape best;
+  /// Shapes that are multiples of this one run on the instruction.
+  tile_shape step;
+  bool native;
+  /// Whether the run-time query gives `best` as the top of a range, as SYCL does for AMX.
+  bool ranged;
+};
+
+/// The types must be ones that joint_matrix_mad accepts.
+constexpr tile_facts facts_of(architecture arch, matrix_type input) {
+  const bool is_int8 = input == matrix_type::sint8 || input == matrix_type::uint8;
+  const bool is_fp8 = input == matrix_type::fp8_e4m3 || input == matrix_type::fp8_e5m2;
+  const bool is_bf16 = input == matrix_type::bf16;
+  const bool is_full_width = input == matrix_type::fp32 || input == matrix_type::fp64;
+  const std::size_t bytes = size_of(input);
+  const std::size_t sum_bytes = input == matrix_type::fp64 ? 8 : 4;
+
+  // On a CPU the best shape is the register tile.
+  const auto on_vectors = [&](std::size_t rows, std::size_t row_bytes, bool native) {
+    return tile_facts{{rows, row_bytes / sum_bytes, is_int8 ? 64U : 32U}, {1, 1, 1}, native, false};
+  };
+  const auto on_warps = [&](bool native) {
+    if (input == matrix_type::fp64) return tile_facts{{8, 8, 4}, {8, 8, 4}, native, false};
+    return tile_facts{{16, 16, 32 / bytes}, {8, 8, is_int8 ? 16 : 32 / bytes}, native, false};
+  };
+  const auto on_wavefronts = [&](std::size_t k, bool native) {
+    return tile_facts{{16, 16, k}, {16, 16, bytes == 2 ? 8 : k}, native, false};
+  };
+
+  switch (arch) {
+    case architecture::portable: return on_vectors(4, 32, false);
+    case architecture::avx2: return on_vectors(6, 64, is_full_width);
+    case architecture::avx2_vnni: return on_vectors(6, 64, is_full_width || is_int8);
+    case architecture::avx512: return on_vectors(6, 256, is_full_width);
+    case architecture::avx512_vnni: return on_vectors(6, 256, is_full_width || is_int8);
+    case architecture::avx512_bf16: return on_vectors(6, 256, is_full_width || is_int8 || is_bf16);
+    case architecture::amx:
+      if (is_int8 || is_bf16) return {{16, 16, 64 / bytes}, {1, 1, 1}, true, true};
+      return on_vectors(6, 256, is_full_width);
+    case architecture::neon: return on_vectors(8, 48, is_full_width);
+    case architecture::neon_dot: return on_vectors(8, 48, is_full_width || is_int8);
+    case architecture::neon_matrix: return on_vectors(8, 48, is_full_width || is_int8 || is_bf16);
+    case architecture::nvidia_gpu_sm_80: return on_warps(input != matrix_type::fp32 && !is_fp8);
+    case architecture::nvidia_gpu_sm_89:
+    case architecture::nvidia_gpu_sm_90: return on_warps(input != matrix_type::fp32);
+    case architecture::amd_gpu_gfx90a:
+      return on_wavefronts(bytes >= 4 ? 4 : 16, input != matrix_type::tf32 && !is_fp8);
+    case architecture::amd_gpu_gfx942:
+      return on_wavefronts(is_full_width ? 4 : is_fp8 ? 16 : 32 / bytes, !is_fp8);
+  }
+  return on_vectors(4, 32, false);
+}
+
+}  // namespace tenon::detail

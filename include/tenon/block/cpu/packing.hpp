@@ -1,0 +1,161 @@
+// Copying a slab of an operand into the order and type that an engine reads.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "tenon/backend/cpu/simd.hpp"
+#include "tenon/backend/generic/fragment.hpp"
+#include "tenon/block/cpu/plan.hpp"
+#include "tenon/block/operand.hpp"
+
+namespace tenon::detail {
+inline namespace TENON_TARGET {
+
+/// Reads the lines of one slab as Packed, in words: the 32 bits of K, or the double, that an
+/// instruction takes at once. Beyond the slab's bounds it reads zeros.
+template <class Packed, class Lines>
+class slab_reader {
+ public:
+  using word = std::conditional_t<sizeof(Packed) == 8, std::uint64_t, std::uint32_t>;
+  static constexpr int word_length = per_word<Packed>;
+  /// Room for the longest line of words.
+  using line_buffer = Packed[longest_packed_line * word_length];
+
+  slab_reader(const Lines& lines, const slab_bounds& bounds) : lines_(lines), bounds_(bounds) {}
+
+  /// Writes `length` elements of a line.
+  TENON_HOST_INLINE void copy(Packed* to, int line, int length) const {
+    const int valid = line < bounds_.lines ? bounds_.length : 0;
+    const index_t row = bounds_.line + line;
+    if constexpr (has_address<Lines>) {
+      for (int done = 0, run = 0; done < valid; done += run) {
+        run = run_from(lines_, bounds_.offset + done, valid - done);
+        copy_run(to + done, lines_.address(row, bounds_.offset + done), run);
+      }
+    } else {
+      vector_loop(0, valid, [&, lines = lines_, first = bounds_.offset](index_t i) TENON_INLINE_LAMBDA {
+        to[i] = convert<Packed>(element_of(lines, row, first + i));
+      });
+    }
+    for (int i = valid; i < length; ++i) to[i] = Packed{};
+  }
+
+  /// `length` elements of a line: where they are if they can be read there, or else in `buffer`.
+  TENON_HOST_INLINE const Packed* view(Packed* buffer, int line, int length) const {
+    if constexpr (has_address<Lines> && std::is_same_v<Packed, typename Lines::value_type>) {
+      if (line < bounds_.lines && length == bounds_.length && step_of(lines_) == 1 &&
+          run_from(lines_, bounds_.offset, length) == length) {
+        if (const Packed* const found = lines_.address(bounds_.line + line, bounds_.offset)) return found;
+      }
+    }
+    copy(buffer, line, length);
+    return buffer;
+  }
+
+  /// For an operand with a line for each k: `count` words, made of the lines of one step along K.
+  TENON_HOST_INLINE const Packed* interleaved(Packed* buffer, int step, int count) const {
+    if constexpr (word_length == 1) {
+      return view(buffer, step, count);
+    } else {
+      Packed parts[word_length][longest_packed_line];
+      const Packed* lines[word_length];
+      for (int i = 0; i < word_length; ++i) lines[i] = view(parts[i], step * word_length + i, count);
+      vector_loop(0, count, [&](index_t at) TENON_INLINE_LAMBDA {
+        std::uint32_t joined = 0;
+        static_for<word_length>([&](auto i) TENON_INLINE_LAMBDA {
+          joined |= std::uint32_t{read_as<unsigned_of_size<sizeof(Packed)>>(lines[i] + at)} << 32 / word_length * i;
+        });
+        write_as(buffer + at * word_length, joined);
+      });
+      return buffer;
+    }
+  }
+
+  /// Lines are too short and too far apart for the hardware to foresee.
+  TENON_HOST_INLINE void prefetch(int first, int count) const {
+    if constexpr (has_address<Lines>) {
+      constexpr int per_cache_line = 64 / int{sizeof(typename Lines::value_type)};
+      if (step_of(lines_) != 1) return;
+      const int length = run_from(lines_, bounds_.offset, bounds_.length);
+      for (int line = first; line < min(first + count, bounds_.lines); ++line) {
+        const auto* const start = lines_.address(bounds_.line + line, bounds_.offset);
+        for (int i = 0; start != nullptr && i < length; i += per_cache_line) __builtin_prefetch(start + i);
+      }
+    }
+  }
+
+ private:
+  template <class T>
+  TENON_HOST_INLINE void copy_run(Packed* to, const T* from, int count) const {
+    const index_t step = step_of(lines_);
+    if (from == nullptr) {
+      for (int i = 0; i < count; ++i) to[i] = Packed{};
+    } else if (step == 1) {
+      convert_run(to, from, count);
+    } else {
+      for (int i = 0; i < count; ++i) to[i] = convert<Packed>(from[i * step]);
+    }
+  }
+
+  const Lines& lines_;
+  slab_bounds bounds_;
+};
+
+inline constexpr int lines_ahead = 4;
+
+/// Writes `bounds` of A as rows of `steps` words, `stride` elements apart. A row has room for four more.
+template <class Packed, class Operand>
+void pack_rows(Packed* to, index_t stride, const Operand& from, const slab_bounds& bounds, int steps) {
+  using reader = slab_reader<Packed, typename Operand::lines_type>;
+  const reader slab(from.lines, bounds);
+  if (from.k_major) {
+    for (int row = 0; row < bounds.lines; ++row) {
+      slab.prefetch(row + lines_ahead, 1);
+      slab.copy(to + row * stride, row, steps * reader::word_length);
+    }
+    return;
+  }
+  constexpr int together = 16 / int{sizeof(typename reader::word)};
+  typename reader::line_buffer buffers[together];
+  for (int step = 0; step < steps; step += together) {
+    slab.prefetch((step + together) * reader::word_length, together * reader::word_length);
+    const Packed* lines[together];
+    for (int i = 0; i < together; ++i) lines[i] = slab.interleaved(buffers[i], step + i, bounds.length);
+    transpose_lines<typename reader::word>(to + step * reader::word_length, stride, lines, bounds.length);
+  }
+}
+
+/// Writes `bounds` of B as panels of Cols columns and `steps` lines, `stride` elements apart, with
+/// zeros up to a multiple of ColStep columns.
+template <int Cols, int ColStep, class Packed, class Operand>
+void pack_panels(Packed* to, index_t stride, const Operand& from, const slab_bounds& bounds, int steps) {
+  using reader = slab_reader<Packed, typename Operand::lines_type>;
+  constexpr int word_length = reader::word_length;
+  constexpr int line_length = Cols * word_length;
+  constexpr int together = 16 / int{sizeof(typename reader::word)};
+  const reader slab(from.lines, bounds);
+  const int cols = round_up(from.k_major ? bounds.lines : bounds.length, ColStep);
+  typename reader::line_buffer buffers[together];
+  if (from.k_major) {
+    for (int col = 0; col < cols; col += together) {
+      slab.prefetch(col + together, together);
+      const Packed* lines[together];
+      for (int i = 0; i < together; ++i) lines[i] = slab.view(buffers[i], col + i, steps * word_length);
+      transpose_lines<typename reader::word>(to + col / Cols * stride + col % Cols * word_length, line_length,
+                                             lines, steps);
+    }
+    return;
+  }
+  for (int step = 0; step < steps; ++step) {
+    slab.prefetch((step + lines_ahead) * word_length, word_length);
+    const Packed* const line = slab.interleaved(buffers[0], step, cols);
+    Packed* panel = to + step * line_length;
+    int col = 0;
+    for (; col + Cols <= cols; col += Cols, panel += stride) convert_run(panel, line + col * word_length, line_length);
+    convert_run(panel, line + col * word_length, (cols - col) * word_length);
+  }
+}
+
+}  // namespace TENON_TARGET
+}  // namespace tenon::detail

@@ -1,0 +1,35 @@
+// How the CPU pipeline cuts up a problem.
+#pragma once
+
+#include <cstddef>
+
+#include "tenon/backend/device.hpp"
+#include "tenon/block/schedule.hpp"
+
+namespace tenon::detail {
+
+/// No tile has more rows or columns, and no stage more words, so that lines fit on the stack.
+inline constexpr int longest_packed_line = 1152;
+
+/// What a plan needs to know of the engine and the operands.
+struct cpu_work {
+  int rows, cols, depth_step;  ///< The engine's.
+  int element_bytes, sum_bytes;
+  bool a_readable, b_readable;  ///< Whether the engine could read the operand where it is.
+  bool b_k_major;
+};
+
+/// `depth` and `splits` decide the order of summation, and never depend on the threads.
+struct cpu_plan {
+  int rows, cols, depth, splits;
+  int threads;
+  bool a_in_place, b_in_place;
+  /// Whether packed slabs are kept for other tiles. To bound the memory that takes, the tiles are
+  /// done in rounds of this many problems, tiles down and tiles across.
+  bool keeps_a, keeps_b;
+  index_t round_problems, round_down, round_across;
+};
+
+TENON_API cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule, const cpu_work& work);
+
+}  // namespace tenon::detail

@@ -1,0 +1,117 @@
+// How the generic pipeline lays out a stage, and how a sub-group multiplies its share of one.
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+
+#include "tenon/block/staging.hpp"
+#include "tenon/matrix/mad.hpp"
+
+namespace tenon::detail {
+
+/// Count rows of A or columns of B, Depth deep, in local memory, in either orientation. A line is
+/// padded by a chunk, so that eight neighbouring lines start in different banks.
+template <class T, int Count, int Depth>
+struct local_slab {
+  // Doubles are read four from a line at a time, which needs twice the shift.
+  static constexpr int padding = (sizeof(T) == 8 ? 2 : 1) * chunk_bytes / int{sizeof(T)};
+  static constexpr int k_major_stride = Depth + padding;
+  static constexpr int k_minor_stride = Count + padding;
+  static constexpr int size = max(Count * k_major_stride, Depth * k_minor_stride);
+
+  T* data;
+  bool k_major;
+
+  template <class Item, int Workers, class Operand>
+  TENON_INLINE void fill(int worker, const Operand& from, index_t first, int count, index_t k, int depth) const {
+    const slab_bounds bounds = bounds_of(k_major, first, count, k, depth);
+    if (k_major) {
+      stage_slab<Item, Workers, Count, Depth>(worker, from.lines, bounds, [&](int line, int offset) {
+        return data + (line * k_major_stride + offset);
+      });
+    } else {
+      stage_slab<Item, Workers, Depth, Count>(worker, from.lines, bounds, [&](int line, int offset) {
+        return data + (line * k_minor_stride + offset);
+      });
+    }
+  }
+
+  /// The place of element (i, k).
+  template <bool KMajor>
+  TENON_INLINE const T* at(int i, int k) const {
+    return data + (KMajor ? i * k_major_stride + k : k * k_minor_stride + i);
+  }
+  template <bool KMajor>
+  static constexpr int stride = KMajor ? k_major_stride : k_minor_stride;
+};
+
+/// A share's product on joint_matrix tiles.
+template <class Item, class A, class B, int Rows, int Cols, int Depth>
+struct tile_product {
+  using group = basic_sub_group<Item>;
+  using sums = fragment_of<joint_matrix<group, sum_type<A>, use::accumulator, Rows, Cols>>;
+
+  template <bool AKMajor, bool BKMajor, class SlabA, class SlabB>
+  TENON_INLINE static void add(const Item& item, sums& total, const SlabA& a, int row, const SlabB& b, int col) {
+    constexpr int step = 32 / int{sizeof(stored_type<A>)};
+    constexpr layout a_layout = AKMajor ? layout::row_major : layout::col_major;
+    constexpr layout b_layout = BKMajor ? layout::col_major : layout::row_major;
+    using tiles = typename Item::tiles;
+    TENON_UNROLL_ON_GPU
+    for (int k = 0; k < Depth; k += step) {
+      fragment_of<joint_matrix<group, A, use::a, Rows, step, a_layout>> left;
+      fragment_of<joint_matrix<group, B, use::b, step, Cols, b_layout>> right;
+      tiles::template load_shared<a_layout>(item, left, a.template at<AKMajor>(row, k), SlabA::template stride<AKMajor>);
+      tiles::template load_shared<b_layout>(item, right, b.template at<BKMajor>(col, k), SlabB::template stride<BKMajor>);
+      tiles::template mad<A, B>(item, total, left, right);
+    }
+  }
+};
+
+/// A share's product in f32, which GPUs' matrix units lack: each lane reads its own rows of A and
+/// columns of B from local memory, four floats at a time, and forms their outer product.
+template <class Item, int Rows, int Cols, int Depth>
+struct outer_product {
+  static constexpr int lanes_across = max(1, Item::lanes / 4);
+  using map = lane_map<axis_map<4, Item::lanes / lanes_across, lanes_across>, axis_map<4, lanes_across, 1>>;
+  using sums = fragment<float, map, Rows, Cols>;
+
+  template <bool AKMajor, bool BKMajor, class SlabA, class SlabB>
+  TENON_INLINE static void add(const Item& item, sums& total, const SlabA& a, int row, const SlabB& b, int col) {
+    TENON_UNROLL_ON_GPU
+    for (int k = 0; k < Depth; k += 4) {
+      float left[sums::local_rows][4];
+      float right[sums::local_cols][4];
+      read<typename map::row_map, AKMajor>(item.lane(), left, a, row, k);
+      read<typename map::col_map, BKMajor>(item.lane(), right, b, col, k);
+      TENON_UNROLL_ON_GPU
+      for (int d = 0; d < 4; ++d) {
+        sums::for_each(item.lane(), [&](int i, int j, int /*row*/, int /*col*/) TENON_INLINE_LAMBDA {
+          total.set(i, j, left[i][d] * right[j][d] + total.get(i, j));
+        });
+      }
+    }
+  }
+
+ private:
+  struct alignas(16) four {
+    float values[4];
+  };
+
+  template <class Axis, bool KMajor, int Count, class Slab>
+  TENON_INLINE static void read(int lane, float (&to)[Count][4], const Slab& slab, int first, int k) {
+    TENON_UNROLL_ON_GPU
+    for (int i = 0; i < Count; i += 4) {
+      const int position = first + Axis::position(lane, i);
+      TENON_UNROLL
+      for (int line = 0; line < 4; ++line) {
+        const four loaded = read_aligned<four>(KMajor ? slab.template at<true>(position + line, k)
+                                                      : slab.template at<false>(position, k + line));
+        TENON_UNROLL
+        for (int e = 0; e < 4; ++e) (KMajor ? to[i + line][e] : to[i + e][line]) = loaded.values[e];
+      }
+    }
+  }
+};
+
+}  // namespace tenon::detail

@@ -1,0 +1,105 @@
+// What the two sides of the Hopper pipeline agree on: its arguments and its shared memory.
+#pragma once
+
+#include <cstdint>
+
+#include "tenon/backend/cuda/hopper_launch.hpp"
+#include "tenon/block/operand.hpp"
+#include "tenon/block/result_piece.hpp"
+#include "tenon/block/split_sums.hpp"
+
+#ifdef TENON_CUDA_COMPILER
+namespace tenon::detail {
+inline namespace TENON_TARGET {
+
+/// A stage holds A and then B, as blocks of 64 lines of 128 swizzled bytes.
+inline constexpr int block_lines = 64;
+inline constexpr int line_bytes = 128;
+inline constexpr int block_bytes = block_lines * line_bytes;
+
+/// Two warpgroups multiply, each 64 rows by Cols, and a third loads.
+template <class TypeA, class TypeB, int Cols>
+struct hopper_config {
+  using A = TypeA;
+  using B = TypeB;
+  using sum = sum_type<A>;
+  static constexpr int rows = 128;
+  static constexpr int cols = Cols;
+  static constexpr int depth = line_bytes / int{sizeof(A)};
+  static constexpr int consumer_warps = 8;
+
+  static constexpr int a_bytes = rows * line_bytes;
+  static constexpr int b_bytes = cols * line_bytes;
+  static constexpr int stage_bytes = a_bytes + b_bytes;
+  static constexpr int stages = 192 * 1024 / stage_bytes;
+
+  static constexpr int results_offset = stages * stage_bytes;
+  static constexpr int barriers_offset = results_offset + consumer_warps * result_piece<sum>::bytes;
+  static constexpr int local_bytes = barriers_offset + 2 * stages * 8;
+};
+
+/// An operand that the copy engine loads.
+struct mapped_operand {
+  tensor_map map;
+  bool k_major;
+  bool batched;
+};
+
+template <class Config, class Schedule, class OperandA, class OperandB, class Body>
+struct hopper_arguments {
+  using config = Config;
+  static constexpr bool maps_a = std::is_same_v<OperandA, mapped_operand>;
+  static constexpr bool maps_b = std::is_same_v<OperandB, mapped_operand>;
+
+  OperandA a;
+  OperandB b;
+  /// Of whole clusters, whose work-groups take 128 rows each and share B.
+  tiling<Schedule> tiles;
+  int cluster_size;
+  split_sums<typename Config::sum> splits;
+  Body body;
+};
+
+#ifdef TENON_HOPPER_PASS
+
+/// A place in the ring of stages. Each stage has a barrier that says it is full, and one that says
+/// every consumer in the cluster is done with it.
+template <class Config>
+struct ring_position {
+  int slot = 0;
+  int parity = 0;
+
+  __device__ static std::uint32_t base() { return shared_address(work_item::local_memory()); }
+  __device__ static std::uint32_t full(int at) { return base() + Config::barriers_offset + 16 * at; }
+  __device__ static std::uint32_t empty(int at) { return full(at) + 8; }
+  __device__ int stage_offset() const { return slot * Config::stage_bytes; }
+
+  __device__ void advance() {
+    if (++slot == Config::stages) {
+      slot = 0;
+      parity ^= 1;
+    }
+  }
+};
+
+/// Calls f(the cluster's job, this work-group's share of it). The grid is persistent.
+template <class Arguments, class F>
+TENON_INLINE void for_each_job(const Arguments& arguments, F f) {
+  constexpr int rows = Arguments::config::rows;
+  const int size = arguments.cluster_size;
+  const int rank = hopper::cluster_rank();
+  for (index_t number = blockIdx.x / size; number < arguments.tiles.job_count(); number += gridDim.x / size) {
+    const tile_job whole = arguments.tiles.job(number, /*band=*/16 / size);
+    if (whole.empty()) continue;
+    tile_job own = whole;
+    own.tile.row += rank * rows;
+    own.tile.rows = max(0, min(int{rows}, whole.tile.rows - rank * rows));
+    f(whole, own);
+  }
+}
+
+#endif
+
+}  // namespace TENON_TARGET
+}  // namespace tenon::detail
+#endif

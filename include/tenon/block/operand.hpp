@@ -1,0 +1,69 @@
+// A source as pipelines read it.
+#pragma once
+
+#include <type_traits>
+
+#include "tenon/block/sources.hpp"
+#include "tenon/core/layout.hpp"
+
+namespace tenon::detail {
+
+/// A or B as lines that are quick to read along. If k_major, there is a line for each row of A or
+/// column of B, and it runs along K; otherwise there is a line for each k.
+template <class Lines>
+struct operand {
+  using lines_type = Lines;
+  using value_type = typename Lines::value_type;
+
+  Lines lines;
+  bool k_major;
+
+  TENON_INLINE auto of_problem(index_t problem) const {
+    return operand<decltype(problem_of(lines, problem))>{problem_of(lines, problem), k_major};
+  }
+};
+
+/// `rows_along_k` is true for A, and false for B.
+template <class Source>
+operand<Source> make_operand(const Source& source, bool rows_along_k) {
+  static_assert(has_address<Source> || is_detected<element_call, Source> ||
+                    is_detected<of_problem_call, Source>,
+                "tenon::for_each_tile: a source needs a const operator()(row, col), or a const "
+                "address(row, col) that returns a pointer.");
+  return {source, rows_along_k};
+}
+
+template <class T>
+operand<batched_view<const T>> make_operand(const batched_view<T>& source, bool rows_along_k) {
+  const auto distance = [](index_t stride, index_t extent) {
+    return stride == 0 ? highest_value<index_t> : extent == 1 && stride != 1 ? highest_value<index_t> - 1 : max(stride, -stride);
+  };
+  matrix_view<const T> view = source.first;
+  const index_t down = distance(view.row_stride, view.rows);
+  const index_t across = distance(view.col_stride, view.cols);
+  const bool by_columns = down < across || (down == across && view.rows > view.cols);
+  return {{by_columns ? view.transposed() : view, source.batch_stride}, rows_along_k != by_columns};
+}
+
+template <class T>
+operand<batched_view<const T>> make_operand(const matrix_view<T>& source, bool rows_along_k) {
+  return make_operand(addressable(source), rows_along_k);
+}
+
+template <class Source>
+auto make_operand(const transposed_source<Source>& source, bool rows_along_k) {
+  return make_operand(source.source, !rows_along_k);
+}
+
+/// The part of an operand that one stage takes, in the operand's own terms.
+struct slab_bounds {
+  index_t line, offset;
+  int lines, length;
+};
+
+/// `count` rows of A or columns of B from `first`, by `depth` of K from `k`.
+TENON_INLINE slab_bounds bounds_of(bool k_major, index_t first, int count, index_t k, int depth) {
+  return k_major ? slab_bounds{first, k, count, depth} : slab_bounds{k, first, depth, count};
+}
+
+}  // namespace tenon::detail

@@ -1,0 +1,160 @@
+// Where a product's operands come from, and where its results go.
+//
+// A source is a copyable object with a `value_type` and one of:
+//   value_type operator()(index_t row, index_t col)      any values at all;
+//   const value_type* address(index_t row, index_t col)  values in memory; null stands for zeros.
+// `address` lets pipelines copy whole runs. Columns are adjacent unless the source has `step()`, and
+// a run is a whole row unless it has `run_length()`, at whose multiples a new address is asked for.
+// `of_problem(index_t)`, if present, returns the source for one problem of a batch or group.
+// A destination is the same, with an `address` that is not const; null drops a row.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "tenon/core/matrix_view.hpp"
+
+namespace tenon {
+
+/// Matrices of one shape, `batch_stride` elements apart. With a stride of 0 all problems share one.
+template <class T>
+struct batched_view {
+  using value_type = std::remove_const_t<T>;
+
+  matrix_view<T> first;
+  index_t batch_stride = 0;
+
+  TENON_INLINE T* address(index_t row, index_t col) const { return &first(row, col); }
+  TENON_INLINE index_t step() const { return first.col_stride; }
+  TENON_INLINE batched_view of_problem(index_t problem) const {
+    batched_view one = *this;
+    one.first.data += problem * batch_stride;
+    return one;
+  }
+};
+
+/// Row r is row indices[r] of `matrix`: a gathering source, or a scattering destination. An index
+/// outside the matrix, such as -1, gives a row of zeros or drops the row.
+template <class T, class Index = std::int32_t>
+struct indexed_rows {
+  using value_type = std::remove_const_t<T>;
+
+  matrix_view<T> matrix;
+  const Index* indices = nullptr;
+
+  TENON_INLINE T* address(index_t row, index_t col) const {
+    const auto chosen = static_cast<index_t>(indices[row]);
+    return chosen >= 0 && chosen < matrix.rows ? &matrix(chosen, col) : nullptr;
+  }
+  TENON_INLINE index_t step() const { return matrix.col_stride; }
+};
+
+/// A source with rows and columns exchanged. Gathered rows then lie along K of A, or N of B.
+template <class Source>
+struct transposed_source {
+  using value_type = typename Source::value_type;
+  Source source;
+};
+
+template <class Source>
+transposed_source<Source> transposed(const Source& source) {
+  return {source};
+}
+
+namespace detail {
+
+template <class S>
+using address_call = decltype(std::declval<const S&>().address(index_t{}, index_t{}));
+template <class S>
+using element_call = decltype(std::declval<const S&>()(index_t{}, index_t{}));
+template <class S>
+using step_call = decltype(std::declval<const S&>().step());
+template <class S>
+using run_length_call = decltype(std::declval<const S&>().run_length());
+template <class S>
+using of_problem_call = decltype(std::declval<const S&>().of_problem(index_t{}));
+
+template <class S>
+inline constexpr bool has_address = is_detected<address_call, S>;
+template <class S>
+inline constexpr bool has_runs = is_detected<run_length_call, S>;
+
+template <class S>
+inline constexpr bool is_dense = false;
+template <class T>
+inline constexpr bool is_dense<batched_view<T>> = true;
+
+template <class S>
+TENON_INLINE index_t step_of([[maybe_unused]] const S& source) {
+  if constexpr (is_detected<step_call, S>) {
+    return source.step();
+  } else {
+    return 1;
+  }
+}
+
+/// How many of the `wanted` elements from `col` on lie in one run.
+template <class S>
+TENON_INLINE int run_from([[maybe_unused]] const S& source, [[maybe_unused]] index_t col, int wanted) {
+  if constexpr (has_runs<S>) {
+    const auto length = static_cast<index_t>(source.run_length());
+    return static_cast<int>(min<index_t>(wanted, length - col % length));
+  } else {
+    return wanted;
+  }
+}
+
+template <class S>
+TENON_INLINE auto problem_of(const S& source, [[maybe_unused]] index_t problem) {
+  if constexpr (is_detected<of_problem_call, S>) {
+    return source.of_problem(problem);
+  } else {
+    return source;
+  }
+}
+
+template <class S>
+TENON_INLINE typename S::value_type element_of(const S& source, index_t row, index_t col) {
+  using T = typename S::value_type;
+  if constexpr (has_address<S>) {
+    const T* const at = source.address(row, col);
+    return at != nullptr ? *at : T{};
+  } else {
+    return convert<T>(source(row, col));
+  }
+}
+
+/// A plain view in the form that pipelines take.
+template <class S>
+TENON_INLINE const S& addressable(const S& source) {
+  return source;
+}
+template <class T>
+TENON_INLINE batched_view<T> addressable(const matrix_view<T>& view) {
+  return {view, 0};
+}
+
+}  // namespace detail
+
+/// A source whose values are converted to T on the way.
+template <class T, class Source>
+struct converted_source {
+  using value_type = T;
+  Source source;
+
+  TENON_INLINE T operator()(index_t row, index_t col) const {
+    return convert<T>(detail::element_of(source, row, col));
+  }
+  TENON_INLINE auto of_problem(index_t problem) const {
+    const auto one = detail::problem_of(source, problem);
+    return converted_source<T, std::remove_const_t<decltype(one)>>{one};
+  }
+};
+
+template <class T, class Source>
+converted_source<T, Source> converted(const Source& source) {
+  return {source};
+}
+
+}  // namespace tenon

@@ -1,0 +1,189 @@
+// Tiles that a sub-group holds, and the operations on their elements.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "tenon/backend/generic/remap.hpp"
+#include "tenon/backend/groups.hpp"
+#include "tenon/core/layout.hpp"
+#include "tenon/core/numbers.hpp"
+
+namespace tenon {
+namespace detail {
+
+template <class Group>
+using tiles_of = typename Group::item_type::tiles;
+
+/// What a tile of T holds, in registers and in memory.
+template <class T>
+using stored_type = std::conditional_t<std::is_same_v<T, precision::tf32>, float, T>;
+
+/// What a tile of T multiplies as: uint16_t stands for the bits of a bfloat16.
+template <class T>
+using operand_type = std::conditional_t<std::is_same_v<T, std::uint16_t>, bfloat16, T>;
+
+/// Conversion between the elements of tiles, which knows what uint16_t stands for.
+template <class To, class From>
+TENON_INLINE To convert_element(From value) {
+  if constexpr (std::is_same_v<From, std::uint16_t> && !std::is_same_v<To, From>) {
+    return convert<To>(bfloat16::from_bits(value));
+  } else if constexpr (std::is_same_v<To, std::uint16_t> && !std::is_same_v<To, From>) {
+    return convert<bfloat16>(value).bits();
+  } else {
+    return convert<To>(value);
+  }
+}
+
+/// The element that a fill writes. An integer given to a uint16_t tile is already bits.
+template <class To, class From>
+TENON_INLINE To fill_value(From value) {
+  if constexpr (std::is_integral_v<From>) {
+    return convert<To>(value);
+  } else {
+    return convert_element<To>(value);
+  }
+}
+
+/// to(r, c) = from(r, c), converted.
+template <class Item, class To, class From>
+TENON_INLINE void copy_elements(const Item& item, To& to, const From& from) {
+  using source = typename From::value_type;
+  using target = typename To::value_type;
+  if constexpr (std::is_same_v<typename To::map, typename From::map> && !To::padded && To::per_register == 2 &&
+                std::is_same_v<source, float>) {
+    TENON_UNROLL_ON_GPU
+    for (int i = 0; i < To::register_count; ++i) {
+      operand_type<target> two[2];
+      convert_two(two, from.registers[2 * i], from.registers[2 * i + 1]);
+      to.registers[i] = read_as<std::uint32_t>(two);
+    }
+  } else {
+    remap(item, to, from, [](source x) { return convert_element<target>(x); });
+  }
+}
+
+}  // namespace detail
+
+/// A Rows×Cols tile, spread over the work-items of a sub-group. All of them make each call together,
+/// with the same arguments. A and B fix their memory layout here; an accumulator names it at each
+/// load and store.
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols,
+          layout Layout = layout::dynamic>
+struct joint_matrix {
+  static_assert(detail::is_one_of<T, double, float, precision::tf32, half, bfloat16, std::uint16_t,
+                                  std::int8_t, std::uint8_t, std::int32_t, fp8_e4m3, fp8_e5m2>,
+                "tenon::joint_matrix: the element type must be double, float, precision::tf32, "
+                "half, bfloat16, uint16_t, int8_t, uint8_t, int32_t, fp8_e4m3 or fp8_e5m2.");
+  static_assert(Rows > 0 && Cols > 0, "tenon::joint_matrix: Rows and Cols must be at least 1.");
+  static_assert(Use == use::accumulator || Layout != layout::dynamic,
+                "tenon::joint_matrix: an A or B tile needs its layout in its type: add "
+                "layout::row_major, layout::col_major or layout::ext_intel_packed.");
+  static_assert(Use != use::accumulator || Layout == layout::dynamic,
+                "tenon::joint_matrix: an accumulator has no layout in its type. Leave it out, and "
+                "pass it to each load and store.");
+
+  using value_type = detail::stored_type<T>;
+  static constexpr std::size_t rows = Rows;
+  static constexpr std::size_t cols = Cols;
+
+ private:
+  friend struct detail::access;
+  detail::fragment<value_type,
+                   typename detail::tiles_of<Group>::template map<detail::operand_type<T>, Use>,
+                   static_cast<int>(Rows), static_cast<int>(Cols)>
+      data_;
+};
+
+namespace detail {
+template <class Tile>
+using fragment_of = std::remove_reference_t<decltype(access::data(std::declval<Tile&>()))>;
+
+template <class F, class... Args>
+using call_result = decltype(std::declval<F&>()(std::declval<Args>()...));
+}  // namespace detail
+
+/// Every element becomes `value`, converted.
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class V>
+TENON_INLINE void joint_matrix_fill(Group group, joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
+                                    const V& value) {
+  detail::tiles_of<Group>::fill(group.get_local_id(), detail::access::data(tile),
+                                detail::fill_value<detail::stored_type<T>>(value));
+}
+
+/// Calls f(element), or f(element, row, col), once for each element across the sub-group.
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class F>
+TENON_INLINE void joint_matrix_apply(Group group,
+                                     joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile, F&& f) {
+  using element = detail::stored_type<T>;
+  constexpr bool plain = detail::is_detected<detail::call_result, F, element&>;
+  constexpr bool placed =
+      detail::is_detected<detail::call_result, F, element&, std::size_t, std::size_t>;
+  static_assert(plain || placed,
+                "tenon::joint_matrix_apply: the function must take (T&) or (T&, size_t row, size_t "
+                "col), where T is the tile's element type, and float for tf32.");
+  auto& data = detail::access::data(tile);
+  data.for_each(group.get_local_id(), [&](int i, int j, [[maybe_unused]] int row,
+                                          [[maybe_unused]] int col) TENON_INLINE_LAMBDA {
+    element value = data.get(i, j);
+    if constexpr (plain) {
+      f(value);
+    } else if constexpr (placed) {
+      f(value, static_cast<std::size_t>(row), static_cast<std::size_t>(col));
+    }
+    data.set(i, j, value);
+  });
+}
+
+/// Calls f(x, y) on the elements at each place of two tiles, and writes both back.
+template <class Group, class T0, use Use0, std::size_t Rows0, std::size_t Cols0, layout Layout0,
+          class T1, use Use1, std::size_t Rows1, std::size_t Cols1, layout Layout1, class F>
+TENON_INLINE void joint_matrix_apply(Group group,
+                                     joint_matrix<Group, T0, Use0, Rows0, Cols0, Layout0>& first,
+                                     joint_matrix<Group, T1, Use1, Rows1, Cols1, Layout1>& second,
+                                     F&& f) {
+  using left = detail::stored_type<T0>;
+  using right = detail::stored_type<T1>;
+  constexpr bool fits = Rows0 == Rows1 && Cols0 == Cols1;
+  constexpr bool callable = detail::is_detected<detail::call_result, F, left&, right&>;
+  static_assert(fits, "tenon::joint_matrix_apply: the two tiles must have the same rows and columns.");
+  static_assert(callable,
+                "tenon::joint_matrix_apply: over two tiles, the function must take (T0&, T1&), "
+                "their element types.");
+  if constexpr (fits && callable) {
+    const auto& item = detail::access::item(group);
+    auto& xs = detail::access::data(first);
+    auto& others = detail::access::data(second);
+    using map = typename std::remove_reference_t<decltype(xs)>::map;
+    auto ys = detail::converted<right, map>(item, others);
+    xs.for_each(item.lane(), [&](int i, int j, int /*row*/, int /*col*/) TENON_INLINE_LAMBDA {
+      left x = xs.get(i, j);
+      right y = ys.get(i, j);
+      if constexpr (std::is_same_v<decltype(first), decltype(second)>) {
+        // One tile given twice has one element at each place, and y is what is written back last.
+        f(&first == &second ? y : x, y);
+      } else {
+        f(x, y);
+      }
+      xs.set(i, j, x);
+      ys.set(i, j, y);
+    });
+    detail::remap(item, others, ys, [](right y) { return y; });
+  }
+}
+
+/// to(r, c) = from(r, c), converted. Type, use and layout may all differ.
+template <class Group, class T0, use Use0, std::size_t Rows0, std::size_t Cols0, layout Layout0,
+          class T1, use Use1, std::size_t Rows1, std::size_t Cols1, layout Layout1>
+TENON_INLINE void joint_matrix_copy(Group group,
+                                    const joint_matrix<Group, T0, Use0, Rows0, Cols0, Layout0>& from,
+                                    joint_matrix<Group, T1, Use1, Rows1, Cols1, Layout1>& to) {
+  constexpr bool fits = Rows0 == Rows1 && Cols0 == Cols1;
+  static_assert(fits, "tenon::joint_matrix_copy: the two tiles must have the same rows and columns.");
+  if constexpr (fits) {
+    detail::copy_elements(detail::access::item(group), detail::access::data(to), detail::access::data(from));
+  }
+}
+
+}  // namespace tenon

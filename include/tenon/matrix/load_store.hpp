@@ -1,0 +1,235 @@
+// Moving tiles to and from memory. Strides count elements; any stride and alignment is right.
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+
+#include "tenon/backend/generic/transfer.hpp"
+#include "tenon/matrix/joint_matrix.hpp"
+
+namespace tenon {
+namespace detail {
+
+template <layout Layout>
+struct layout_constant {
+  static constexpr layout value = Layout;
+};
+
+/// Calls f(layout_constant) with a tile's layout: Fixed for A and B, and for an accumulator the one
+/// that the call names. All loads and stores pass through here, so their misuse has one voice.
+template <layout Fixed, class Element, class Pointee, class Group, class F, class... Named>
+TENON_INLINE void with_layout([[maybe_unused]] const Group& group, F f, Named... named) {
+  constexpr bool same_type = std::is_same_v<Element, std::remove_const_t<Pointee>>;
+  constexpr bool is_named = sizeof...(Named) == 1;
+  static_assert(same_type,
+                "tenon: a tile loads and stores through a pointer to its own element type (float "
+                "for tf32). To convert, use a second tile and joint_matrix_copy.");
+  static_assert(Fixed != layout::dynamic || is_named,
+                "tenon: an accumulator's load or store needs a layout after the stride, such as "
+                "layout::row_major.");
+  static_assert(Fixed == layout::dynamic || !is_named,
+                "tenon: an A or B tile has its layout in its type, so its load or store takes none.");
+  if constexpr (same_type && Fixed != layout::dynamic && !is_named) {
+    f(layout_constant<Fixed>{});
+  } else if constexpr (same_type && Fixed == layout::dynamic && is_named) {
+    const layout chosen{named...};
+    if (chosen == layout::row_major) {
+      f(layout_constant<layout::row_major>{});
+    } else if (chosen == layout::col_major) {
+      f(layout_constant<layout::col_major>{});
+    } else if (chosen == layout::ext_intel_packed) {
+      f(layout_constant<layout::ext_intel_packed>{});
+    } else {
+      access::item(group).fail(
+          "tenon: layout::dynamic does not describe memory; pass row_major or col_major.");
+    }
+  }
+}
+
+/// An array as it lies in memory, and the line and element at which a tile begins.
+struct array_bounds {
+  index_t height, width, line, offset;
+
+  /// The place after a tile's last.
+  template <layout Layout, class Fragment>
+  TENON_INLINE static constexpr place extent() {
+    using T = typename Fragment::value_type;
+    constexpr int rows = round_up(Fragment::rows, Layout == layout::ext_intel_packed ? per_word<T> : 1);
+    constexpr place last = place_of<T, Layout>(rows - 1, Fragment::cols - 1);
+    return {last.line + 1, last.offset + 1};
+  }
+
+  TENON_INLINE bool holds(place tile) const {
+    return line >= 0 && offset >= 0 && line <= height - tile.line && offset <= width - tile.offset;
+  }
+
+  TENON_INLINE window visible(place tile) const {
+    const auto clamped = [](index_t value, int most) {
+      return static_cast<int>(min<index_t>(max<index_t>(value, 0), most));
+    };
+    return {clamped(-line, tile.line), clamped(height - line, tile.line),
+            clamped(-offset, tile.offset), clamped(width - offset, tile.offset)};
+  }
+};
+
+/// Stands for array_bounds in the unchecked calls.
+struct unbounded {};
+
+template <layout Fixed, class Group, class Fragment, class P, class Bounds, class... Named>
+TENON_INLINE void load_tile(const Group& group, Fragment& tile, const P* base, index_t stride,
+                            [[maybe_unused]] Bounds bounds, Named... named) {
+  const auto load = [&](auto chosen) TENON_INLINE_LAMBDA {
+    constexpr layout order = decltype(chosen)::value;
+    index_t first = 0;
+    if constexpr (std::is_same_v<Bounds, array_bounds>) {
+      constexpr place extent = array_bounds::extent<order, Fragment>();
+      first = bounds.line * stride + bounds.offset;
+      if (!bounds.holds(extent)) {
+        load_elements<order>(group.get_local_id(), tile, base, first, stride, bounds.visible(extent));
+        return;
+      }
+    }
+    tiles_of<Group>::template load<order>(access::item(group), tile, base + first, stride);
+  };
+  with_layout<Fixed, typename Fragment::value_type, P>(group, load, named...);
+}
+
+template <layout Fixed, class Group, class Fragment, class P, class Bounds, class... Named>
+TENON_INLINE void store_tile(const Group& group, const Fragment& tile, P* base, index_t stride,
+                             [[maybe_unused]] Bounds bounds, Named... named) {
+  static_assert(!std::is_const_v<P>, "tenon: a tile cannot be stored through a pointer to const.");
+  const auto store = [&](auto chosen) TENON_INLINE_LAMBDA {
+    constexpr layout order = decltype(chosen)::value;
+    index_t first = 0;
+    if constexpr (std::is_same_v<Bounds, array_bounds>) {
+      constexpr place extent = array_bounds::extent<order, Fragment>();
+      first = bounds.line * stride + bounds.offset;
+      if (!bounds.holds(extent)) {
+        store_elements<order>(group.get_local_id(), tile, base, first, stride, bounds.visible(extent));
+        return;
+      }
+    }
+    tiles_of<Group>::template store<order>(access::item(group), tile, base + first, stride);
+  };
+  if constexpr (!std::is_const_v<P>) {
+    with_layout<Fixed, typename Fragment::value_type, P>(group, store, named...);
+  }
+}
+
+}  // namespace detail
+
+// Each call has two forms: without a layout for A and B, and with one for an accumulator.
+
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
+TENON_INLINE void joint_matrix_load(Group group, joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
+                                    const P* from, index_t stride) {
+  detail::load_tile<Layout>(group, detail::access::data(tile), from, stride, detail::unbounded{});
+}
+
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
+TENON_INLINE void joint_matrix_load(Group group, joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
+                                    const P* from, index_t stride, layout order) {
+  detail::load_tile<Layout>(group, detail::access::data(tile), from, stride, detail::unbounded{}, order);
+}
+
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
+TENON_INLINE void joint_matrix_store(Group group,
+                                     const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile, P* to,
+                                     index_t stride) {
+  detail::store_tile<Layout>(group, detail::access::data(tile), to, stride, detail::unbounded{});
+}
+
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
+TENON_INLINE void joint_matrix_store(Group group,
+                                     const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile, P* to,
+                                     index_t stride, layout order) {
+  detail::store_tile<Layout>(group, detail::access::data(tile), to, stride, detail::unbounded{}, order);
+}
+
+// The checked calls describe the array as it lies in memory: `height` lines of `width` elements from
+// `base`, with the tile beginning in line x at element y. Memory outside is never touched.
+
+/// Elements outside the array become 0.
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
+TENON_INLINE void joint_matrix_load_checked(Group group,
+                                            joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
+                                            const P* base, index_t stride, index_t height,
+                                            index_t width, index_t x, index_t y) {
+  detail::load_tile<Layout>(group, detail::access::data(tile), base, stride,
+                            detail::array_bounds{height, width, x, y});
+}
+
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
+TENON_INLINE void joint_matrix_load_checked(Group group,
+                                            joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
+                                            const P* base, index_t stride, layout order,
+                                            index_t height, index_t width, index_t x, index_t y) {
+  detail::load_tile<Layout>(group, detail::access::data(tile), base, stride,
+                            detail::array_bounds{height, width, x, y}, order);
+}
+
+/// Elements outside the array are dropped.
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
+TENON_INLINE void joint_matrix_store_checked(
+    Group group, const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile, P* base, index_t stride,
+    index_t height, index_t width, index_t x, index_t y) {
+  detail::store_tile<Layout>(group, detail::access::data(tile), base, stride,
+                             detail::array_bounds{height, width, x, y});
+}
+
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
+TENON_INLINE void joint_matrix_store_checked(
+    Group group, const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile, P* base, index_t stride,
+    layout order, index_t height, index_t width, index_t x, index_t y) {
+  detail::store_tile<Layout>(group, detail::access::data(tile), base, stride,
+                             detail::array_bounds{height, width, x, y}, order);
+}
+
+/// `value` inside the array and 0 outside. An accumulator's array counts as row-major.
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class V>
+TENON_INLINE void joint_matrix_fill_checked(Group group,
+                                            joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
+                                            const V& value, index_t height, index_t width, index_t x,
+                                            index_t y) {
+  using element = detail::stored_type<T>;
+  constexpr layout order = Layout == layout::dynamic ? layout::row_major : Layout;
+  auto& data = detail::access::data(tile);
+  const detail::window inside = detail::array_bounds{height, width, x, y}.visible(
+      detail::array_bounds::extent<order, std::remove_reference_t<decltype(data)>>());
+  const auto filler = detail::fill_value<element>(value);
+  data.for_each(group.get_local_id(), [&](int i, int j, int row, int col) TENON_INLINE_LAMBDA {
+    data.set(i, j, inside.contains(detail::place_of<element, order>(row, col)) ? filler : element{});
+  });
+}
+
+/// The older form, whose stride has no effect.
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class V>
+TENON_INLINE void joint_matrix_fill_checked(Group group,
+                                            joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
+                                            const V& value, index_t /*stride*/, index_t height,
+                                            index_t width, index_t x, index_t y) {
+  ::tenon::joint_matrix_fill_checked(group, tile, value, height, width, x, y);
+}
+
+enum class cache_level : int { L1 = 1, L2, L3, L4 };
+
+/// Asks for a Rows×Cols tile's memory ahead of its load. It changes nothing and never faults.
+template <std::size_t Rows, std::size_t Cols, class Item, class T>
+TENON_INLINE void joint_matrix_prefetch(basic_sub_group<Item> group, const T* first, index_t stride,
+                                        layout order, cache_level hint = cache_level::L1) {
+  constexpr int line_bytes = 64;
+  const int interleaved = order == layout::ext_intel_packed ? detail::per_word<T> : 1;
+  const auto lines = static_cast<int>(order == layout::col_major ? Cols : detail::ceil_div(Rows, interleaved));
+  const auto bytes = static_cast<int>((order == layout::col_major ? Rows : Cols * interleaved) * sizeof(T));
+  // One more request than a line's length suggests, since it may start anywhere in a cache line.
+  const int requests = detail::ceil_div(bytes, line_bytes) + 1;
+  for (int i = group.get_local_id(); i < lines * requests; i += Item::lanes) {
+    // On integers, because the address need not point into any object.
+    const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(first) +
+                                   static_cast<std::uintptr_t>(stride) * sizeof(T) * (i / requests) +
+                                   detail::min(i % requests * line_bytes, bytes - 1);
+    Item::tiles::prefetch(reinterpret_cast<const void*>(address), static_cast<int>(hint));
+  }
+}
+
+}  // namespace tenon

@@ -1,0 +1,7 @@
+// All of Tenon's C++ interface.
+#pragma once
+
+#include "tenon/block/for_each_tile.hpp"
+#include "tenon/gemm.hpp"
+#include "tenon/kernels/gemm.hpp"
+#include "tenon/tiles.hpp"

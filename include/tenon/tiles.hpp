@@ -1,0 +1,13 @@
+// Everything for kernels on sub-group tiles.
+#pragma once
+
+#include "tenon/backend/combinations.hpp"
+#include "tenon/backend/launch.hpp"
+#include "tenon/core/matrix_view.hpp"
+#include "tenon/core/vec.hpp"
+#include "tenon/matrix/joint_matrix.hpp"
+#include "tenon/matrix/joint_vector.hpp"
+#include "tenon/matrix/ldg.hpp"
+#include "tenon/matrix/load_store.hpp"
+#include "tenon/matrix/mad.hpp"
+#include "tenon/matrix/params.hpp"

@@ -1,0 +1,80 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+function(tenon_library_part target)
+  tenon_configure(${target})
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${target} PRIVATE tenon_headers)
+  # A sum contracted in a vector loop but not in its tail would depend on where tiles are cut.
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON
+    CXX_VISIBILITY_PRESET hidden
+    CUDA_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON)
+endfunction()
+
+add_library(tenon_common OBJECT
+  block/cpu_plan.cpp
+  block/hopper_plan.cpp
+  block/plan.cpp
+  gemm/checks.cpp
+  gemm/dispatch.cpp
+  gemm/gemm.cpp
+  gemm/overlap.cpp
+  runtime/combinations.cpp
+  runtime/cpu_device.cpp
+  runtime/cpu_features.cpp
+  runtime/cpu_quota.cpp
+  runtime/environment.cpp
+  runtime/fiber.cpp
+  runtime/launch_checks.cpp
+  runtime/queue.cpp
+  runtime/sub_group_scheduler.cpp
+  runtime/threads.cpp
+  targets/cpu_generic.cpp)
+tenon_library_part(tenon_common)
+target_link_libraries(tenon_common PRIVATE OpenMP::OpenMP_CXX)
+list(JOIN TENON_LIBRARY_TARGETS "," target_list)
+set_source_files_properties(gemm/dispatch.cpp PROPERTIES
+  COMPILE_DEFINITIONS "TENON_CPU_TARGETS=${target_list}")
+# It runs only when forced, and -O3 would take minutes over it.
+set_source_files_properties(targets/cpu_generic.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set(parts tenon_common)
+
+if(TENON_CUDA)
+  target_sources(tenon_common PRIVATE runtime/cuda_driver.cu)
+  target_compile_definitions(tenon_common PRIVATE TENON_WITH_CUDA)
+  foreach(element bfloat16 half float double)
+    add_library(tenon_cuda_${element} OBJECT targets/cuda.cu)
+    tenon_library_part(tenon_cuda_${element})
+    target_compile_definitions(tenon_cuda_${element} PRIVATE TENON_ELEMENT=${element})
+    list(APPEND parts tenon_cuda_${element})
+  endforeach()
+endif()
+
+# The linker keeps the first copy of an inline function, so the targets come last, plainest first: a
+# function that several share is then never the copy that needs the newest instructions.
+foreach(isa ${TENON_LIBRARY_TARGETS})
+  add_library(tenon_${isa} OBJECT targets/cpu.cpp)
+  tenon_library_part(tenon_${isa})
+  target_compile_options(tenon_${isa} PRIVATE ${TENON_FLAGS_${isa}})
+  list(APPEND parts tenon_${isa})
+endforeach()
+
+add_library(tenon_io STATIC EXCLUDE_FROM_ALL io/atomic_file.cpp io/npy.cpp io/npy_header.cpp)
+tenon_library_part(tenon_io)
+target_include_directories(tenon_io PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+
+list(TRANSFORM parts REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>")
+add_library(tenon SHARED ${parts})
+add_library(tenon::tenon ALIAS tenon)
+target_link_libraries(tenon PUBLIC tenon_headers PRIVATE OpenMP::OpenMP_CXX)
+set_target_properties(tenon PROPERTIES
+  LINKER_LANGUAGE CXX
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR})
+if(TENON_CUDA)
+  # The static runtime finds the driver when first used, so the library also loads where there is none.
+  target_link_libraries(tenon PRIVATE CUDA::cudart_static)
+  target_link_options(tenon PRIVATE "LINKER:--exclude-libs,ALL")
+endif()

@@ -1,0 +1,28 @@
+// Whether strided arrays share memory. Blocks of one matrix interleave, so comparing ends is not enough.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "tenon/core/utility.hpp"
+
+namespace tenon::detail {
+
+struct axis {
+  index_t extent = 1;
+  index_t stride = 0;  ///< In bytes.
+};
+
+/// An array that is not empty, and whose offsets fit 62 bits.
+struct footprint {
+  std::intptr_t address;
+  index_t element_bytes;
+  std::array<axis, 3> axes;
+};
+
+/// Both are exact, but for strides so tangled that a million steps do not settle it; those count as
+/// overlapping.
+TENON_API bool overlap(const footprint& a, const footprint& b);
+TENON_API bool overlaps_itself(const footprint& array);
+
+}  // namespace tenon::detail

@@ -1,0 +1,44 @@
+// Stacks of their own for code that must be suspended.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#if !defined(__x86_64__) && !defined(__aarch64__)
+#include <ucontext.h>
+#endif
+
+namespace tenon::detail {
+
+/// A function that runs on its own stack, and can hand control back to whoever resumed it.
+class fiber {
+ public:
+  /// `entry` never returns: it ends each piece of work with suspend().
+  fiber(void (*entry)(void*), void* argument);
+  fiber(const fiber&) = delete;
+  fiber& operator=(const fiber&) = delete;
+  ~fiber();
+
+  /// Runs the fiber until it suspends itself.
+  void resume();
+  void suspend();
+
+ private:
+  [[noreturn]] static void start(fiber* self);
+
+#if defined(__x86_64__) || defined(__aarch64__)
+  using context = void*;
+#else
+  using context = ucontext_t;
+#endif
+
+  void (*entry_)(void*);
+  void* argument_;
+  std::byte* mapping_;
+  context own_{};
+  context resumer_{};
+  const void* resumer_stack_ = nullptr;
+  std::size_t resumer_stack_bytes_ = 0;
+};
+
+}  // namespace tenon::detail

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <sstream>
+#include <string>
+
+#include "tenon/core/error.hpp"
+
+namespace tenon::detail {
+
+template <class... Parts>
+std::string message(const Parts&... parts) {
+  std::ostringstream text;
+  (text << ... << parts);
+  return text.str();
+}
+
+template <class... Parts>
+[[noreturn]] void reject(const Parts&... parts) {
+  throw error(error_kind::invalid_argument, message(parts...));
+}
+
+}  // namespace tenon::detail
