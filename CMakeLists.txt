@@ -49,7 +49,7 @@ target_include_directories(tenon_headers INTERFACE
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
 add_subdirectory(src)
-if(TENON_CLI OR TENON_TESTS OR TENON_BENCHMARKS)
+if(TENON_CLI OR TENON_BENCHMARKS)
   add_subdirectory(cli)
 endif()
 if(TENON_TESTS)

@@ -11,7 +11,7 @@ function(add_benchmark name)
   target_link_libraries(bench_${name} PRIVATE bench_report ${ARGN})
 endfunction()
 
-# OpenBLAS and MKL are opened at run time; the others are compiled in where they are found.
+# oneDNN is compiled in where it is found; the other peers are opened at run time.
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 add_library(cpu_peers STATIC cpu_peers.cpp)
 tenon_configure(cpu_peers)
@@ -19,21 +19,19 @@ target_link_libraries(cpu_peers PUBLIC tenon_measure OpenMP::OpenMP_CXX ${CMAKE_
 if(TENON_PEERS)
   target_link_options(cpu_peers INTERFACE "LINKER:-rpath,${TENON_PEERS}/lib")
 endif()
-function(use_peer name library header version_header version_pattern)
-  find_library(${name}_LIBRARY ${library} HINTS ${TENON_PEERS}/lib)
-  find_path(${name}_INCLUDE ${header} HINTS ${TENON_PEERS}/include PATH_SUFFIXES ${library})
-  if(${name}_LIBRARY AND EXISTS ${${name}_INCLUDE}/${version_header})
-    file(STRINGS ${${name}_INCLUDE}/${version_header} recent REGEX "${version_pattern}")
-  endif()
-  if(recent)
-    target_compile_definitions(cpu_peers PRIVATE TENON_WITH_${name})
-    # After the system's own, so that the prefix's other headers shadow nothing.
-    target_compile_options(cpu_peers PRIVATE "SHELL:-idirafter ${${name}_INCLUDE}")
-    target_link_libraries(cpu_peers PRIVATE ${${name}_LIBRARY})
-  endif()
-endfunction()
-use_peer(ONEDNN dnnl oneapi/dnnl/dnnl.hpp oneapi/dnnl/dnnl_version.h "DNNL_VERSION_MAJOR [3-9]")
-use_peer(LIBXSMM xsmm libxsmm.h libxsmm.h "libxsmm_dispatch_gemm\\(")
+find_library(ONEDNN_LIBRARY dnnl HINTS ${TENON_PEERS}/lib)
+find_path(ONEDNN_INCLUDE oneapi/dnnl/dnnl_version.h HINTS ${TENON_PEERS}/include)
+if(ONEDNN_LIBRARY AND ONEDNN_INCLUDE)
+  file(STRINGS ${ONEDNN_INCLUDE}/oneapi/dnnl/dnnl_version.h is_recent REGEX "DNNL_VERSION_MAJOR [3-9]")
+endif()
+if(is_recent)
+  target_compile_definitions(cpu_peers PRIVATE TENON_WITH_ONEDNN)
+  # After the system's own, so that the prefix's other headers shadow nothing.
+  target_compile_options(cpu_peers PRIVATE "SHELL:-idirafter ${ONEDNN_INCLUDE}")
+  # conda-forge's build needs the newer C++ library that lies beside it.
+  file(GLOB newer_runtime ${TENON_PEERS}/lib/libstdc++.so)
+  target_link_libraries(cpu_peers PRIVATE ${ONEDNN_LIBRARY} ${newer_runtime})
+endif()
 
 add_benchmark(cpu_gemm cpu_peers)
 target_sources(bench_cpu_gemm PRIVATE cpu_gemm.cpp)

@@ -11,7 +11,8 @@ namespace {
 
 void run_suite(report& table, matrix_type type, int threads) {
   const queue q("cpu", {.threads = threads});
-  const std::string suite = fmt::format("CPU {}, {} thread{}", name_of(type), threads, threads == 1 ? "" : "s");
+  const std::string suite =
+      fmt::format("CPU {}, {} thread{}", name_of(type), threads, threads == 1 ? "" : "s");
   for (const problem_shape& shape : measure::suite_for(device_kind::cpu)) {
     if (!table.wants(suite, measure::to_string(shape))) continue;
     measure::trial product(q, {shape, type, type});
@@ -24,7 +25,8 @@ void run_suite(report& table, matrix_type type, int threads) {
       return;
     }
     const bool has_target = type == matrix_type::fp32 && shape.m >= 1024 && shape.m == shape.n;
-    table.add({suite, measure::to_string(shape), q, contestants, product.run(contestants, cpu_race(threads)),
+    table.add({suite, measure::to_string(shape), q, contestants,
+               product.run(contestants, cpu_race(threads)),
                has_target ? std::optional(0.9) : std::nullopt});
   }
 }
@@ -40,4 +42,6 @@ void run(report& table) {
 }  // namespace
 }  // namespace tenon::bench
 
-int main(int argc, char** argv) { return tenon::bench::run_benchmark(argc, argv, tenon::bench::run); }
+int main(int argc, char** argv) {
+  return tenon::bench::run_benchmark(argc, argv, tenon::bench::run);
+}

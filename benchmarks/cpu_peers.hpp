@@ -21,7 +21,8 @@ std::string describe_cpu_peers();
 
 /// OpenBLAS's idle threads spin for some tens of milliseconds.
 inline measure::race_options cpu_race(int threads) {
-  return {.rounds = threads == 1 ? 9 : 7, .seconds = 0.02, .settle_seconds = threads == 1 ? 0 : 0.12};
+  return {
+      .rounds = threads == 1 ? 9 : 7, .seconds = 0.02, .settle_seconds = threads == 1 ? 0 : 0.12};
 }
 
 }  // namespace tenon::bench

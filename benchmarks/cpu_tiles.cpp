@@ -29,4 +29,6 @@ void run(report& table) {
 }  // namespace
 }  // namespace tenon::bench
 
-int main(int argc, char** argv) { return tenon::bench::run_benchmark(argc, argv, tenon::bench::run); }
+int main(int argc, char** argv) {
+  return tenon::bench::run_benchmark(argc, argv, tenon::bench::run);
+}

@@ -13,11 +13,15 @@ namespace {
 using measure::contestant;
 using measure::host_matrix;
 
-const bfloat16* values_of(const std::byte* bytes) { return reinterpret_cast<const bfloat16*>(bytes); }
+const bfloat16* values_of(const std::byte* bytes) {
+  return reinterpret_cast<const bfloat16*>(bytes);
+}
 
-/// Runs a contestant over a cleared `y`, and compares a spread of its elements with on_host.expected.
+/// Runs a contestant over a cleared `y`, and compares a spread of its elements with
+/// on_host.expected.
 template <class Kernel>
-void verify(const queue& q, const contestant& entry, const buffer<bfloat16>& y, const Kernel& on_host, double tolerance) {
+void verify(const queue& q, const contestant& entry, const buffer<bfloat16>& y,
+            const Kernel& on_host, double tolerance) {
   detail::device_of(q).zero(y.data(), y.size() * sizeof(bfloat16));
   entry.run(0);
   const std::vector<bfloat16> found = y.to_host();
@@ -29,7 +33,8 @@ void verify(const queue& q, const contestant& entry, const buffer<bfloat16>& y, 
   }
 }
 
-std::vector<double> speeds_of(const queue& q, const std::vector<contestant>& contestants, double amount) {
+std::vector<double> speeds_of(const queue& q, const std::vector<contestant>& contestants,
+                              double amount) {
   std::vector<double> speeds = measure::race(q, contestants);
   for (double& speed : speeds) speed = amount / speed;
   return speeds;
@@ -40,37 +45,52 @@ void compare_mlp(report& table, const queue& q) {
   const std::string suite = "fused MLP", work = "2^20 x 64, bf16";
   if (!table.wants(suite, work)) return;
   // x, and then the two weights.
-  const host_matrix inputs = host_matrix::random(matrix_type::bf16, rows + 2 * width, width, false, 1);
+  const host_matrix inputs =
+      host_matrix::random(matrix_type::bf16, rows + 2 * width, width, false, 1);
   const buffer<std::byte> resident(q, inputs.bytes);
   const buffer<bfloat16> hidden(q, rows * width), y(q, rows * width);
-  const auto kernel_for = [&](const bfloat16* x) { return fused_mlp{x, x + rows * width, x + (rows + width) * width, y.data(), rows}; };
+  const auto kernel_for = [&](const bfloat16* x) {
+    return fused_mlp{x, x + rows * width, x + (rows + width) * width, y.data(), rows};
+  };
   const fused_mlp kernel = kernel_for(values_of(resident.data()));
 
   const measure::trial layer(q, {{rows, width, width}, matrix_type::bf16, matrix_type::bf16});
-  const product_call first = tuned_cublas_lt(q, layer, fused::relu), second = tuned_cublas_lt(q, layer, fused::nothing);
-  const std::vector<contestant> contestants{{"Tenon", [&](int) { launch(q, fused_mlp::grid(q), kernel); }},
-                                            {"two cuBLASLt calls", [&](int) {
-                                               first(kernel.x, kernel.w1, hidden.data());
-                                               second(hidden.data(), kernel.w2, y.data());
-                                             }}};
-  for (const contestant& entry : contestants) verify(q, entry, y, kernel_for(values_of(inputs.bytes.data())), 0.05);
-  table.add({suite, work, q, contestants, speeds_of(q, contestants, 4.0 * rows * width * width), 1.5});
+  const product_call first = tuned_cublas_lt(q, layer, fused::relu),
+                     second = tuned_cublas_lt(q, layer, fused::nothing);
+  const std::vector<contestant> contestants{
+      {"Tenon", [&](int) { launch(q, fused_mlp::grid(q), kernel); }},
+      {"two cuBLASLt calls", [&](int) {
+         first(kernel.x, kernel.w1, hidden.data());
+         second(hidden.data(), kernel.w2, y.data());
+       }}};
+  for (const contestant& entry : contestants)
+    verify(q, entry, y, kernel_for(values_of(inputs.bytes.data())), 0.05);
+  table.add(
+      {suite, work, q, contestants, speeds_of(q, contestants, 4.0 * rows * width * width), 1.5});
 }
 
 template <bool ReadOnly>
 void compare_layer_norm(report& table, const queue& q) {
   constexpr index_t rows = 1 << 16, width = 1024;
   using kernel = layer_norm<width, ReadOnly>;
-  const std::string suite = "layer norm against a copy", work = ReadOnly ? "65536 x 1024, ldg" : "65536 x 1024, plain";
+  const std::string suite = "layer norm against a copy",
+                    work = ReadOnly ? "65536 x 1024, ldg" : "65536 x 1024, plain";
   if (!table.wants(suite, work)) return;
   // x and the residual, then a row each of bias, scale and shift.
   const host_matrix inputs = host_matrix::random(matrix_type::bf16, 2 * rows + 3, width, false, 1);
   const buffer<std::byte> resident(q, inputs.bytes);
   const buffer<bfloat16> y(q, rows * width);
   const auto kernel_for = [&](const std::byte* in) {
-    const auto row = [&](index_t i) { return reinterpret_cast<const typename kernel::eight*>(values_of(in) + i * width); };
-    return kernel{row(0), row(rows), row(2 * rows), row(2 * rows + 1), row(2 * rows + 2),
-                  reinterpret_cast<typename kernel::eight*>(y.data()), rows};
+    const auto row = [&](index_t i) {
+      return reinterpret_cast<const typename kernel::eight*>(values_of(in) + i * width);
+    };
+    return kernel{row(0),
+                  row(rows),
+                  row(2 * rows),
+                  row(2 * rows + 1),
+                  row(2 * rows + 2),
+                  reinterpret_cast<typename kernel::eight*>(y.data()),
+                  rows};
   };
   // The copy moves as many bytes: half of them read, and half written.
   constexpr std::size_t moved = 3 * rows * width * sizeof(bfloat16);
@@ -93,4 +113,6 @@ void run(report& table) {
 }  // namespace
 }  // namespace tenon::bench
 
-int main(int argc, char** argv) { return tenon::bench::run_benchmark(argc, argv, tenon::bench::run); }
+int main(int argc, char** argv) {
+  return tenon::bench::run_benchmark(argc, argv, tenon::bench::run);
+}

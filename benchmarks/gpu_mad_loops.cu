@@ -35,6 +35,7 @@ struct tile_loop : operands<T, Sum> {
     joint_matrix_load(sg, ta, this->a, depth);
     joint_matrix_load(sg, tb, this->b, depth);
     joint_matrix_fill(sg, sum, 0);
+    TENON_NO_UNROLL
     for (int i = 0; i < this->count; ++i) joint_matrix_mad(sg, sum, ta, tb, sum);
     Sum* const own = this->d + (group.get_group_id(0) * warps + sg.get_group_id()) * size * size;
     joint_matrix_store(sg, sum, own, size, layout::row_major);
@@ -44,20 +45,22 @@ struct tile_loop : operands<T, Sum> {
 /// One 16×8 instruction, written out. Both operands are K-major, so a register is a word of memory.
 template <class Tag, class Sum, class Word>
 __device__ void mma(Sum (&c)[4], const Word (&a)[4], const Word (&b)[2]) {
-#define MMA(name, kind)                                                                     \
-  asm("mma.sync.aligned." name " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"     \
-      : kind(c[0]), kind(c[1]), kind(c[2]), kind(c[3])                                      \
+#define MMA(name, kind)                                                                 \
+  asm("mma.sync.aligned." name " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
+      : kind(c[0]), kind(c[1]), kind(c[2]), kind(c[3])                                  \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
   if constexpr (std::is_same_v<Tag, half>) MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f");
   if constexpr (std::is_same_v<Tag, bfloat16>) MMA("m16n8k16.row.col.f32.bf16.bf16.f32", "+f");
-  if constexpr (std::is_same_v<Tag, precision::tf32>) MMA("m16n8k8.row.col.f32.tf32.tf32.f32", "+f");
+  if constexpr (std::is_same_v<Tag, precision::tf32>)
+    MMA("m16n8k8.row.col.f32.tf32.tf32.f32", "+f");
   if constexpr (std::is_same_v<Tag, std::int8_t>) MMA("m16n8k32.row.col.s32.s8.s8.s32", "+r");
   if constexpr (std::is_same_v<Tag, std::uint8_t>) MMA("m16n8k32.row.col.s32.u8.u8.s32", "+r");
 #if __CUDA_ARCH__ >= 900
   if constexpr (std::is_same_v<Tag, fp8_e4m3>) MMA("m16n8k32.row.col.f32.e4m3.e4m3.f32", "+f");
   if constexpr (std::is_same_v<Tag, fp8_e5m2>) MMA("m16n8k32.row.col.f32.e5m2.e5m2.f32", "+f");
   if constexpr (std::is_same_v<Tag, double>) {
-    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
+    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
+        "{%0,%1,%2,%3};"
         : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
         : "d"(a[0]), "d"(a[1]), "d"(b[0]));
   }
@@ -71,7 +74,8 @@ __global__ void ptx_loop(operands<T, Sum> given) {
   constexpr int per_line = 32 / sizeof(word);
   const int line = threadIdx.x % 32 / 4, quad = threadIdx.x % 4;
   const auto read = [&](const T* from, int row, int half) {
-    return reinterpret_cast<const word*>(from)[(row + line) * per_line + (4 * half + quad) % per_line];
+    return reinterpret_cast<const word*>(
+        from)[(row + line) * per_line + (4 * half + quad) % per_line];
   };
   word a[2][4], b[4][2];
   Sum c[8][4] = {};
@@ -80,6 +84,9 @@ __global__ void ptx_loop(operands<T, Sum> given) {
     a[i / 4][i % 4] = read(given.a, i / 4 * 16 + i % 2 * 8, i % 4 / 2);
     b[i / 2][i % 2] = read(given.b, i / 2 * 8, i % 2);
   }
+  // Both loops stay rolled: ptxas would share the work of equal fp8 products between unrolled
+  // turns.
+  TENON_NO_UNROLL
   for (int repeat = 0; repeat < given.count; ++repeat) {
     TENON_UNROLL
     for (int i = 0; i < 8; ++i) mma<Tag>(c[i], a[i / 4], b[i % 4]);
@@ -87,7 +94,8 @@ __global__ void ptx_loop(operands<T, Sum> given) {
   Sum* const own = given.d + (blockIdx.x * warps + threadIdx.x / 32) * size * size;
   TENON_UNROLL
   for (int i = 0; i < 32; ++i) {
-    own[(i / 16 * 16 + i % 4 / 2 * 8 + line) * size + i / 4 % 4 * 8 + 2 * quad + i % 2] = c[i / 4][i % 4];
+    own[(i / 16 * 16 + i % 4 / 2 * 8 + line) * size + i / 4 % 4 * 8 + 2 * quad + i % 2] =
+        c[i / 4][i % 4];
   }
 }
 
@@ -100,7 +108,8 @@ void compare(report& table, const queue& q) {
   // Small whole numbers, whose sums are exact in every type.
   std::mt19937 random(1);
   std::vector<T> values(2 * size * depth);
-  for (T& value : values) value = convert<T>(static_cast<int>(random() % 9) - (std::is_unsigned_v<T> ? 0 : 4));
+  for (T& value : values)
+    value = convert<T>(static_cast<int>(random() % 9) - (std::is_unsigned_v<T> ? 0 : 4));
   const int groups = 4 * q.info().compute_units;
   const buffer<T> inputs(q, values);
   const buffer<Sum> sums(q, static_cast<std::size_t>(groups) * warps * size * size);
@@ -108,22 +117,27 @@ void compare(report& table, const queue& q) {
 
   const std::vector<measure::contestant> contestants{
       {"Tenon", [&](int) { launch(q, grid{groups}, tile_loop<Tag, T, Sum>{given}, {warps}); }},
-      {"PTX", [&](int) { ptx_loop<Tag><<<groups, 32 * warps, 0, static_cast<cudaStream_t>(q.stream())>>>(given); }}};
+      {"PTX", [&](int) {
+         ptx_loop<Tag><<<groups, 32 * warps, 0, static_cast<cudaStream_t>(q.stream())>>>(given);
+       }}};
   std::vector<double> expected(size * size);
   for (int i = 0; i < size * size * depth; ++i) {
     const int place = i / depth, k = i % depth;
-    expected[place] += repeats * convert<double>(values[place / size * depth + k]) * convert<double>(values[(size + place % size) * depth + k]);
+    expected[place] += repeats * convert<double>(values[place / size * depth + k]) *
+                       convert<double>(values[(size + place % size) * depth + k]);
   }
   for (const measure::contestant& entry : contestants) {
     detail::device_of(q).zero(sums.data(), sums.size() * sizeof(Sum));
     entry.run(0);
     const std::vector<Sum> found = sums.to_host();
     for (std::size_t i = 0; i < found.size(); ++i) {
-      if (found[i] != expected[i % expected.size()]) throw std::runtime_error(entry.name + " is wrong for " + work);
+      if (found[i] != expected[i % expected.size()])
+        throw std::runtime_error(entry.name + " is wrong for " + work);
     }
   }
   std::vector<double> speeds = measure::race(q, contestants);
-  for (double& speed : speeds) speed = 2.0 * static_cast<double>(sums.size()) * depth * repeats / speed;
+  for (double& speed : speeds)
+    speed = 2.0 * static_cast<double>(sums.size()) * depth * repeats / speed;
   table.add({suite, work, q, contestants, speeds, 0.95});
 }
 
@@ -144,4 +158,6 @@ void run(report& table) {
 }  // namespace
 }  // namespace tenon::bench
 
-int main(int argc, char** argv) { return tenon::bench::run_benchmark(argc, argv, tenon::bench::run); }
+int main(int argc, char** argv) {
+  return tenon::bench::run_benchmark(argc, argv, tenon::bench::run);
+}

@@ -17,7 +17,8 @@ using measure::trial;
 constexpr std::size_t workspace_bytes = std::size_t{64} << 20;
 
 void check(cublasStatus_t status) {
-  if (status != CUBLAS_STATUS_SUCCESS) throw std::runtime_error(std::string("cuBLAS: ") + cublasGetStatusString(status));
+  if (status != CUBLAS_STATUS_SUCCESS)
+    throw std::runtime_error(std::string("cuBLAS: ") + cublasGetStatusString(status));
 }
 
 cudaDataType type_of(matrix_type type) {
@@ -57,7 +58,8 @@ struct column_major_call {
 };
 
 template <class Handle, class Create, class... Arguments>
-std::shared_ptr<Handle> make(Create create, cublasStatus_t (*destroy)(Handle*), Arguments... arguments) {
+std::shared_ptr<Handle> make(Create create, cublasStatus_t (*destroy)(Handle*),
+                             Arguments... arguments) {
   Handle* handle = nullptr;
   check(create(&handle, arguments...));
   return {handle, destroy};
@@ -73,9 +75,10 @@ contestant cublas(const queue& q, const trial& product) {
   // Tenon adds the parts of a split K in f32, and so must its peer.
   check(cublasSetMathMode(handle.get(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
   return {"cuBLAS", [handle, workspace, &product, c = column_major_call(product.spec())](int call) {
-            check(cublasGemmEx(handle.get(), c.first, c.second, c.m, c.n, c.k, c.scalar(1), product.b(call).data, c.input,
-                               c.first_stride, product.a(call).data, c.input, c.second_stride, c.scalar(0),
-                               product.d(call).data, c.output, c.m, c.compute, CUBLAS_GEMM_DEFAULT));
+            check(cublasGemmEx(handle.get(), c.first, c.second, c.m, c.n, c.k, c.scalar(1),
+                               product.b(call).data, c.input, c.first_stride, product.a(call).data,
+                               c.input, c.second_stride, c.scalar(0), product.d(call).data,
+                               c.output, c.m, c.compute, CUBLAS_GEMM_DEFAULT));
           }};
 }
 
@@ -90,7 +93,8 @@ product_call tuned_cublas_lt(const queue& q, const trial& product, fused epilogu
   };
   describe(CUBLASLT_MATMUL_DESC_TRANSA, c.first);
   describe(CUBLASLT_MATMUL_DESC_TRANSB, c.second);
-  describe(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue == fused::relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT);
+  describe(CUBLASLT_MATMUL_DESC_EPILOGUE,
+           epilogue == fused::relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT);
   const auto matrix = [](cudaDataType type, int rows, int cols) {
     return make(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, type, rows, cols, rows);
   };
@@ -103,22 +107,31 @@ product_call tuned_cublas_lt(const queue& q, const trial& product, fused epilogu
     check(cublasLtMatmulPreferenceSetAttribute(preference.get(), attribute, &value, sizeof(value)));
   };
   prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes);
-  prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+  prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+         std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
   std::array<cublasLtMatmulHeuristicResult_t, 5> suggestions{};
   int count = 0;
-  check(cublasLtMatmulAlgoGetHeuristic(handle.get(), operation.get(), first.get(), second.get(), result.get(), result.get(),
-                                       preference.get(), suggestions.size(), suggestions.data(), &count));
-  if (count == 0) throw std::runtime_error("cuBLASLt suggests nothing for " + measure::to_string(product.spec().shape));
+  check(cublasLtMatmulAlgoGetHeuristic(handle.get(), operation.get(), first.get(), second.get(),
+                                       result.get(), result.get(), preference.get(),
+                                       suggestions.size(), suggestions.data(), &count));
+  if (count == 0)
+    throw std::runtime_error("cuBLASLt suggests nothing for " +
+                             measure::to_string(product.spec().shape));
 
   std::vector<product_call> calls;
   std::vector<contestant> candidates;
   for (int i = 0; i < count; ++i) {
-    calls.emplace_back([=, algorithm = suggestions.at(i).algo](const void* a, const void* b, void* d) {
-      check(cublasLtMatmul(handle.get(), operation.get(), c.scalar(1), b, first.get(), a, second.get(), c.scalar(0), d,
-                           result.get(), d, result.get(), &algorithm, workspace->data(), workspace_bytes,
-                           static_cast<cudaStream_t>(q.stream())));
-    });
-    candidates.push_back({"", [&, i](int call) { calls[i](product.a(call).data, product.b(call).data, product.d(call).data); }});
+    calls.emplace_back(
+        [=, algorithm = suggestions.at(i).algo](const void* a, const void* b, void* d) {
+          check(cublasLtMatmul(handle.get(), operation.get(), c.scalar(1), b, first.get(), a,
+                               second.get(), c.scalar(0), d, result.get(), d, result.get(),
+                               &algorithm, workspace->data(), workspace_bytes,
+                               static_cast<cudaStream_t>(q.stream())));
+        });
+    candidates.push_back({"", [&, i](int call) {
+                            calls[i](product.a(call).data, product.b(call).data,
+                                     product.d(call).data);
+                          }});
   }
   const std::vector<double> seconds = measure::race(q, candidates, {.rounds = 3, .seconds = 0.003});
   return calls[std::ranges::min_element(seconds) - seconds.begin()];

@@ -29,7 +29,9 @@ report::report(int argc, char** argv) {
 
 bool report::wants(const std::string& suite, const std::string& work) const {
   const std::string name = suite + " " + work;
-  return filters_.empty() || std::ranges::any_of(filters_, [&](const std::string& text) { return name.find(text) != std::string::npos; });
+  return filters_.empty() || std::ranges::any_of(filters_, [&](const std::string& text) {
+           return name.find(text) != std::string::npos;
+         });
 }
 
 void report::add(const row& result) {
@@ -37,20 +39,28 @@ void report::add(const row& result) {
   if (records_.empty() || records_.back().suite != result.suite) {
     fmt::print("\n{} ({}, {})\n", result.suite, device.name, device.instruction_set);
   }
-  const double ratio = result.speeds.front() / *std::max_element(result.speeds.begin() + 1, result.speeds.end());
+  const double ratio =
+      result.speeds.front() / *std::max_element(result.speeds.begin() + 1, result.speeds.end());
   const bool tera = device.kind != device_kind::cpu;
-  nlohmann::ordered_json json{{"suite", result.suite}, {"work", result.work}, {"device", device.name}, {"unit", result.unit}, {"ratio", ratio}};
+  nlohmann::ordered_json json{{"suite", result.suite},
+                              {"work", result.work},
+                              {"device", device.name},
+                              {"unit", result.unit},
+                              {"ratio", ratio}};
   std::string speeds;
   for (std::size_t i = 0; i < result.speeds.size(); ++i) {
     json["per_second"][result.contestants[i].name] = result.speeds[i];
-    speeds += fmt::format("{} {:.4g}, ", result.contestants[i].name, result.speeds[i] / (tera ? 1e12 : 1e9));
+    speeds += fmt::format("{} {:.4g}, ", result.contestants[i].name,
+                          result.speeds[i] / (tera ? 1e12 : 1e9));
   }
   std::string verdict;
   if (result.target) {
     json["target"] = *result.target;
-    verdict = fmt::format("  [target {}: {}]", *result.target, ratio >= *result.target ? "met" : "MISSED");
+    verdict = fmt::format("  [target {}: {}]", *result.target,
+                          ratio >= *result.target ? "met" : "MISSED");
   }
-  fmt::print("  {:<24}{:6.2f}x  {}{}{}/s{}\n", result.work, ratio, speeds, tera ? 'T' : 'G', result.unit, verdict);
+  fmt::print("  {:<24}{:6.2f}x  {}{}{}/s{}\n", result.work, ratio, speeds, tera ? 'T' : 'G',
+             result.unit, verdict);
   std::fflush(stdout);
   records_.push_back({result.suite, result.work, json.dump(), ratio});
 }
@@ -58,11 +68,13 @@ void report::add(const row& result) {
 void report::finish() const {
   std::string list;
   for (const record& entry : records_) list += (list.empty() ? "\n" : ",\n") + entry.json;
-  if (json_path_) detail::replace_file(*json_path_, {std::as_bytes(std::span<const char>("[" + list + "\n]\n"))});
+  if (json_path_)
+    detail::replace_file(*json_path_, {std::as_bytes(std::span<const char>("[" + list + "\n]\n"))});
 
   fmt::print("\n");
   for (auto first = records_.begin(); first != records_.end();) {
-    const auto end = std::find_if(first, records_.end(), [&](const record& other) { return other.suite != first->suite; });
+    const auto end = std::find_if(first, records_.end(),
+                                  [&](const record& other) { return other.suite != first->suite; });
     double logarithms = 0;
     for (auto entry = first; entry != end; ++entry) logarithms += std::log(entry->ratio);
     const auto worst = std::ranges::min_element(first, end, {}, &record::ratio);

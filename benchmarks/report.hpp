@@ -44,7 +44,8 @@ class report {
   std::vector<record> records_;
 };
 
-/// Runs a benchmark and returns its exit status. A wrong result fails it; a missed target only shows.
+/// Runs a benchmark and returns its exit status. A wrong result fails it; a missed target only
+/// shows.
 int run_benchmark(int argc, char** argv, void (*body)(report&));
 
 /// The first CUDA queue, or a line that says why the GPU rows are skipped.

@@ -33,11 +33,13 @@ struct tiled_product {
         joint_matrix_load(sg, tb[t], b + index_t{i} * n + col + t * N, n);
       }
       TENON_UNROLL
-      for (int t = 0; t < Count * Count; ++t) joint_matrix_mad(sg, sum[t], ta[t / Count], tb[t % Count], sum[t]);
+      for (int t = 0; t < Count * Count; ++t)
+        joint_matrix_mad(sg, sum[t], ta[t / Count], tb[t % Count], sum[t]);
     }
     TENON_UNROLL
     for (std::size_t t = 0; t < std::size_t{Count} * Count; ++t) {
-      joint_matrix_store(sg, sum[t], d + (row + t / Count * M) * n + col + t % Count * N, n, layout::row_major);
+      joint_matrix_store(sg, sum[t], d + (row + t / Count * M) * n + col + t % Count * N, n,
+                         layout::row_major);
     }
   }
 };
@@ -47,14 +49,16 @@ Kernel kernel_for(const measure::trial& product, int call) {
   using T = typename Kernel::input;
   const problem_shape& shape = product.spec().shape;
   return {static_cast<const T*>(product.a(call).data), static_cast<const T*>(product.b(call).data),
-          static_cast<float*>(product.d(call).data), static_cast<int>(shape.n), static_cast<int>(shape.k)};
+          static_cast<float*>(product.d(call).data), static_cast<int>(shape.n),
+          static_cast<int>(shape.k)};
 }
 
 template <class Kernel>
 measure::contestant launched(const char* name, const queue& q, const measure::trial& product) {
   return {name, [&q, &product](int call) {
             const problem_shape& shape = product.spec().shape;
-            launch(q, grid{shape.m / Kernel::rows, shape.n / Kernel::cols}, kernel_for<Kernel>(product, call));
+            launch(q, grid{shape.m / Kernel::rows, shape.n / Kernel::cols},
+                   kernel_for<Kernel>(product, call));
           }};
 }
 

@@ -1,5 +1,6 @@
-// Kernels outside the library, with sources and epilogues of their own, against tenon::gemm. One text
-// serves the CPU and the GPU. Each epilogue undoes what its source did, so the usual check applies.
+// Kernels outside the library, with sources and epilogues of their own, against tenon::gemm. One
+// text serves the CPU and the GPU. Each epilogue undoes what its source did, so the usual check
+// applies.
 #include <algorithm>
 #include <numeric>
 #include <random>
@@ -19,7 +20,9 @@ struct shuffled_rows {
   const int* order;
   index_t stride;
 
-  TENON_DEVICE T* address(index_t row, index_t col) const { return data + order[row] * stride + col; }
+  TENON_DEVICE T* address(index_t row, index_t col) const {
+    return data + order[row] * stride + col;
+  }
 };
 
 template <class T>
@@ -27,7 +30,8 @@ struct store_unshuffled {
   shuffled_rows<T> d;
 
   template <class Group>
-  TENON_INLINE void operator()(Group& group, block_accumulator<Group>& sum, const block_tile& /*tile*/) const {
+  TENON_INLINE void operator()(Group& group, block_accumulator<Group>& sum,
+                               const block_tile& /*tile*/) const {
     block_store(group, sum, d);
   }
 };
@@ -40,7 +44,9 @@ struct scaled_rows {
   const float* factors;
   index_t stride;
 
-  TENON_DEVICE T operator()(index_t row, index_t col) const { return data[row * stride + col] * factors[row]; }
+  TENON_DEVICE T operator()(index_t row, index_t col) const {
+    return data[row * stride + col] * factors[row];
+  }
 };
 
 template <class T>
@@ -49,14 +55,18 @@ struct store_scaled {
   const float* factors;
 
   template <class Group>
-  TENON_INLINE void operator()(Group& group, block_accumulator<Group>& sum, const block_tile& /*tile*/) const {
-    block_store(group, sum, d, [by = factors](float value, index_t row, index_t /*col*/) { return value * by[row]; });
+  TENON_INLINE void operator()(Group& group, block_accumulator<Group>& sum,
+                               const block_tile& /*tile*/) const {
+    block_store(group, sum, d, [by = factors](float value, index_t row, index_t /*col*/) {
+      return value * by[row];
+    });
   }
 };
 
 template <class T>
 void compare(report& table, const queue& q, int size) {
-  const std::string suite = std::string("own source and epilogue, ") + name_of(matrix_type_of<T>) + " on " + q.info().id;
+  const std::string suite =
+      std::string("own source and epilogue, ") + name_of(matrix_type_of<T>) + " on " + q.info().id;
   const tile_schedule schedule{size, size, size};
   const std::string shape = measure::to_string(schedule.shape(0));
   if (!table.wants(suite, shape)) return;
@@ -74,9 +84,13 @@ void compare(report& table, const queue& q, int size) {
   const buffer<float> factors(q, powers);
 
   const auto add = [&](const std::string& kind, auto run) {
-    const std::vector<measure::contestant> contestants{
-        {"own kernel", [&](int call) { run(product.a(call).as<const T>().data, product.b(call).as<const T>(), product.d(call).as<T>()); }},
-        {"tenon::gemm", product.tenon().run}};
+    const std::vector<measure::contestant> contestants{{"own kernel",
+                                                        [&](int call) {
+                                                          run(product.a(call).as<const T>().data,
+                                                              product.b(call).as<const T>(),
+                                                              product.d(call).as<T>());
+                                                        }},
+                                                       {"tenon::gemm", product.tenon().run}};
     table.add({suite, shape + " " + kind, q, contestants, product.run(contestants, {15}), 0.9});
   };
   add("gathered", [&](const T* a, matrix_view<const T> b, matrix_view<T> d) {
@@ -84,7 +98,8 @@ void compare(report& table, const queue& q, int size) {
                   gemm_body{store_unshuffled<T>{{d.data, order.data(), size}}});
   });
   add("computed", [&](const T* a, matrix_view<const T> b, matrix_view<T> d) {
-    for_each_tile(q, schedule, scaled_rows<T>{a, factors.data(), size}, b, gemm_body{store_scaled<T>{d, factors.data() + size}});
+    for_each_tile(q, schedule, scaled_rows<T>{a, factors.data(), size}, b,
+                  gemm_body{store_scaled<T>{d, factors.data() + size}});
   });
 }
 
@@ -98,4 +113,6 @@ void run(report& table) {
 }  // namespace
 }  // namespace tenon::bench
 
-int main(int argc, char** argv) { return tenon::bench::run_benchmark(argc, argv, tenon::bench::run); }
+int main(int argc, char** argv) {
+  return tenon::bench::run_benchmark(argc, argv, tenon::bench::run);
+}

@@ -20,11 +20,13 @@ problem_shape parse_shape(const std::string& text) {
     const auto [stop, problem] = std::from_chars(at, end, *size);
     const bool last = size == &shape.k;
     if (problem != std::errc{} || *size < 1 || (last ? stop != end : *stop != 'x')) {
-      detail::reject("--shape is \"", text, "\", but must be three positive sizes, such as 1024x512x256.");
+      detail::reject("--shape is \"", text,
+                     "\", but must be three positive sizes, such as 1024x512x256.");
     }
     at = stop + 1;
   }
-  const auto [m, n, k] = std::array{static_cast<double>(shape.m), static_cast<double>(shape.n), static_cast<double>(shape.k)};
+  const auto [m, n, k] = std::array{static_cast<double>(shape.m), static_cast<double>(shape.n),
+                                    static_cast<double>(shape.k)};
   // The host and the device each hold a copy, of up to 8 bytes an element.
   if (16 * (m * k + k * n + m * n) > static_cast<double>(queue("cpu").info().memory_bytes)) {
     detail::reject("--shape ", text, " needs more memory than this machine has.");
@@ -38,7 +40,8 @@ class progress {
   progress(std::size_t done, std::size_t total, const std::string& label) {
     constexpr std::size_t width = 24;
     if (!shown_) return;
-    const std::string bar = std::string(width * done / total, '#') + std::string(width - width * done / total, '.');
+    const std::string bar =
+        std::string(width * done / total, '#') + std::string(width - width * done / total, '.');
     fmt::print(stderr, "[{}] {}/{} {}", bar, done + 1, total, label);
   }
   progress(const progress&) = delete;
@@ -70,7 +73,8 @@ std::vector<job> list_jobs(const bench_arguments& arguments) {
   std::vector<job> jobs;
   for (const std::string& id : ids) {
     const queue q(id, {.threads = arguments.threads});
-    const matrix_type type = arguments.type.value_or(q.kind() == device_kind::cpu ? matrix_type::fp32 : matrix_type::bf16);
+    const matrix_type type = arguments.type.value_or(
+        q.kind() == device_kind::cpu ? matrix_type::fp32 : matrix_type::bf16);
     for (const problem_shape& shape : chosen.empty() ? measure::suite_for(q.kind()) : chosen) {
       jobs.push_back({q, {shape, type, type}});
     }
@@ -83,7 +87,9 @@ std::vector<job> list_jobs(const bench_arguments& arguments) {
 void run_bench(const bench_arguments& arguments) {
   const std::vector<job> jobs = list_jobs(arguments);
   auto results = nlohmann::ordered_json::array();
-  if (!arguments.json) fmt::print("{:<8}{:<13}{:<6}{:<19}{:>12}{:>12}  {}\n", "device", "kernels", "type", "MxNxK", "time (ms)", "GFLOP/s", "result");
+  if (!arguments.json)
+    fmt::print("{:<8}{:<13}{:<6}{:<19}{:>12}{:>12}  {}\n", "device", "kernels", "type", "MxNxK",
+               "time (ms)", "GFLOP/s", "result");
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     const auto& [q, spec] = jobs[i];
     const device_info& device = q.info();
@@ -105,11 +111,14 @@ void run_bench(const bench_arguments& arguments) {
                        {"seconds", seconds},
                        {"gflops", speed / 1e9}});
     if (!arguments.json) {
-      fmt::print("{:<8}{:<13}{:<6}{:<19}{:>12.4f}{:>12.1f}  checked\n", device.id, device.instruction_set,
-                 name_of(spec.input), measure::to_string(spec.shape), seconds * 1e3, speed / 1e9);
+      fmt::print("{:<8}{:<13}{:<6}{:<19}{:>12.4f}{:>12.1f}  checked\n", device.id,
+                 device.instruction_set, name_of(spec.input), measure::to_string(spec.shape),
+                 seconds * 1e3, speed / 1e9);
     }
   }
-  if (arguments.json) fmt::print("{}\n", nlohmann::ordered_json{{"version", TENON_VERSION}, {"results", results}}.dump(2));
+  if (arguments.json)
+    fmt::print("{}\n",
+               nlohmann::ordered_json{{"version", TENON_VERSION}, {"results", results}}.dump(2));
 }
 
 }  // namespace tenon::cli

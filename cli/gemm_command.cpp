@@ -33,10 +33,13 @@ class matrix_file {
   index_t rows() const { return reader_.header().shape[0]; }
   index_t cols() const { return reader_.header().shape[1]; }
   double elements() const { return static_cast<double>(rows()) * static_cast<double>(cols()); }
-  std::string describe() const { return fmt::format("{} is {} x {}", reader_.name(), rows(), cols()); }
+  std::string describe() const {
+    return fmt::format("{} is {} x {}", reader_.name(), rows(), cols());
+  }
 
   host_matrix read_as(matrix_type rounded) {
-    return round_to({type(), rows(), cols(), reader_.header().fortran_order, reader_.read_data()}, rounded, reader_.name());
+    return round_to({type(), rows(), cols(), reader_.header().fortran_order, reader_.read_data()},
+                    rounded, reader_.name());
   }
 
  private:
@@ -65,26 +68,31 @@ class resident {
 
 void check_scale(const char* flag, double value, matrix_type type) {
   if (is_integer(type) && (!std::isfinite(value) || value != std::nearbyint(value))) {
-    reject(flag, " is ", value, ", but an ", name_of(type), " product needs a whole number. Try --type f32.");
+    reject(flag, " is ", value, ", but an ", name_of(type),
+           " product needs a whole number. Try --type f32.");
   }
 }
 
-void check_memory(const matrix_file& a, const matrix_file& b, matrix_type input, matrix_type sum, bool has_c) {
+void check_memory(const matrix_file& a, const matrix_file& b, matrix_type input, matrix_type sum,
+                  bool has_c) {
   const double results = static_cast<double>(a.rows()) * static_cast<double>(b.cols());
   const double needed = (a.elements() + b.elements()) * static_cast<double>(size_of(input)) +
                         results * static_cast<double>(size_of(sum)) * (has_c ? 2 : 1);
   const auto present = static_cast<double>(queue("cpu").info().memory_bytes);
   if (needed > present) {
-    reject(fmt::format("{} and {}: the product needs {:.3g} GB of memory, but this machine has {:.3g} GB.", a.describe(),
-                       b.describe(), needed / 1e9, present / 1e9));
+    reject(fmt::format(
+        "{} and {}: the product needs {:.3g} GB of memory, but this machine has {:.3g} GB.",
+        a.describe(), b.describe(), needed / 1e9, present / 1e9));
   }
 }
 
 void check_result(const measure::product_claim& claim) {
   const measure::verdict verdict = measure::check_product(claim, 1e8);
   if (!verdict.fault.empty()) throw std::runtime_error("the check failed: " + verdict.fault + ".");
-  fmt::print(stderr, "check passed on {} of {} elements; the largest error is {:.2g} of the rounding bound\n",
-             verdict.checked, claim.d.rows * claim.d.cols, verdict.worst);
+  fmt::print(
+      stderr,
+      "check passed on {} of {} elements; the largest error is {:.2g} of the rounding bound\n",
+      verdict.checked, claim.d.rows * claim.d.cols, verdict.worst);
 }
 
 }  // namespace
@@ -99,14 +107,17 @@ void run_gemm(const gemm_arguments& arguments) {
   }
   std::optional<matrix_file> c_file(arguments.c);
   if (c_file && (c_file->rows() != a_file.rows() || c_file->cols() != b_file.cols())) {
-    reject("the shapes do not fit: ", c_file->describe(), ", but the product is ", a_file.rows(), " x ", b_file.cols(), ".");
+    reject("the shapes do not fit: ", c_file->describe(), ", but the product is ", a_file.rows(),
+           " x ", b_file.cols(), ".");
   }
   gemm_options options{.alpha = arguments.alpha, .beta = arguments.beta.value_or(c_file ? 1 : 0)};
-  if (options.beta != 0 && !c_file) reject("--beta is ", options.beta, ", but there is no --c for it to scale.");
+  if (options.beta != 0 && !c_file)
+    reject("--beta is ", options.beta, ", but there is no --c for it to scale.");
   const matrix_type type = arguments.type.value_or(common_type(a_file.type(), b_file.type()));
   check_scale("--alpha", options.alpha, type);
   check_scale("--beta", options.beta, type);
-  const matrix_type sum = carrier_of(type) == matrix_type::fp64 ? matrix_type::fp64 : matrix_type::fp32;
+  const matrix_type sum =
+      carrier_of(type) == matrix_type::fp64 ? matrix_type::fp64 : matrix_type::fp32;
   check_memory(a_file, b_file, carrier_of(type), sum, options.beta != 0);
   detail::check_writable(arguments.output);
   const queue q(arguments.device, {.threads = arguments.threads});
@@ -115,7 +126,9 @@ void run_gemm(const gemm_arguments& arguments) {
   const bool own_types = !arguments.type && is_integer(type);
   host_matrix a = a_file.read_as(own_types ? a_file.type() : type);
   host_matrix b = b_file.read_as(own_types ? b_file.type() : type);
-  host_matrix c = c_file && options.beta != 0 ? c_file->read_as(is_integer(type) ? matrix_type::sint32 : sum) : host_matrix{};
+  host_matrix c = c_file && options.beta != 0
+                      ? c_file->read_as(is_integer(type) ? matrix_type::sint32 : sum)
+                      : host_matrix{};
   host_matrix d = host_matrix::zeros(sum, a.rows, b.cols);
 
   const resident left(q, a);
@@ -126,7 +139,8 @@ void run_gemm(const gemm_arguments& arguments) {
   gemm(q, left.view(), right.view(), result.view(), options);
   result.bring_back();
 
-  if (arguments.check) check_result({.a = a, .b = b, .d = d, .c = &c, .alpha = options.alpha, .beta = options.beta});
+  if (arguments.check)
+    check_result({.a = a, .b = b, .d = d, .c = &c, .alpha = options.alpha, .beta = options.beta});
   if (is_integer(type)) d = wrap_to_int32(d);
   detail::write_npy(arguments.output, d.type, {d.rows, d.cols}, d.bytes);
 }

@@ -8,7 +8,9 @@
 namespace tenon::cli {
 namespace {
 
-const char* name_of(tile_support support) { return support == tile_support::native ? "native" : "emulated"; }
+const char* name_of(tile_support support) {
+  return support == tile_support::native ? "native" : "emulated";
+}
 
 nlohmann::ordered_json to_json(const device_info& device) {
   auto combinations = nlohmann::ordered_json::array();
@@ -36,16 +38,19 @@ nlohmann::ordered_json to_json(const device_info& device) {
 }
 
 void print(const device_info& device) {
-  fmt::print("\n{}: {}\n  {}, {} {}{}, sub-groups of {}, {:.1f} GiB\n", device.id, device.name, device.instruction_set,
-             device.compute_units, device.kind == device_kind::cpu ? "thread" : "multiprocessor",
-             device.compute_units == 1 ? "" : "s", device.sub_group_size, static_cast<double>(device.memory_bytes) / (1 << 30));
+  fmt::print("\n{}: {}\n  {}, {} {}{}, sub-groups of {}, {:.1f} GiB\n", device.id, device.name,
+             device.instruction_set, device.compute_units,
+             device.kind == device_kind::cpu ? "thread" : "multiprocessor",
+             device.compute_units == 1 ? "" : "s", device.sub_group_size,
+             static_cast<double>(device.memory_bytes) / (1 << 30));
   fmt::print("  {:<6}{:<6}{:<6}{:<6}{:<16}{}\n", "A", "B", "C", "D", "MxNxK", "support");
   for (const combination& entry : matrix_combinations(device)) {
-    const std::string shape = entry.msize != 0
-                                  ? fmt::format("{}x{}x{}", entry.msize, entry.nsize, entry.ksize)
-                                  : fmt::format("up to {}x{}x{}", entry.max_msize, entry.max_nsize, entry.max_ksize);
-    fmt::print("  {:<6}{:<6}{:<6}{:<6}{:<16}{}\n", name_of(entry.atype), name_of(entry.btype), name_of(entry.ctype),
-               name_of(entry.dtype), shape, name_of(entry.support));
+    const std::string shape =
+        entry.msize != 0
+            ? fmt::format("{}x{}x{}", entry.msize, entry.nsize, entry.ksize)
+            : fmt::format("up to {}x{}x{}", entry.max_msize, entry.max_nsize, entry.max_ksize);
+    fmt::print("  {:<6}{:<6}{:<6}{:<6}{:<16}{}\n", name_of(entry.atype), name_of(entry.btype),
+               name_of(entry.ctype), name_of(entry.dtype), shape, name_of(entry.support));
   }
 }
 
@@ -56,7 +61,8 @@ void run_info(bool json) {
   if (json) {
     auto list = nlohmann::ordered_json::array();
     for (const device_info& device : found) list.push_back(to_json(device));
-    fmt::print("{}\n", nlohmann::ordered_json{{"version", TENON_VERSION}, {"devices", list}}.dump(2));
+    fmt::print("{}\n",
+               nlohmann::ordered_json{{"version", TENON_VERSION}, {"devices", list}}.dump(2));
     return;
   }
   fmt::print("Tenon {}\n", TENON_VERSION);

@@ -16,8 +16,8 @@ using tenon::matrix_type;
 constexpr int status_failed = 1;
 constexpr int status_bad_input = 2;
 
-void add_type_option(CLI::App& command, std::optional<matrix_type>& type, const std::vector<matrix_type>& allowed,
-                     const std::string& help) {
+void add_type_option(CLI::App& command, std::optional<matrix_type>& type,
+                     const std::vector<matrix_type>& allowed, const std::string& help) {
   std::vector<std::string> names;
   names.reserve(allowed.size());
   for (const matrix_type candidate : allowed) names.emplace_back(name_of(candidate));
@@ -51,8 +51,10 @@ int run(int argc, char** argv) {
   gemm.add_option("-o,--output", product.output, "Where to write D")->required();
   gemm.add_option("--c", product.c, "An M x N matrix to add");
   gemm.add_option("--alpha", product.alpha, "Scales the product (default: 1)")->check(CLI::Number);
-  gemm.add_option("--beta", product.beta, "Scales C (default: 1 with --c, else 0)")->check(CLI::Number);
-  add_type_option(gemm, product.type, {fp64, fp32, tf32, bf16, fp16, sint8, uint8, fp8_e4m3, fp8_e5m2},
+  gemm.add_option("--beta", product.beta, "Scales C (default: 1 with --c, else 0)")
+      ->check(CLI::Number);
+  add_type_option(gemm, product.type,
+                  {fp64, fp32, tf32, bf16, fp16, sint8, uint8, fp8_e4m3, fp8_e5m2},
                   "Round A and B to this type (default: the files' own)");
   gemm.add_flag("--check", product.check, "Compare D with a slow, precise product");
   gemm.add_option("--device", product.device, "cpu, cuda or cuda:N (default: cpu)");
@@ -62,7 +64,8 @@ int run(int argc, char** argv) {
   CLI::App& bench = *app.add_subcommand("bench", "Check and time random products");
   bench.add_flag("--json", timing.json, "Print JSON");
   bench.add_option("--shape", timing.shapes, "MxNxK (default: a suite for each device)");
-  add_type_option(bench, timing.type, {fp64, fp32, bf16, fp16}, "The inputs' type (default: f32 on a CPU, bf16 on a GPU)");
+  add_type_option(bench, timing.type, {fp64, fp32, bf16, fp16},
+                  "The inputs' type (default: f32 on a CPU, bf16 on a GPU)");
   bench.add_option("--device", timing.device, "cpu, cuda or cuda:N (default: every device)");
   add_threads_option(bench, timing.threads);
 
@@ -87,7 +90,9 @@ int run(int argc, char** argv) {
 
 int fail(std::string_view why, int status) {
   // The library's messages already say whose they are.
-  std::fprintf(stderr, "%s%.*s\n", why.starts_with("tenon:") ? "" : "tenon: ", static_cast<int>(why.size()), why.data());
+  std::fprintf(stderr, "%s%.*s\n",
+               why.starts_with("tenon:") ? "" : "tenon: ", static_cast<int>(why.size()),
+               why.data());
   return status;
 }
 
@@ -99,7 +104,9 @@ int main(int argc, char** argv) {
   try {
     return run(argc, argv);
   } catch (const tenon::error& problem) {
-    return fail(problem.what(), problem.kind() == tenon::error_kind::device_failure ? status_failed : status_bad_input);
+    return fail(problem.what(), problem.kind() == tenon::error_kind::device_failure
+                                    ? status_failed
+                                    : status_bad_input);
   } catch (const std::bad_alloc&) {
     return fail("out of memory.", status_bad_input);
   } catch (const std::exception& problem) {

@@ -23,8 +23,10 @@ host_matrix to_whole_numbers(const host_matrix& matrix, const std::string& file)
     constexpr double most = std::numeric_limits<Integer>::max();
     const double whole = std::nearbyint(convert<double>(value));
     if (std::isnan(whole) || whole < least || whole > most) {
-      detail::reject(file, " holds ", convert<double>(value), ", but ", name_of(matrix_type_of<Integer>), " goes from ",
-                     std::to_string(static_cast<int>(least)), " to ", std::to_string(static_cast<int>(most)), ".");
+      detail::reject(file, " holds ", convert<double>(value), ", but ",
+                     name_of(matrix_type_of<Integer>), " goes from ",
+                     std::to_string(static_cast<int>(least)), " to ",
+                     std::to_string(static_cast<int>(most)), ".");
     }
     return whole;
   });
@@ -33,7 +35,9 @@ host_matrix to_whole_numbers(const host_matrix& matrix, const std::string& file)
 }  // namespace
 
 matrix_type common_type(matrix_type a, matrix_type b) {
-  const auto widened = [](matrix_type type) { return is_integer(type) && size_of(type) > 1 ? matrix_type::fp64 : type; };
+  const auto widened = [](matrix_type type) {
+    return is_integer(type) && size_of(type) > 1 ? matrix_type::fp64 : type;
+  };
   a = widened(a);
   b = widened(b);
   if (is_integer(a) != is_integer(b)) return is_integer(a) ? b : a;
@@ -50,7 +54,8 @@ host_matrix round_to(host_matrix matrix, matrix_type type, const std::string& fi
   if (matrix.type == type && carrier_of(type) == type) return matrix;
   switch (type) {
     case matrix_type::fp64: return through<double, double>(matrix);
-    case matrix_type::tf32: return matrix.map<float>([](auto value) { return round_to_tf32(convert<float>(value)); });
+    case matrix_type::tf32:
+      return matrix.map<float>([](auto value) { return round_to_tf32(convert<float>(value)); });
     case matrix_type::bf16: return through<bfloat16, bfloat16>(matrix);
     case matrix_type::fp16: return through<half, half>(matrix);
     case matrix_type::fp8_e4m3: return through<fp8_e4m3, half>(matrix);
@@ -64,7 +69,8 @@ host_matrix round_to(host_matrix matrix, matrix_type type, const std::string& fi
 
 host_matrix wrap_to_int32(const host_matrix& matrix) {
   return matrix.map<std::int32_t>([](auto value) {
-    return static_cast<std::int32_t>(convert<std::int64_t>(std::fmod(convert<double>(value), 0x1p32)));
+    return static_cast<std::int32_t>(
+        convert<std::int64_t>(std::fmod(convert<double>(value), 0x1p32)));
   });
 }
 

@@ -11,7 +11,8 @@
 namespace example {
 
 template <class T>
-std::vector<T> random_values(tenon::index_t count, unsigned seed, float least = -1, float most = 1) {
+std::vector<T> random_values(tenon::index_t count, unsigned seed, float least = -1,
+                             float most = 1) {
   std::mt19937 bits(seed);
   std::uniform_real_distribution<float> values(least, most);
   std::vector<T> result(static_cast<std::size_t>(count));
@@ -21,9 +22,11 @@ std::vector<T> random_values(tenon::index_t count, unsigned seed, float least = 
 
 /// Element i of the row-major product of `a`, which has k columns, and `b`, which has n.
 template <class A, class B>
-double product_at(const std::vector<A>& a, const std::vector<B>& b, tenon::index_t n, tenon::index_t k, tenon::index_t i) {
+double product_at(const std::vector<A>& a, const std::vector<B>& b, tenon::index_t n,
+                  tenon::index_t k, tenon::index_t i) {
   double sum = 0;
-  for (tenon::index_t j = 0; j < k; ++j) sum += static_cast<double>(a[i / n * k + j]) * static_cast<double>(b[j * n + i % n]);
+  for (tenon::index_t j = 0; j < k; ++j)
+    sum += static_cast<double>(a[i / n * k + j]) * static_cast<double>(b[j * n + i % n]);
   return sum;
 }
 

@@ -1,5 +1,6 @@
-// The library's own GEMM body, with a source and an epilogue of ours: d = relu(table[tokens]·w + bias).
-// The looked-up rows are never written to memory, and the main loop is the device's tuned one.
+// The library's own GEMM body, with a source and an epilogue of ours: d = relu(table[tokens]·w +
+// bias). The looked-up rows are never written to memory, and the main loop is the device's tuned
+// one.
 #include <cstdint>
 #include <tenon/tenon.hpp>
 
@@ -21,11 +22,13 @@ struct bias_and_relu {
   tenon::matrix_view<float> d;
 
   template <class Group>
-  TENON_INLINE void operator()(Group& group, tenon::block_accumulator<Group>& sum, const tenon::block_tile& /*tile*/) const {
-    tenon::block_store(group, sum, d, [offsets = bias](float value, tenon::index_t /*row*/, tenon::index_t col) {
-      value += offsets[col];
-      return value > 0 ? value : 0;
-    });
+  TENON_INLINE void operator()(Group& group, tenon::block_accumulator<Group>& sum,
+                               const tenon::block_tile& /*tile*/) const {
+    tenon::block_store(group, sum, d,
+                       [offsets = bias](float value, tenon::index_t /*row*/, tenon::index_t col) {
+                         value += offsets[col];
+                         return value > 0 ? value : 0;
+                       });
   }
 };
 
@@ -45,7 +48,8 @@ int main() {
                   matrix_view<const bfloat16>{w.data(), k, n},
                   gemm_body{bias_and_relu{offsets.data(), {d.data(), m, n}}});
     return example::agrees(d.to_host(), 1e-4, [&](index_t i) {
-      return std::max(0.0, example::product_at(table, weights, n, k, tokens[i / n] * n + i % n) + bias[i % n]);
+      return std::max(
+          0.0, example::product_at(table, weights, n, k, tokens[i / n] * n + i % n) + bias[i % n]);
     });
   });
 }

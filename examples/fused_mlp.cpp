@@ -12,7 +12,8 @@ int main() {
 
   return example::on_every_device([&](const queue& q) {
     const buffer<bfloat16> input(q, x), first(q, w1), second(q, w2), y(q, rows * width);
-    launch(q, fused_mlp::grid(q), fused_mlp{input.data(), first.data(), second.data(), y.data(), rows});
+    launch(q, fused_mlp::grid(q),
+           fused_mlp{input.data(), first.data(), second.data(), y.data(), rows});
     return example::agrees(y.to_host(), 0.02, [&](index_t i) { return on_host.expected(i); });
   });
 }

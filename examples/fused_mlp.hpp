@@ -1,5 +1,5 @@
-// Two layers, y = relu(x·w1)·w2, 64 wide. The weights and the activations stay in tiles, so memory sees
-// only x and y.
+// Two layers, y = relu(x·w1)·w2, 64 wide. The weights and the activations stay in tiles, so memory
+// sees only x and y.
 #pragma once
 
 #include <tenon/tiles.hpp>
@@ -12,7 +12,8 @@ struct fused_mlp {
   tenon::bfloat16* y;
   tenon::index_t rows;
 
-  /// Each work-group loads the weights once and takes many rows, so the grid need only fill the device.
+  /// Each work-group loads the weights once and takes many rows, so the grid need only fill the
+  /// device.
   static tenon::grid grid(const tenon::queue& q) { return tenon::grid{8 * q.info().compute_units}; }
 
   TENON_DEVICE void operator()(tenon::work_group group) const {
@@ -27,7 +28,8 @@ struct fused_mlp {
     const auto stride = static_cast<index_t>(group.get_group_range(0)) * step;
     for (auto row = static_cast<index_t>(group.get_group_id(0)) * step; row < rows; row += stride) {
       if (row + 2 * stride < rows) {
-        joint_matrix_prefetch<step, width>(sg, x + (row + 2 * stride) * width, width, layout::row_major, cache_level::L2);
+        joint_matrix_prefetch<step, width>(sg, x + (row + 2 * stride) * width, width,
+                                           layout::row_major, cache_level::L2);
       }
       joint_matrix_load_checked(sg, activations, x, width, rows, width, row, 0);
       joint_matrix_fill(sg, sum, 0.0f);
@@ -47,8 +49,10 @@ struct fused_mlp {
     double result = 0;
     for (int hidden = 0; hidden < width; ++hidden) {
       double sum = 0;
-      for (int j = 0; j < width; ++j) sum += static_cast<double>(x[i / width * width + j]) * w1[j * width + hidden];
-      result += static_cast<double>(tenon::bfloat16(sum > 0 ? sum : 0)) * w2[tenon::index_t{hidden} * width + i % width];
+      for (int j = 0; j < width; ++j)
+        sum += static_cast<double>(x[i / width * width + j]) * w1[j * width + hidden];
+      result += static_cast<double>(tenon::bfloat16(sum > 0 ? sum : 0)) *
+                w2[tenon::index_t{hidden} * width + i % width];
     }
     return result;
   }

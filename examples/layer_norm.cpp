@@ -9,9 +9,16 @@ int main() {
   // x and the residual, then a row each of bias, scale and shift.
   const auto inputs = example::random_values<bfloat16>((2 * rows + 3) * width, 1);
   const auto kernel_for = [](const bfloat16* in, bfloat16* out) {
-    const auto row = [&](index_t i) { return reinterpret_cast<const kernel::eight*>(in + i * width); };
-    return kernel{row(0), row(rows), row(2 * rows), row(2 * rows + 1), row(2 * rows + 2),
-                  reinterpret_cast<kernel::eight*>(out), rows};
+    const auto row = [&](index_t i) {
+      return reinterpret_cast<const kernel::eight*>(in + i * width);
+    };
+    return kernel{row(0),
+                  row(rows),
+                  row(2 * rows),
+                  row(2 * rows + 1),
+                  row(2 * rows + 2),
+                  reinterpret_cast<kernel::eight*>(out),
+                  rows};
   };
   const kernel on_host = kernel_for(inputs.data(), nullptr);
 

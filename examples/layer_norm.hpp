@@ -1,5 +1,5 @@
-// y = layer_norm(x + bias + residual)·scale + shift, in bf16. A sub-group takes one row and keeps it in
-// registers, so each input is read once, 16 bytes at a time.
+// y = layer_norm(x + bias + residual)·scale + shift, in bf16. A sub-group takes one row and keeps
+// it in registers, so each input is read once, 16 bytes at a time.
 #pragma once
 
 #include <cmath>
@@ -24,7 +24,8 @@ struct layer_norm {
   TENON_DEVICE void operator()(tenon::work_group group) const {
     using namespace tenon;
     const sub_group sg = group.get_sub_group();
-    const auto row = static_cast<index_t>(group.get_group_id(0)) * sg.get_group_range() + sg.get_group_id();
+    const auto row =
+        static_cast<index_t>(group.get_group_id(0)) * sg.get_group_range() + sg.get_group_id();
     if (row >= rows) return;
 
     static_assert(per_row % sub_group::size == 0);
@@ -56,20 +57,27 @@ struct layer_norm {
 
     TENON_UNROLL
     for (int i = 0; i < count; ++i) {
-      const vec<float, 8> result = values[i] * factor * read(scale + column(i)) + read(shift + column(i));
+      const vec<float, 8> result =
+          values[i] * factor * read(scale + column(i)) + read(shift + column(i));
       y[row * per_row + column(i)] = result.convert<bfloat16>();
     }
   }
 
   /// Element i of y, in plain arithmetic, from the operands on the host.
   double expected(tenon::index_t i) const {
-    const auto at = [](const eight* array, tenon::index_t j) { return static_cast<double>(array[j / 8][j % 8]); };
-    const auto input = [&](tenon::index_t j) { return at(x, j) + at(residual, j) + at(bias, j % Width); };
+    const auto at = [](const eight* array, tenon::index_t j) {
+      return static_cast<double>(array[j / 8][j % 8]);
+    };
+    const auto input = [&](tenon::index_t j) {
+      return at(x, j) + at(residual, j) + at(bias, j % Width);
+    };
     double mean = 0, mean_square = 0;
     for (tenon::index_t j = i / Width * Width; j < (i / Width + 1) * Width; ++j) {
       mean += input(j) / Width;
       mean_square += input(j) * input(j) / Width;
     }
-    return (input(i) - mean) / std::sqrt(mean_square - mean * mean + epsilon) * at(scale, i % Width) + at(shift, i % Width);
+    return (input(i) - mean) / std::sqrt(mean_square - mean * mean + epsilon) *
+               at(scale, i % Width) +
+           at(shift, i % Width);
   }
 };

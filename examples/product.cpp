@@ -12,6 +12,7 @@ int main() {
     const buffer<bfloat16> left(q, a), right(q, b);
     const buffer<float> d(q, m * n);
     launch(q, grid{m / 16, n / 16}, product{left.data(), right.data(), d.data(), n, k});
-    return example::agrees(d.to_host(), 1e-4, [&](index_t i) { return example::product_at(a, b, n, k, i); });
+    return example::agrees(d.to_host(), 1e-4,
+                           [&](index_t i) { return example::product_at(a, b, n, k, i); });
   });
 }

@@ -1,5 +1,6 @@
-// A quantised product, d = a·(b - zero_point), in exact integers. Since that is a·b less zero_point times
-// the sum of each row of a, the 8-bit instructions do the product and a reduction does the rest.
+// A quantised product, d = a·(b - zero_point), in exact integers. Since that is a·b less zero_point
+// times the sum of each row of a, the 8-bit instructions do the product and a reduction does the
+// rest.
 #include <cstdint>
 #include <tenon/tiles.hpp>
 
@@ -26,8 +27,9 @@ struct quantised_gemm {
       joint_matrix_load(sg, tb, b + i * n + col, n);
       joint_matrix_mad(sg, sum, ta, tb, sum);
       joint_matrix_reduce(sg, ta, row_sums, plus{});
-      joint_matrix_broadcast(sg, sum, row_sums,
-                             [&](std::int32_t& x, std::int32_t row_sum) { x -= zero_point * row_sum; });
+      joint_matrix_broadcast(sg, sum, row_sums, [&](std::int32_t& x, std::int32_t row_sum) {
+        x -= zero_point * row_sum;
+      });
     }
     joint_matrix_store(sg, sum, d + row * n + col, n, layout::row_major);
   }
@@ -46,7 +48,9 @@ int main() {
     const buffer<std::uint8_t> left(q, a);
     const buffer<std::int8_t> right(q, b);
     const buffer<std::int32_t> d(q, m * n);
-    launch(q, grid{m / 16, n / 16}, quantised_gemm{left.data(), right.data(), zero_point, d.data(), n, k});
-    return example::agrees(d.to_host(), 0, [&](index_t i) { return example::product_at(a, shifted, n, k, i); });
+    launch(q, grid{m / 16, n / 16},
+           quantised_gemm{left.data(), right.data(), zero_point, d.data(), n, k});
+    return example::agrees(d.to_host(), 0,
+                           [&](index_t i) { return example::product_at(a, shifted, n, k, i); });
   });
 }

@@ -13,6 +13,7 @@ int main() {
     const buffer<float> d(q, m * n);
     const ragged_gemm kernel{left.data(), right.data(), d.data(), m, n, k};
     launch(q, kernel.grid(), kernel);
-    return example::agrees(d.to_host(), 1e-4, [&](index_t i) { return example::product_at(a, b, n, k, i); });
+    return example::agrees(d.to_host(), 1e-4,
+                           [&](index_t i) { return example::product_at(a, b, n, k, i); });
   });
 }

@@ -1,4 +1,5 @@
-// A product of any sizes. Checked loads read zeros past the edges, so no edge needs code of its own.
+// A product of any sizes. Checked loads read zeros past the edges, so no edge needs code of its
+// own.
 #pragma once
 
 #include <tenon/tiles.hpp>

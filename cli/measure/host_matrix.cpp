@@ -5,17 +5,22 @@
 namespace tenon::measure {
 
 host_matrix host_matrix::zeros(matrix_type type, index_t rows, index_t cols, bool col_major) {
-  const std::size_t count = detail::checked_bytes(static_cast<std::size_t>(rows), static_cast<std::size_t>(cols));
-  return {type, rows, cols, col_major, std::vector<std::byte>(detail::checked_bytes(count, size_of(type)))};
+  const std::size_t count =
+      detail::checked_bytes(static_cast<std::size_t>(rows), static_cast<std::size_t>(cols));
+  return {type, rows, cols, col_major,
+          std::vector<std::byte>(detail::checked_bytes(count, size_of(type)))};
 }
 
-host_matrix host_matrix::random(matrix_type type, index_t rows, index_t cols, bool col_major, std::uint64_t seed) {
+host_matrix host_matrix::random(matrix_type type, index_t rows, index_t cols, bool col_major,
+                                std::uint64_t seed) {
   host_matrix matrix = zeros(type, rows, cols, col_major);
   // Knuth's MMIX generator: the largest benchmarks need 10^8 numbers, quickly.
-  std::linear_congruential_engine<std::uint64_t, 6364136223846793005U, 1442695040888963407U, 0> bits(seed);
+  std::linear_congruential_engine<std::uint64_t, 6364136223846793005U, 1442695040888963407U, 0>
+      bits(seed);
   visit_type(type, [&]<class T>(T) {
     for (std::size_t i = 0; i < matrix.bytes.size(); i += sizeof(T)) {
-      const auto value = static_cast<detail::sum_type<T>>(static_cast<double>(static_cast<std::int64_t>(bits())) * 0x1p-63);
+      const auto value = static_cast<detail::sum_type<T>>(
+          static_cast<double>(static_cast<std::int64_t>(bits())) * 0x1p-63);
       detail::write_as(&matrix.bytes[i], convert<T>(value));
     }
   });
@@ -24,7 +29,9 @@ host_matrix host_matrix::random(matrix_type type, index_t rows, index_t cols, bo
 
 double host_matrix::at(index_t row, index_t col) const {
   const auto position = static_cast<std::size_t>(col_major ? col * rows + row : row * cols + col);
-  return visit_type(type, [&]<class T>(T) { return convert<double>(detail::read_as<T>(&bytes[position * sizeof(T)])); });
+  return visit_type(type, [&]<class T>(T) {
+    return convert<double>(detail::read_as<T>(&bytes[position * sizeof(T)]));
+  });
 }
 
 }  // namespace tenon::measure

@@ -31,7 +31,9 @@ decltype(auto) visit_type(matrix_type type, F&& f) {
   }
 }
 
-constexpr bool is_integer(matrix_type type) { return type >= matrix_type::sint8 && type <= matrix_type::uint64; }
+constexpr bool is_integer(matrix_type type) {
+  return type >= matrix_type::sint8 && type <= matrix_type::uint64;
+}
 
 /// A matrix without gaps.
 struct host_matrix {
@@ -43,7 +45,8 @@ struct host_matrix {
 
   static host_matrix zeros(matrix_type type, index_t rows, index_t cols, bool col_major = false);
   /// Uniform from -1 to 1, rounded to a floating type.
-  static host_matrix random(matrix_type type, index_t rows, index_t cols, bool col_major, std::uint64_t seed);
+  static host_matrix random(matrix_type type, index_t rows, index_t cols, bool col_major,
+                            std::uint64_t seed);
 
   /// This shape and order, over a copy of the bytes.
   any_view view_of(void* data) const {
@@ -55,9 +58,11 @@ struct host_matrix {
   template <class To, class F>
   host_matrix map(F f) const {
     host_matrix result = zeros(matrix_type_of<To>, rows, cols, col_major);
-    visit_type(type, [&]<class From>(From) {
+    visit_type(type, [&](auto element) {
+      using From = decltype(element);
       for (std::size_t i = 0; i < bytes.size() / sizeof(From); ++i) {
-        detail::write_as<To>(&result.bytes[i * sizeof(To)], f(detail::read_as<From>(&bytes[i * sizeof(From)])));
+        detail::write_as<To>(&result.bytes[i * sizeof(To)],
+                             f(detail::read_as<From>(&bytes[i * sizeof(From)])));
       }
     });
     return result;

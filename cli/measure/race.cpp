@@ -6,7 +6,8 @@
 
 namespace tenon::measure {
 
-std::vector<double> race(const queue& q, const std::vector<contestant>& contestants, const race_options& options) {
+std::vector<double> race(const queue& q, const std::vector<contestant>& contestants,
+                         const race_options& options) {
   int call = 0;
   const auto time_of = [&](const contestant& entry, int repeats) {
     const double total = q.time([&] {
@@ -27,7 +28,8 @@ std::vector<double> race(const queue& q, const std::vector<contestant>& contesta
       // The order shifts, so that nobody always inherits the same rival's heat.
       const std::size_t i = (turn + static_cast<std::size_t>(round)) % contestants.size();
       std::this_thread::sleep_for(std::chrono::duration<double>(options.settle_seconds));
-      // Untimed: it wakes threads and clocks, and keeps a GPU busy while the timed calls are queued.
+      // Untimed: it wakes threads and clocks, and keeps a GPU busy while the timed calls are
+      // queued.
       contestants[i].run(call++);
       samples[i].push_back(time_of(contestants[i], repeats[i]));
     }

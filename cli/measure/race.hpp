@@ -24,6 +24,7 @@ struct race_options {
 };
 
 /// Each contestant's median seconds for one job. They warm up, and then take turns.
-std::vector<double> race(const queue& q, const std::vector<contestant>& contestants, const race_options& options = {});
+std::vector<double> race(const queue& q, const std::vector<contestant>& contestants,
+                         const race_options& options = {});
 
 }  // namespace tenon::measure

@@ -17,7 +17,8 @@ struct precision_of {
 precision_of describe(matrix_type type) {
   return visit_type(type, []<class T>(T) {
     using limits = std::numeric_limits<T>;
-    return precision_of{convert<double>(limits::epsilon()), is_integer(matrix_type_of<T>) ? 0 : convert<double>(limits::min()),
+    return precision_of{convert<double>(limits::epsilon()),
+                        is_integer(matrix_type_of<T>) ? 0 : convert<double>(limits::min()),
                         convert<double>(limits::max())};
   });
 }
@@ -56,7 +57,8 @@ class checker {
     const auto share = static_cast<double>(std::abs(found - expected) / allowed);
     verdict_.worst = std::max(verdict_.worst, share);
     if (!(share <= 1) && verdict_.fault.empty()) {
-      verdict_.fault = fmt::format("D[{}][{}] is {}, but should be {}", row, col, found, static_cast<double>(expected));
+      verdict_.fault = fmt::format("D[{}][{}] is {}, but should be {}", row, col, found,
+                                   static_cast<double>(expected));
     }
   }
 
@@ -81,7 +83,8 @@ verdict check_product(const product_claim& claim, double budget) {
     for (index_t i = 0; i < rows * cols; ++i) elements.check(i / cols, i % cols);
     return elements.result();
   }
-  for (int corner = 0; corner < 4; ++corner) elements.check(corner / 2 * (rows - 1), corner % 2 * (cols - 1));
+  for (int corner = 0; corner < 4; ++corner)
+    elements.check(corner / 2 * (rows - 1), corner % 2 * (cols - 1));
   std::mt19937_64 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same sample on every run.
   for (index_t i = 0; i < affordable; ++i) {
     const auto position = static_cast<index_t>(random() % static_cast<std::uint64_t>(rows * cols));

@@ -26,7 +26,8 @@ struct verdict {
   std::string fault;
 };
 
-/// Checks every element if that takes at most `budget` multiply-adds, and else the corners and a sample.
+/// Checks every element if that takes at most `budget` multiply-adds, and else the corners and a
+/// sample.
 verdict check_product(const product_claim& claim, double budget);
 
 }  // namespace tenon::measure

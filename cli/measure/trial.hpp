@@ -20,7 +20,8 @@ struct trial_spec {
   bool b_col_major = false;
 
   double operations() const {
-    return 2.0 * static_cast<double>(shape.m) * static_cast<double>(shape.n) * static_cast<double>(shape.k);
+    return 2.0 * static_cast<double>(shape.m) * static_cast<double>(shape.n) *
+           static_cast<double>(shape.k);
   }
 };
 
@@ -29,7 +30,8 @@ std::string to_string(const problem_shape& shape);
 /// The shapes that stand for what programs run on this kind of device.
 std::vector<problem_shape> suite_for(device_kind kind);
 
-/// On a GPU it holds several copies of the operands, so that successive calls do not find them in L2.
+/// On a GPU it holds several copies of the operands, so that successive calls do not find them in
+/// L2.
 class trial {
  public:
   trial(const queue& q, const trial_spec& spec);
@@ -47,10 +49,13 @@ class trial {
   void verify(const contestant& entry);
 
   /// Verifies all, and returns their speeds in operations a second.
-  std::vector<double> run(const std::vector<contestant>& contestants, const race_options& options = {});
+  std::vector<double> run(const std::vector<contestant>& contestants,
+                          const race_options& options = {});
 
  private:
-  std::byte* copy_for(int call) const { return memory_.data() + static_cast<std::size_t>(call) % copies_ * copy_bytes_; }
+  std::byte* copy_for(int call) const {
+    return memory_.data() + static_cast<std::size_t>(call) % copies_ * copy_bytes_;
+  }
 
   queue queue_;
   trial_spec spec_;

@@ -20,7 +20,9 @@ int even_piece(index_t extent, index_t most, int step) {
 }
 
 /// A has so few rows that reading B is most of the work, and packing it would double that.
-bool is_thin(const tile_schedule& schedule, const cpu_work& work) { return schedule.m <= index_t{4} * work.rows; }
+bool is_thin(const tile_schedule& schedule, const cpu_work& work) {
+  return schedule.m <= index_t{4} * work.rows;
+}
 
 /// A strip of A stays in L1 while a slab of B, which fills half of L2, passes by.
 int choose_depth(const device_info& device, const tile_schedule& schedule, const cpu_work& work) {
@@ -39,10 +41,12 @@ int choose_splits(const tile_schedule& schedule, const cpu_work& work, int depth
   const index_t result_bytes = schedule.problems * round_up(schedule.m, work.rows) *
                                round_up(schedule.n, work.cols) * work.sum_bytes;
   const index_t steps = ceil_div(schedule.k, depth);
-  const index_t wanted = schedule.splits != 0               ? schedule.splits
-                         : result_bytes <= split_bytes / 16 ? std::min<index_t>(schedule.k / 2048, 32)
-                                                            : 1;
-  return static_cast<int>(std::max<index_t>(1, std::min({wanted, steps, split_bytes / result_bytes})));
+  const index_t wanted = schedule.splits != 0 ? schedule.splits
+                         : result_bytes <= split_bytes / 16
+                             ? std::min<index_t>(schedule.k / 2048, 32)
+                             : 1;
+  return static_cast<int>(
+      std::max<index_t>(1, std::min({wanted, steps, split_bytes / result_bytes})));
 }
 
 int choose_threads(const device_info& device, const tile_schedule& schedule) {
@@ -50,27 +54,34 @@ int choose_threads(const device_info& device, const tile_schedule& schedule) {
   const auto n = static_cast<double>(schedule.n);
   const auto k = static_cast<double>(schedule.k);
   // Moving an element counts as a few multiply-adds.
-  const double work = static_cast<double>(schedule.problems) * (m * n * k + 4 * (m * k + k * n + m * n));
+  const double work =
+      static_cast<double>(schedule.problems) * (m * n * k + 4 * (m * k + k * n + m * n));
   return static_cast<int>(std::clamp<double>(work / work_per_thread, 1, device.compute_units));
 }
 
-void choose_tile(cpu_plan& plan, const device_info& device, const tile_schedule& schedule, const cpu_work& work) {
+void choose_tile(cpu_plan& plan, const device_info& device, const tile_schedule& schedule,
+                 const cpu_work& work) {
   const auto l2 = static_cast<index_t>(device.l2_cache_bytes);
   const index_t slab_cols = l2 / 2 / (index_t{plan.depth} * work.element_bytes);
   plan.cols = even_piece(schedule.n, std::min<index_t>(slab_cols, longest_packed_line), work.cols);
-  // Tall tiles repay the fetching of B, but with a short K the sums matter more, and must stay in L2.
+  // Tall tiles repay the fetching of B, but with a short K the sums matter more, and must stay in
+  // L2.
   const index_t cached_rows = l2 / 8 / (index_t{plan.cols} * work.sum_bytes);
-  const index_t most_rows = schedule.k > plan.depth ? std::max(cached_rows, schedule.k / 2) : cached_rows;
-  const index_t affordable_rows = (index_t{2} << 20) / (index_t{std::max(plan.cols, 128)} * work.sum_bytes);
-  plan.rows = even_piece(schedule.m, std::min({most_rows, affordable_rows, index_t{longest_packed_line}}), work.rows);
+  const index_t most_rows =
+      schedule.k > plan.depth ? std::max(cached_rows, schedule.k / 2) : cached_rows;
+  const index_t affordable_rows =
+      (index_t{2} << 20) / (index_t{std::max(plan.cols, 128)} * work.sum_bytes);
+  plan.rows = even_piece(
+      schedule.m, std::min({most_rows, affordable_rows, index_t{longest_packed_line}}), work.rows);
 
   // Halve the longer side until the threads' shares are even.
   for (;;) {
-    const index_t jobs =
-        schedule.problems * plan.splits * ceil_div(schedule.m, plan.rows) * ceil_div(schedule.n, plan.cols);
+    const index_t jobs = schedule.problems * plan.splits * ceil_div(schedule.m, plan.rows) *
+                         ceil_div(schedule.n, plan.cols);
     const bool can_cut_rows = plan.rows >= 48 + work.rows;
     const bool can_cut_cols = plan.cols >= 32 + work.cols;
-    if (plan.threads == 1 || jobs >= index_t{8} * plan.threads || (!can_cut_rows && !can_cut_cols)) break;
+    if (plan.threads == 1 || jobs >= index_t{8} * plan.threads || (!can_cut_rows && !can_cut_cols))
+      break;
     if (jobs % plan.threads == 0 && plan.rows <= 256) break;
     if (can_cut_rows && (2 * plan.rows >= plan.cols || !can_cut_cols)) {
       plan.rows = even_piece(schedule.m, round_up(ceil_div(plan.rows, 2), work.rows), work.rows);
@@ -85,26 +96,30 @@ void choose_rounds(cpu_plan& plan, const tile_schedule& schedule, const cpu_work
   const index_t across = ceil_div(schedule.n, plan.cols);
   // With the padding of each line, and a flag for each slab.
   const index_t steps = ceil_div(schedule.k, plan.depth);
-  const index_t line_bytes = std::max<index_t>(1, steps) * (index_t{plan.depth} * work.element_bytes + 128);
+  const index_t line_bytes =
+      std::max<index_t>(1, steps) * (index_t{plan.depth} * work.element_bytes + 128);
   const index_t a_strip = plan.rows * line_bytes;
   const index_t b_strip = plan.cols * line_bytes;
   const index_t budget = kept_bytes_per_thread * std::min(plan.threads, 16);
 
   plan.keeps_a = !plan.a_in_place && across > 1 && a_strip <= budget * 2 / 3;
   plan.keeps_b = !plan.b_in_place && down > 1 && plan.rows < 512 && b_strip <= budget / 6;
-  plan.round_across = plan.keeps_b ? even_piece(across, budget / (plan.keeps_a ? 3 : 1) / b_strip, 1) : across;
+  plan.round_across =
+      plan.keeps_b ? even_piece(across, budget / (plan.keeps_a ? 3 : 1) / b_strip, 1) : across;
   const index_t b_bytes = plan.keeps_b ? plan.round_across * b_strip : 0;
   plan.round_down = plan.keeps_a ? even_piece(down, (budget - b_bytes) / a_strip, 1) : down;
   const index_t problem_bytes = b_bytes + (plan.keeps_a ? plan.round_down * a_strip : 0);
-  plan.round_problems =
-      problem_bytes == 0 ? schedule.problems : std::clamp<index_t>(budget / problem_bytes, 1, schedule.problems);
+  plan.round_problems = problem_bytes == 0
+                            ? schedule.problems
+                            : std::clamp<index_t>(budget / problem_bytes, 1, schedule.problems);
   const index_t jobs = plan.round_problems * plan.round_down * plan.round_across * plan.splits;
   plan.threads = static_cast<int>(std::min<index_t>(plan.threads, jobs));
 }
 
 }  // namespace
 
-cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule, const cpu_work& work) {
+cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule,
+                      const cpu_work& work) {
   cpu_plan plan{};
   plan.depth = choose_depth(device, schedule, work);
   plan.splits = choose_splits(schedule, work, plan.depth);
@@ -112,7 +127,8 @@ cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule, 
   choose_tile(plan, device, schedule, work);
   const index_t b_bytes = schedule.k * schedule.n * work.element_bytes;
   plan.a_in_place = work.a_readable && schedule.n <= 512;
-  plan.b_in_place = work.b_readable && (is_thin(schedule, work) || b_bytes <= static_cast<index_t>(device.l1_cache_bytes) / 2);
+  plan.b_in_place = work.b_readable && (is_thin(schedule, work) ||
+                                        b_bytes <= static_cast<index_t>(device.l1_cache_bytes) / 2);
   choose_rounds(plan, schedule, work);
   return plan;
 }

@@ -23,9 +23,12 @@ hopper_plan plan_for_hopper(const tile_schedule& schedule, int depth, int widest
     // A pair shares B in blocks of 64 columns.
     for (int cluster_size = can_share_b && cols > 64 ? 2 : 1; cluster_size >= 1; --cluster_size) {
       const int lines = tile_rows + cols / cluster_size;
-      const tile_costs costs{tile_rows * cluster_size, cols, depth,
+      const tile_costs costs{tile_rows * cluster_size,
+                             cols,
+                             depth,
                              max(cols * cycles_per_column, lines * cycles_per_line) + 0.2 * lines,
-                             cols * cycles_per_column_of_sums, handover_cycles};
+                             cols * cycles_per_column_of_sums,
+                             handover_cycles};
       const split_choice split = best_split(schedule, costs, multiprocessors / cluster_size);
       if (split.time < best_time) {
         best_time = split.time;

@@ -7,12 +7,14 @@
 namespace tenon::detail {
 
 split_choice best_split(const tile_schedule& schedule, const tile_costs& costs, int units) {
-  const index_t tiles = schedule.problems * ceil_div(schedule.m, costs.rows) * ceil_div(schedule.n, costs.cols);
+  const index_t tiles =
+      schedule.problems * ceil_div(schedule.m, costs.rows) * ceil_div(schedule.n, costs.cols);
   const index_t steps = ceil_div(schedule.k, costs.depth);
   const auto cost_of = [&](int splits) {
     // Every part is written, and the last to finish reads them all.
     const double adding = splits == 1 ? 0 : costs.handover + (splits + 1) * costs.part;
-    const double job = static_cast<double>(ceil_div(steps, splits)) * costs.stage + costs.part + adding;
+    const double job =
+        static_cast<double>(ceil_div(steps, splits)) * costs.stage + costs.part + adding;
     return split_choice{splits, static_cast<double>(ceil_div(tiles * splits, units)) * job};
   };
   if (schedule.splits != 0) return cost_of(schedule.splits);
@@ -28,29 +30,33 @@ split_choice best_split(const tile_schedule& schedule, const tile_costs& costs, 
 
 void check_schedule(const tile_schedule& schedule) {
   index_t results = 0;
-  if (schedule.m < 0 || schedule.n < 0 || schedule.k < 0 || schedule.problems < 0 || schedule.splits < 0 ||
-      __builtin_mul_overflow(schedule.m, schedule.n, &results) ||
+  if (schedule.m < 0 || schedule.n < 0 || schedule.k < 0 || schedule.problems < 0 ||
+      schedule.splits < 0 || __builtin_mul_overflow(schedule.m, schedule.n, &results) ||
       __builtin_mul_overflow(results, schedule.problems, &results)) {
-    reject("tenon::for_each_tile: the schedule has m = ", schedule.m, ", n = ", schedule.n, ", k = ", schedule.k,
-           ", problems = ", schedule.problems, " and splits = ", schedule.splits,
+    reject("tenon::for_each_tile: the schedule has m = ", schedule.m, ", n = ", schedule.n,
+           ", k = ", schedule.k, ", problems = ", schedule.problems,
+           " and splits = ", schedule.splits,
            ". None may be negative, and the number of results must fit 63 bits.");
   }
 }
 
-void check_operand(const char* name, index_t rows, index_t cols, index_t needed_rows, index_t needed_cols) {
+void check_operand(const char* name, index_t rows, index_t cols, index_t needed_rows,
+                   index_t needed_cols) {
   if (rows < needed_rows || cols < needed_cols) {
-    reject("tenon::for_each_tile: ", name, " is ", rows, " x ", cols, ", but the schedule reads ", needed_rows,
-           " x ", needed_cols, " of it.");
+    reject("tenon::for_each_tile: ", name, " is ", rows, " x ", cols, ", but the schedule reads ",
+           needed_rows, " x ", needed_cols, " of it.");
   }
 }
 
-void report(const device_info& device, const tile_schedule& schedule, const pipeline_report& choice) {
+void report(const device_info& device, const tile_schedule& schedule,
+            const pipeline_report& choice) {
   const bool on_cpu = device.kind == device_kind::cpu;
   const std::string line = message(
-      "tenon: ", device.id, " ", name_of(choice.type), " ", schedule.m, "x", schedule.n, "x", schedule.k,
-      schedule.problems == 1 ? "" : message(" (", schedule.problems, " problems)"), ": ",
-      on_cpu ? name_of(choice.cpu_build) : device.instruction_set, " ", choice.pipeline, ", tile ", choice.rows, "x",
-      choice.cols, "x", choice.depth, choice.splits == 1 ? "" : message(", K in ", choice.splits, " parts"), "\n");
+      "tenon: ", device.id, " ", name_of(choice.type), " ", schedule.m, "x", schedule.n, "x",
+      schedule.k, schedule.problems == 1 ? "" : message(" (", schedule.problems, " problems)"),
+      ": ", on_cpu ? name_of(choice.cpu_build) : device.instruction_set, " ", choice.pipeline,
+      ", tile ", choice.rows, "x", choice.cols, "x", choice.depth,
+      choice.splits == 1 ? "" : message(", K in ", choice.splits, " parts"), "\n");
   std::fputs(line.c_str(), stderr);
 }
 

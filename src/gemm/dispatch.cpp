@@ -25,7 +25,8 @@ cpu_entry best_cpu_entry() {
 
 void dispatch_gemm(const queue& q, const gemm_problem& problem, pipeline_choice pipeline) {
   if (q.kind() == device_kind::cpu) {
-    return (pipeline == pipeline_choice::generic ? generic_gemm_on_cpu : best_cpu_entry())(q, problem);
+    return (pipeline == pipeline_choice::generic ? generic_gemm_on_cpu : best_cpu_entry())(q,
+                                                                                           problem);
   }
 #ifdef TENON_WITH_CUDA
   if (q.kind() == device_kind::cuda) {

@@ -11,7 +11,8 @@ void gemm(const queue& q, const any_const_view& a, const any_const_view& b, cons
   detail::check_gemm(q, a, b, d, options);
   if (d.rows == 0 || d.cols == 0) return;
 
-  detail::gemm_problem p{a, b, options.c.value_or(any_const_view{}), d, options.alpha, options.beta};
+  detail::gemm_problem p{a,           b, options.c.value_or(any_const_view{}), d, options.alpha,
+                         options.beta};
   if (p.alpha == 0 || a.cols == 0) {
     // No product at all, so that neither a NaN in A nor an infinite alpha reaches D.
     p.a.cols = p.b.rows = 0;

@@ -74,7 +74,8 @@ bool overlap(const footprint& a, const footprint& b) {
 }
 
 bool overlaps_itself(const footprint& array) {
-  // Two indices differ first along one axis, by a positive amount, and in any way along the later ones.
+  // Two indices differ first along one axis, by a positive amount, and in any way along the later
+  // ones.
   for (std::size_t first = 0; first < array.axes.size(); ++first) {
     if (array.axes[first].extent == 1) continue;
     bounded_sum distance(0);

@@ -1,4 +1,5 @@
-// Whether strided arrays share memory. Blocks of one matrix interleave, so comparing ends is not enough.
+// Whether strided arrays share memory. Blocks of one matrix interleave, so comparing ends is not
+// enough.
 #pragma once
 
 #include <array>

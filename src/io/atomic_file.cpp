@@ -32,7 +32,9 @@ fs::path final_target(const fs::path& path) {
   return target;
 }
 
-fs::path folder_of(const fs::path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
+fs::path folder_of(const fs::path& file) {
+  return file.has_parent_path() ? file.parent_path() : ".";
+}
 
 /// Holds back the signals that end a process, so that none leaves a temporary file behind.
 class deferred_signals {
@@ -72,7 +74,7 @@ int write_and_close(int descriptor, byte_spans parts, bool durable) {
 }  // namespace
 
 void check_writable(const fs::path& path) {
-  struct stat existing {};
+  struct stat existing{};
   if (stat(path.c_str(), &existing) == 0) {
     if (S_ISDIR(existing.st_mode)) cannot_write(path, EISDIR);
     if (access(path.c_str(), W_OK) != 0) cannot_write(path, errno);
@@ -85,7 +87,7 @@ void check_writable(const fs::path& path) {
 
 void replace_file(const fs::path& path, byte_spans parts) {
   check_writable(path);
-  struct stat existing {};
+  struct stat existing{};
   const bool exists = stat(path.c_str(), &existing) == 0;
   if (exists && !S_ISREG(existing.st_mode)) {
     const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
@@ -95,7 +97,8 @@ void replace_file(const fs::path& path, byte_spans parts) {
   }
 
   const fs::path target = final_target(path);
-  const fs::path temporary = folder_of(target) / message(".tenon-", getpid(), "-", std::random_device{}());
+  const fs::path temporary =
+      folder_of(target) / message(".tenon-", getpid(), "-", std::random_device{}());
   const deferred_signals until_done;
   const int descriptor = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor < 0) cannot_write(path, errno);

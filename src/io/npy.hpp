@@ -37,7 +37,7 @@ class npy_reader {
 };
 
 /// Writes a C-order array. The file appears whole, or an earlier one stays as it was.
-void write_npy(const std::filesystem::path& path, matrix_type type, const std::vector<index_t>& shape,
-               std::span<const std::byte> data);
+void write_npy(const std::filesystem::path& path, matrix_type type,
+               const std::vector<index_t>& shape, std::span<const std::byte> data);
 
 }  // namespace tenon::detail

@@ -76,7 +76,8 @@ class header_parser {
       element_type();
     } else if (key == "fortran_order") {
       header_.fortran_order = accept("True");
-      if (!header_.fortran_order && !accept("False")) malformed("'fortran_order' must be True or False");
+      if (!header_.fortran_order && !accept("False"))
+        malformed("'fortran_order' must be True or False");
     } else if (key == "shape") {
       shape();
     } else {
@@ -85,12 +86,14 @@ class header_parser {
   }
 
   void element_type() {
-    if (accept("[")) reject(file_, " holds records with named fields, but a plain array of numbers is needed.");
+    if (accept("["))
+      reject(file_, " holds records with named fields, but a plain array of numbers is needed.");
     const std::string_view whole = quoted();
     std::string_view code = whole;
     header_.swapped = code.starts_with(foreign_order);
     if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
-    const auto* found = std::ranges::find_if(type_codes, [&](const auto& entry) { return entry.first == code; });
+    const auto* found =
+        std::ranges::find_if(type_codes, [&](const auto& entry) { return entry.first == code; });
     if (found == type_codes.end()) {
       reject(file_, " holds ", describe_kind(code), " (dtype '", printable(whole),
              "'). Save it as float64, float32, float16 or integers.");
@@ -103,11 +106,13 @@ class header_parser {
     while (!accept(")")) {
       index_t size = 0;
       const auto [stop, problem] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), size);
-      if (problem != std::errc{} || size < 0) malformed("a size in 'shape' is not a number from 0 to 2^63 - 1");
+      if (problem != std::errc{} || size < 0)
+        malformed("a size in 'shape' is not a number from 0 to 2^63 - 1");
       rest_.remove_prefix(static_cast<std::size_t>(stop - rest_.data()));
       header_.shape.push_back(size);
       accept("L");  // Python 2 marked its long integers.
-      if (!accept(",") && !rest_.starts_with(')')) malformed("a comma or ')' is missing in 'shape'");
+      if (!accept(",") && !rest_.starts_with(')'))
+        malformed("a comma or ')' is missing in 'shape'");
     }
   }
 
@@ -121,7 +126,9 @@ class header_parser {
     return inside;
   }
 
-  void skip_blanks() { rest_.remove_prefix(std::min(rest_.size(), rest_.find_first_not_of(" \t\r\n"))); }
+  void skip_blanks() {
+    rest_.remove_prefix(std::min(rest_.size(), rest_.find_first_not_of(" \t\r\n")));
+  }
 
   bool accept(std::string_view token) {
     skip_blanks();
@@ -156,7 +163,8 @@ std::string format_shape(const std::vector<index_t>& shape) {
 }
 
 std::string format_npy_header(matrix_type type, const std::vector<index_t>& shape) {
-  const auto* found = std::ranges::find_if(type_codes, [&](const auto& entry) { return entry.second == type; });
+  const auto* found =
+      std::ranges::find_if(type_codes, [&](const auto& entry) { return entry.second == type; });
   if (found == type_codes.end()) reject("a .npy file cannot hold ", name_of(type), ".");
   return message("{'descr': '", size_of(type) == 1 ? '|' : native_order, found->first,
                  "', 'fortran_order': False, 'shape': ", format_shape(shape), ", }");

@@ -10,24 +10,15 @@ namespace tenon {
 std::vector<combination> matrix_combinations(const device_info& device) {
   using enum matrix_type;
   constexpr auto type_sets = std::to_array<std::array<matrix_type, 4>>({
-      {bf16, bf16, fp32, fp32},
-      {bf16, bf16, bf16, bf16},
-      {bf16, bf16, bf16, fp32},
-      {bf16, bf16, fp32, bf16},
-      {fp16, fp16, fp32, fp32},
-      {fp16, fp16, fp16, fp16},
-      {fp16, fp16, fp16, fp32},
-      {fp16, fp16, fp32, fp16},
-      {tf32, tf32, fp32, fp32},
-      {fp32, fp32, fp32, fp32},
-      {fp64, fp64, fp64, fp64},
-      {sint8, sint8, sint32, sint32},
-      {sint8, uint8, sint32, sint32},
-      {uint8, sint8, sint32, sint32},
-      {uint8, uint8, sint32, sint32},
-      {fp8_e4m3, fp8_e4m3, fp32, fp32},
-      {fp8_e4m3, fp8_e5m2, fp32, fp32},
-      {fp8_e5m2, fp8_e4m3, fp32, fp32},
+      {bf16, bf16, fp32, fp32},         {bf16, bf16, bf16, bf16},
+      {bf16, bf16, bf16, fp32},         {bf16, bf16, fp32, bf16},
+      {fp16, fp16, fp32, fp32},         {fp16, fp16, fp16, fp16},
+      {fp16, fp16, fp16, fp32},         {fp16, fp16, fp32, fp16},
+      {tf32, tf32, fp32, fp32},         {fp32, fp32, fp32, fp32},
+      {fp64, fp64, fp64, fp64},         {sint8, sint8, sint32, sint32},
+      {sint8, uint8, sint32, sint32},   {uint8, sint8, sint32, sint32},
+      {uint8, uint8, sint32, sint32},   {fp8_e4m3, fp8_e4m3, fp32, fp32},
+      {fp8_e4m3, fp8_e5m2, fp32, fp32}, {fp8_e5m2, fp8_e4m3, fp32, fp32},
       {fp8_e5m2, fp8_e5m2, fp32, fp32},
   });
   std::vector<combination> list;
@@ -38,7 +29,8 @@ std::vector<combination> matrix_combinations(const device_info& device) {
     list.push_back({most.m, most.n, most.k, fixed.m, fixed.n, fixed.k, a, b, c, d,
                     facts.native ? tile_support::native : tile_support::emulated});
   }
-  std::ranges::stable_partition(list, [](const combination& entry) { return entry.support == tile_support::native; });
+  std::ranges::stable_partition(
+      list, [](const combination& entry) { return entry.support == tile_support::native; });
   return list;
 }
 

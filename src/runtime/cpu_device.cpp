@@ -63,7 +63,8 @@ device_info describe_cpu() {
 void* allocate_aligned(std::size_t bytes, std::size_t alignment) {
   void* memory = nullptr;
   if (posix_memalign(&memory, alignment, std::max<std::size_t>(bytes, 1)) != 0) {
-    throw error(error_kind::out_of_memory, message("tenon: allocating ", bytes, " bytes failed on cpu: out of memory."));
+    throw error(error_kind::out_of_memory,
+                message("tenon: allocating ", bytes, " bytes failed on cpu: out of memory."));
   }
   return memory;
 }
@@ -74,7 +75,8 @@ struct free_block {
 };
 using scratch_block = std::unique_ptr<std::size_t, free_block>;
 
-/// Each thread keeps its largest block, because touching fresh pages costs as much as a mid-sized product.
+/// Each thread keeps its largest block, because touching fresh pages costs as much as a mid-sized
+/// product.
 thread_local scratch_block spare;
 
 class cpu_device final : public device {
@@ -105,11 +107,14 @@ class cpu_device final : public device {
   }
 
   void deallocate_scratch(void* memory) noexcept override {
-    scratch_block block(reinterpret_cast<std::size_t*>(static_cast<std::byte*>(memory) - cache_line));
+    scratch_block block(
+        reinterpret_cast<std::size_t*>(static_cast<std::byte*>(memory) - cache_line));
     if (!spare || *spare < *block) spare = std::move(block);
   }
 
-  void copy(void* to, const void* from, std::size_t bytes) override { std::memmove(to, from, bytes); }
+  void copy(void* to, const void* from, std::size_t bytes) override {
+    std::memmove(to, from, bytes);
+  }
   void zero(void* memory, std::size_t bytes) override { std::memset(memory, 0, bytes); }
   bool can_reach(const void* /*memory*/) const override { return true; }
   void wait() override {}
@@ -128,7 +133,8 @@ class cpu_device final : public device {
 
 std::shared_ptr<device> open_cpu(const queue_options& options) {
   if (options.stream) reject("tenon::queue: a stream was given, but the device is the CPU.");
-  return std::make_shared<cpu_device>(options.threads != 0 ? options.threads : default_thread_count());
+  return std::make_shared<cpu_device>(options.threads != 0 ? options.threads
+                                                           : default_thread_count());
 }
 
 }  // namespace tenon::detail

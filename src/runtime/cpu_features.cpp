@@ -90,7 +90,9 @@ unsigned allowed_features() {
 #if defined(__x86_64__)
 
 struct cpuid_leaf {
-  cpuid_leaf(unsigned leaf, unsigned subleaf) { __get_cpuid_count(leaf, subleaf, &eax, &ebx, &ecx, &edx); }
+  cpuid_leaf(unsigned leaf, unsigned subleaf) {
+    __get_cpuid_count(leaf, subleaf, &eax, &ebx, &ecx, &edx);
+  }
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
 };
 
@@ -116,21 +118,23 @@ unsigned detect_features() {
       has_bits(extended.ebx, {/*AVX2*/ 5})) {
     found |= avx2;
   }
-  if (has_bits(saved, {5, 6, 7}) && has_bits(extended.ebx, {/*F*/ 16, /*DQ*/ 17, /*BW*/ 30, /*VL*/ 31})) {
+  if (has_bits(saved, {5, 6, 7}) &&
+      has_bits(extended.ebx, {/*F*/ 16, /*DQ*/ 17, /*BW*/ 30, /*VL*/ 31})) {
     found |= avx512;
   }
   if (has_bits(extended.ecx, {11})) found |= avx512_vnni;
   if (extended.eax >= 1 && has_bits(newer.eax, {4})) found |= avx_vnni;
   if (extended.eax >= 1 && has_bits(newer.eax, {5})) found |= avx512_bf16;
-  if (has_bits(saved, {17, 18}) && has_bits(extended.edx, {/*BF16*/ 22, /*TILE*/ 24, /*INT8*/ 25})) {
+  if (has_bits(saved, {17, 18}) &&
+      has_bits(extended.edx, {/*BF16*/ 22, /*TILE*/ 24, /*INT8*/ 25})) {
     found |= amx;
   }
   return found;
 }
 
-// CPUID reporting AMX is not enough on Linux: a process's first use of a tile register raises SIGILL
-// unless it has asked for their state to be saved. That is refused if a signal stack is too small for
-// it. See the kernel's Documentation/arch/x86/xstate.rst.
+// CPUID reporting AMX is not enough on Linux: a process's first use of a tile register raises
+// SIGILL unless it has asked for their state to be saved. That is refused if a signal stack is too
+// small for it. See the kernel's Documentation/arch/x86/xstate.rst.
 bool request_tile_state() {
   constexpr long request_permission = 0x1023;
   constexpr long tile_data = 18;
@@ -186,9 +190,9 @@ architecture best_cpu_architecture() {
 }  // namespace detail
 
 const char* name_of(architecture arch) {
-  constexpr std::array names{"portable", "avx2",     "avx2_vnni",   "avx512", "avx512_vnni",
-                             "avx512_bf16", "amx",   "neon",        "neon_dot", "neon_matrix",
-                             "sm_80",    "sm_89",    "sm_90",       "gfx90a", "gfx942"};
+  constexpr std::array names{"portable",    "avx2",  "avx2_vnni", "avx512",   "avx512_vnni",
+                             "avx512_bf16", "amx",   "neon",      "neon_dot", "neon_matrix",
+                             "sm_80",       "sm_89", "sm_90",     "gfx90a",   "gfx942"};
   return names.at(static_cast<std::size_t>(arch));
 }
 

@@ -39,7 +39,8 @@ std::optional<int> cpu_quota(const std::filesystem::path& root) {
     const std::size_t second = line.find(':', first + 1);
     if (second == std::string::npos) continue;
     const std::string controllers = line.substr(first + 1, second - first - 1);
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos)
+      continue;
     // A container may see its own group as the root, so every level counts.
     std::filesystem::path group = root / "sys/fs/cgroup" / (controllers.empty() ? "" : "cpu");
     consider(group);
@@ -54,12 +55,14 @@ int default_thread_count() {
   if (const auto text = read_environment("TENON_NUM_THREADS")) {
     const auto count = parse_count(*text);
     if (!count || *count == 0 || *count > most_threads) {
-      reject("tenon: TENON_NUM_THREADS is \"", *text, "\", but must be a number from 1 to ", most_threads, ".");
+      reject("tenon: TENON_NUM_THREADS is \"", *text, "\", but must be a number from 1 to ",
+             most_threads, ".");
     }
     return *count;
   }
   static const int quota = cpu_quota("/").value_or(most_threads);
-  // omp_get_num_procs counts the affinity mask, as it was before OpenMP bound this thread to a part.
+  // omp_get_num_procs counts the affinity mask, as it was before OpenMP bound this thread to a
+  // part.
   return std::min({omp_get_num_procs(), omp_get_max_threads(), quota});
 }
 

@@ -9,16 +9,19 @@
 // AddressSanitizer must be told of each change of stack. These are null unless the program uses it.
 extern "C" {
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
-[[gnu::weak, gnu::visibility("default")]] void __sanitizer_start_switch_fiber(void**, const void*, std::size_t);
-[[gnu::weak, gnu::visibility("default")]] void __sanitizer_finish_switch_fiber(void*, const void**, std::size_t*);
-[[gnu::weak, gnu::visibility("default")]] void __asan_unpoison_memory_region(const volatile void*, std::size_t);
+[[gnu::weak, gnu::visibility("default")]] void __sanitizer_start_switch_fiber(void**, const void*,
+                                                                              std::size_t);
+[[gnu::weak, gnu::visibility("default")]] void __sanitizer_finish_switch_fiber(void*, const void**,
+                                                                               std::size_t*);
+[[gnu::weak, gnu::visibility("default")]] void __asan_unpoison_memory_region(const volatile void*,
+                                                                             std::size_t);
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 }
 
 // swapcontext makes a system call each time, which costs more than most work between two barriers.
-// tenon_switch_stack(from, to) pushes the registers that a callee must preserve, saves the stack pointer
-// in *from, and pops the same from `to`. A new stack returns into tenon_fiber_start, which calls the
-// function in its second saved register with the first as the argument.
+// tenon_switch_stack(from, to) pushes the registers that a callee must preserve, saves the stack
+// pointer in *from, and pops the same from `to`. A new stack returns into tenon_fiber_start, which
+// calls the function in its second saved register with the first as the argument.
 #if defined(__x86_64__)
 asm(R"(
   .pushsection .text
@@ -71,8 +74,8 @@ extern "C" void tenon_fiber_start();
 namespace tenon::detail {
 namespace {
 
-// Only the pages that are touched take memory. The guard is as large as a big tile, which a function
-// could otherwise step over.
+// Only the pages that are touched take memory. The guard is as large as a big tile, which a
+// function could otherwise step over.
 constexpr std::size_t stack_bytes = std::size_t{2} << 20;
 constexpr std::size_t guard_bytes = std::size_t{256} << 10;
 
@@ -89,14 +92,17 @@ thread_local fiber* resumed = nullptr;
 fiber::fiber(void (*entry)(void*), void* argument)
     : entry_(entry),
       argument_(argument),
-      mapping_(static_cast<std::byte*>(mmap(nullptr, guard_bytes + stack_bytes, PROT_READ | PROT_WRITE,
-                                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0))) {
+      mapping_(static_cast<std::byte*>(
+          mmap(nullptr, guard_bytes + stack_bytes, PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0))) {
   if (mapping_ == MAP_FAILED) {
-    throw error(error_kind::out_of_memory, "tenon::launch: no memory is left for a sub-group's stack.");
+    throw error(error_kind::out_of_memory,
+                "tenon::launch: no memory is left for a sub-group's stack.");
   }
   mprotect(mapping_, guard_bytes, PROT_NONE);
 #ifdef TENON_SAVED_WORDS
-  void** const saved = reinterpret_cast<void**>(mapping_ + guard_bytes + stack_bytes) - TENON_SAVED_WORDS;
+  void** const saved =
+      reinterpret_cast<void**>(mapping_ + guard_bytes + stack_bytes) - TENON_SAVED_WORDS;
   saved[0] = this;
   saved[1] = reinterpret_cast<void*>(&start);
   saved[TENON_RETURN_WORD] = reinterpret_cast<void*>(&tenon_fiber_start);
@@ -110,7 +116,8 @@ fiber::fiber(void (*entry)(void*), void* argument)
 }
 
 fiber::~fiber() {
-  if (__asan_unpoison_memory_region != nullptr) __asan_unpoison_memory_region(mapping_ + guard_bytes, stack_bytes);
+  if (__asan_unpoison_memory_region != nullptr)
+    __asan_unpoison_memory_region(mapping_ + guard_bytes, stack_bytes);
   munmap(mapping_, guard_bytes + stack_bytes);
 }
 

@@ -7,18 +7,20 @@ index_t check_launch(const device_info& device, const grid& groups, const launch
   index_t count = 1;
   for (const index_t size : groups.size) {
     if (size < 0 || __builtin_mul_overflow(count, size, &count)) {
-      reject("tenon::launch: the grid is ", groups.size[0], " x ", groups.size[1], " x ", groups.size[2],
+      reject("tenon::launch: the grid is ", groups.size[0], " x ", groups.size[1], " x ",
+             groups.size[2],
              ", but its sizes must not be negative, and their product must fit 63 bits.");
     }
   }
   const int most_sub_groups = min(32, 1024 / device.sub_group_size);
   if (options.sub_groups < 1 || options.sub_groups > most_sub_groups) {
-    reject("tenon::launch: sub_groups is ", options.sub_groups, ", but must be from 1 to ", most_sub_groups,
-           " on ", device.id, ".");
+    reject("tenon::launch: sub_groups is ", options.sub_groups, ", but must be from 1 to ",
+           most_sub_groups, " on ", device.id, ".");
   }
   if (options.local_memory_bytes > device.local_memory_bytes) {
-    reject("tenon::launch: local_memory_bytes is ", options.local_memory_bytes, ", but a work-group on ",
-           device.id, " can have at most ", device.local_memory_bytes, ".");
+    reject("tenon::launch: local_memory_bytes is ", options.local_memory_bytes,
+           ", but a work-group on ", device.id, " can have at most ", device.local_memory_bytes,
+           ".");
   }
   return count;
 }

@@ -48,9 +48,11 @@ std::shared_ptr<device> open_gpu(std::string_view id, std::string_view family, i
     reason.clear();
     const int count = driver.count(reason);
     if (ordinal < count) return driver.open(ordinal, options);
-    if (reason.empty()) reason = message("this machine has ", count, " of that kind, numbered from 0");
+    if (reason.empty())
+      reason = message("this machine has ", count, " of that kind, numbered from 0");
   }
-  throw error(error_kind::unavailable, message("tenon::queue: there is no device \"", id, "\": ", reason, "."));
+  throw error(error_kind::unavailable,
+              message("tenon::queue: there is no device \"", id, "\": ", reason, "."));
 }
 
 std::shared_ptr<device> open_device(std::string_view id, const queue_options& options) {
@@ -73,16 +75,19 @@ std::shared_ptr<device> open_device(std::string_view id, const queue_options& op
 bool register_driver(const gpu_driver& driver) {
   const std::scoped_lock lock(registry().mutex);
   auto& drivers = registry().drivers;
-  const auto same_name = [&](const gpu_driver& other) { return std::string_view(other.name) == driver.name; };
+  const auto same_name = [&](const gpu_driver& other) {
+    return std::string_view(other.name) == driver.name;
+  };
   if (std::ranges::none_of(drivers, same_name)) drivers.push_back(driver);
   return true;
 }
 
 std::size_t checked_bytes(std::size_t count, std::size_t element_bytes) {
   std::size_t bytes = 0;
-  if (__builtin_mul_overflow(count, element_bytes, &bytes) || bytes > highest_value<std::size_t> / 2) {
-    throw error(error_kind::out_of_memory,
-                message("tenon: ", count, " elements of ", element_bytes, " bytes exceed any memory."));
+  if (__builtin_mul_overflow(count, element_bytes, &bytes) ||
+      bytes > highest_value<std::size_t> / 2) {
+    throw error(error_kind::out_of_memory, message("tenon: ", count, " elements of ", element_bytes,
+                                                   " bytes exceed any memory."));
   }
   return bytes;
 }

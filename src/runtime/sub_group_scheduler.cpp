@@ -36,8 +36,8 @@ thread_local std::vector<std::unique_ptr<follower>> idle_followers;
 
 }  // namespace
 
-/// The sub-group on the thread's own stack leads: at each of its barriers, it runs every later sub-group
-/// up to that one's next barrier.
+/// The sub-group on the thread's own stack leads: at each of its barriers, it runs every later
+/// sub-group up to that one's next barrier.
 struct sub_group_scheduler::state {
   const function_ref<int>* sub_group = nullptr;
   int count = 0;

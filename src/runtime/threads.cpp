@@ -10,8 +10,9 @@
 namespace tenon::detail {
 namespace {
 
-// A forked child inherits libgomp's record of its threads but not the threads, and its first parallel
-// region then waits for ever. So end them before the fork; each side starts new ones when it needs them.
+// A forked child inherits libgomp's record of its threads but not the threads, and its first
+// parallel region then waits for ever. So end them before the fork; each side starts new ones when
+// it needs them.
 [[maybe_unused]] const int fork_handler =
     pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
 

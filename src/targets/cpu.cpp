@@ -4,7 +4,8 @@
 namespace tenon::detail {
 
 template <>
-void gemm_on_cpu<architecture::TENON_CPU_ARCHITECTURE>(const queue& q, const gemm_problem& problem) {
+void gemm_on_cpu<architecture::TENON_CPU_ARCHITECTURE>(const queue& q,
+                                                       const gemm_problem& problem) {
   run_gemm<cpu_route<true>>(q, problem);
 }
 

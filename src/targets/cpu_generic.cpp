@@ -3,6 +3,8 @@
 
 namespace tenon::detail {
 
-void generic_gemm_on_cpu(const queue& q, const gemm_problem& problem) { run_gemm<cpu_route<false>>(q, problem); }
+void generic_gemm_on_cpu(const queue& q, const gemm_problem& problem) {
+  run_gemm<cpu_route<false>>(q, problem);
+}
 
 }  // namespace tenon::detail

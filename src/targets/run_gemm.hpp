@@ -14,9 +14,11 @@ inline namespace TENON_TARGET {
 template <class T, class Route>
 void run_gemm_as(const queue& q, const gemm_problem& p) {
   using sum = sum_type<T>;
-  using epilogue = std::conditional_t<std::is_same_v<T, sum>, linear_combination<sum, T>, linear_combination<sum, sum, T>>;
+  using epilogue = std::conditional_t<std::is_same_v<T, sum>, linear_combination<sum, T>,
+                                      linear_combination<sum, sum, T>>;
   const gemm_body<epilogue> body{{static_cast<sum>(p.alpha), static_cast<sum>(p.beta), p.c, p.d}};
-  for_each_tile(q, tile_schedule{p.d.rows, p.d.cols, p.a.cols}, p.a.as<const T>(), p.b.as<const T>(), body, Route{});
+  for_each_tile(q, tile_schedule{p.d.rows, p.d.cols, p.a.cols}, p.a.as<const T>(),
+                p.b.as<const T>(), body, Route{});
 }
 
 template <class Route>

@@ -12,7 +12,7 @@ namespace tenon {
 struct grid {
   /// A template, so that braces accept sizes of any integer type.
   template <class X, class Y = int, class Z = int>
-  constexpr explicit grid(X x, Y y = 1, Z z = 1)
+  constexpr grid(X x, Y y = 1, Z z = 1)
       : size{static_cast<index_t>(x), static_cast<index_t>(y), static_cast<index_t>(z)} {}
 
   index_t size[3];

@@ -28,8 +28,8 @@ struct access {
   }
 };
 
-/// Combines the values of Lanes lanes whose numbers are Step apart. Each gets the same bits, because
-/// the two lanes of a pair put their operands in the same order.
+/// Combines the values of Lanes lanes whose numbers are Step apart. Each gets the same bits,
+/// because the two lanes of a pair put their operands in the same order.
 template <int Lanes, int Step, class Item, class T, class Operation>
 TENON_INLINE T reduce_across(const Item& item, T value, Operation operation) {
   TENON_UNROLL
@@ -80,7 +80,9 @@ class basic_work_group {
     return static_cast<std::size_t>(range_[dimension]);
   }
   /// This work-item's number in the work-group, and how many there are.
-  TENON_INLINE int get_local_id() const { return item_.sub_group_index() * Item::lanes + item_.lane(); }
+  TENON_INLINE int get_local_id() const {
+    return item_.sub_group_index() * Item::lanes + item_.lane();
+  }
   TENON_INLINE int get_local_range() const { return item_.sub_group_count() * Item::lanes; }
 
   TENON_INLINE basic_sub_group<Item> get_sub_group() const { return basic_sub_group<Item>(item_); }

@@ -16,9 +16,10 @@ inline namespace TENON_TARGET {
 template <class Kernel>
 void launch(const queue& q, const grid& groups, const Kernel& kernel,
             const launch_options& options = {}) {
-  static_assert(std::is_trivially_copy_constructible_v<Kernel>,
-                "tenon::launch: a kernel is copied to the device as bytes, so it may hold pointers, "
-                "views and numbers, but no container or buffer.");
+  static_assert(
+      std::is_trivially_copy_constructible_v<Kernel>,
+      "tenon::launch: a kernel is copied to the device as bytes, so it may hold pointers, "
+      "views and numbers, but no container or buffer.");
 #ifdef TENON_GPU_COMPILER
   if (q.kind() == detail::gpu_kind) return detail::gpu_launcher::launch(q, groups, kernel, options);
 #endif

@@ -7,7 +7,8 @@
 namespace tenon {
 
 /// The sums of one tile, starting at zero. Group is the type that for_each_tile gives its body. A
-/// body has one accumulator; its `value_type` is double for double, int32_t for integers, else float.
+/// body has one accumulator; its `value_type` is double for double, int32_t for integers, else
+/// float.
 template <class Group>
 using block_accumulator = typename Group::accumulator;
 
@@ -17,9 +18,9 @@ TENON_INLINE void block_mad(Group& group, block_accumulator<Group>& sum, const A
   sum.mad(group, a, b);
 }
 
-/// Waits for the products and adds the parts of a split K; no block_mad may follow. Returns false if
-/// another work-group is left with the total. The calls below begin with this one, so an epilogue needs
-/// it only before effects of its own, which must happen once.
+/// Waits for the products and adds the parts of a split K; no block_mad may follow. Returns false
+/// if another work-group is left with the total. The calls below begin with this one, so an
+/// epilogue needs it only before effects of its own, which must happen once.
 template <class Group>
 TENON_INLINE bool block_wait(Group& group, block_accumulator<Group>& sum) {
   return sum.finish(group);
@@ -37,14 +38,16 @@ template <class Group, class Destination, class F>
 TENON_INLINE void block_store(Group& group, block_accumulator<Group>& sum,
                               const Destination& destination, F f) {
   if (block_wait(group, sum)) {
-    sum.store(group, detail::problem_of(detail::addressable(destination), group.job.tile.problem), f);
+    sum.store(group, detail::problem_of(detail::addressable(destination), group.job.tile.problem),
+              f);
   }
 }
 
 template <class Group, class Destination>
 TENON_INLINE void block_store(Group& group, block_accumulator<Group>& sum,
                               const Destination& destination) {
-  block_store(group, sum, destination, [](auto value, index_t /*row*/, index_t /*col*/) { return value; });
+  block_store(group, sum, destination,
+              [](auto value, index_t /*row*/, index_t /*col*/) { return value; });
 }
 
 }  // namespace tenon

@@ -14,11 +14,13 @@ namespace tenon {
 namespace detail {
 
 template <class Operand>
-void check_extent([[maybe_unused]] const char* name, [[maybe_unused]] const Operand& from,
-                  [[maybe_unused]] bool rows_along_k, [[maybe_unused]] index_t rows,
-                  [[maybe_unused]] index_t cols) {
+TENON_HOST_INLINE void check_extent([[maybe_unused]] const char* name,
+                                    [[maybe_unused]] const Operand& from,
+                                    [[maybe_unused]] bool rows_along_k,
+                                    [[maybe_unused]] index_t rows, [[maybe_unused]] index_t cols) {
   if constexpr (is_dense<typename Operand::lines_type>) {
-    const auto view = from.k_major == rows_along_k ? from.lines.first : from.lines.first.transposed();
+    const auto view =
+        from.k_major == rows_along_k ? from.lines.first : from.lines.first.transposed();
     check_operand(name, view.rows, view.cols, rows, cols);
   }
 }
@@ -36,7 +38,7 @@ struct cpu_route {
     if constexpr (Tuned) {
       run_cpu_pipeline<A, B>(q, arguments...);
     } else {
-      run_generic_pipeline<A, B, cpu_launcher>(q, arguments...);
+      run_generic_pipeline<generic_config<A, B, false>, cpu_launcher>(q, arguments...);
     }
 #endif
   }
@@ -51,8 +53,14 @@ struct gpu_route {
     if constexpr (Tuned && has_hopper_pipeline<A, B>) {
       if (run_hopper_pipeline<A, B>(q, arguments...)) return;
     }
+    // f32 is bound by its arithmetic, and gains nothing from larger stages.
+    if constexpr (!std::is_same_v<A, float>) {
+      using roomy = generic_config<A, B, true>;
+      if (roomy::local_bytes <= q.info().local_memory_bytes)
+        return run_generic_pipeline<roomy, gpu_launcher>(q, arguments...);
+    }
 #endif
-    run_generic_pipeline<A, B, gpu_launcher>(q, arguments...);
+    run_generic_pipeline<generic_config<A, B, false>, gpu_launcher>(q, arguments...);
   }
 };
 #endif
@@ -85,8 +93,8 @@ using generic_pipeline = detail::any_route<false>;
 ///   for (auto stage : stages) block_mad(group, sum, stage.a, stage.b);
 ///   block_store(group, sum, d);
 ///
-/// `a` (m×k) and `b` (k×n) are sources. The pipeline chooses the tile size and the types of `group` and
-/// `stages`, so the body's call operator is a template.
+/// `a` (m×k) and `b` (k×n) are sources. The pipeline chooses the tile size and the types of `group`
+/// and `stages`, so the body's call operator is a template.
 template <class Schedule, class SourceA, class SourceB, class Body, class Pipeline = tuned_pipeline>
 void for_each_tile(const queue& q, const Schedule& schedule, const SourceA& a, const SourceB& b,
                    const Body& body, Pipeline /*pipeline*/ = {}) {
@@ -94,9 +102,10 @@ void for_each_tile(const queue& q, const Schedule& schedule, const SourceA& a, c
   using B = typename SourceB::value_type;
   static_assert(std::is_base_of_v<tile_schedule, Schedule>,
                 "tenon::for_each_tile: the schedule must be a tile_schedule, or derive from it.");
-  static_assert(detail::multiplies<A, B>,
-                "tenon::for_each_tile: the sources' value_types must both be double, float, half or "
-                "bfloat16, or both 8-bit integers, or both fp8. Wrap one in tenon::converted<T>().");
+  static_assert(
+      detail::multiplies<A, B>,
+      "tenon::for_each_tile: the sources' value_types must both be double, float, half or "
+      "bfloat16, or both 8-bit integers, or both fp8. Wrap one in tenon::converted<T>().");
   detail::check_schedule(schedule);
   const auto left = detail::make_operand(a, true);
   const auto right = detail::make_operand(b, false);

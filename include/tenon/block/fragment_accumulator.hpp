@@ -16,14 +16,15 @@ struct share_context {
   Item item;
   const tile_job& job;
   const split_sums<Sum>& splits;
-  int number;     ///< Among the shares of the tile.
-  int row, col;   ///< Of its corner, in the tile.
-  Sum* staging;   ///< Local memory for one result_piece.
+  int number;    ///< Among the shares of the tile.
+  int row, col;  ///< Of its corner, in the tile.
+  Sum* staging;  ///< Local memory for one result_piece.
 
   /// The part of the problem from (r, c) of this share to the tile's edge.
   TENON_INLINE block_tile from(int r, int c) const {
     const block_tile& tile = job.tile;
-    return {tile.problem, tile.row + row + r, tile.col + col + c, tile.rows - row - r, tile.cols - col - c};
+    return {tile.problem, tile.row + row + r, tile.col + col + c, tile.rows - row - r,
+            tile.cols - col - c};
   }
 };
 
@@ -43,13 +44,15 @@ class fragment_accumulator {
     if (share.rows >= Fragment::rows && share.cols >= Fragment::cols) {
       Fragment::for_each(group.item.lane(), visit);
     } else {
-      Fragment::for_each(group.item.lane(), [&](int i, int j, int row, int col) TENON_INLINE_LAMBDA {
-        if (row < share.rows && col < share.cols) visit(i, j, row, col);
-      });
+      Fragment::for_each(group.item.lane(),
+                         [&](int i, int j, int row, int col) TENON_INLINE_LAMBDA {
+                           if (row < share.rows && col < share.cols) visit(i, j, row, col);
+                         });
     }
   }
 
-  /// Piece by piece through local memory, in a real loop, so that f is compiled only a few times over.
+  /// Piece by piece through local memory, in a real loop, so that f is compiled only a few times
+  /// over.
   template <class Group, class Destination, class F>
   TENON_INLINE void store(Group& group, const Destination& to, F& f) {
     using piece = result_piece<value_type>;
@@ -58,12 +61,15 @@ class fragment_accumulator {
     const piece staged{group.staging};
     TENON_NO_UNROLL
     for (int number = 0; number < count; ++number) {
-      const block_tile place = group.from(number / across * piece::rows, number % across * piece::cols);
+      const block_tile place =
+          group.from(number / across * piece::rows, number % across * piece::cols);
       if (place.rows <= 0 || place.cols <= 0) continue;
       group.item.sub_group_barrier();
       static_for<count>([&](auto i) TENON_INLINE_LAMBDA {
         if (i != number) return;
-        staged.fill(group.item.lane(), cut<piece::rows, piece::cols>(sums_, i / across * piece::rows, i % across * piece::cols));
+        staged.fill(group.item.lane(),
+                    cut<piece::rows, piece::cols>(sums_, i / across * piece::rows,
+                                                  i % across * piece::cols));
         keep_branch_apart<decltype(i)::value>();
       });
       group.item.sub_group_barrier();
@@ -80,10 +86,12 @@ class fragment_accumulator {
     if (!finished_) {
       finished_ = true;
       settle();
-      holds_total_ = group.splits.combine(group.item, group.job, group.number, [&](auto f) TENON_INLINE_LAMBDA {
-        TENON_UNROLL_ON_GPU
-        for (int i = 0; i < Fragment::register_count; ++i) f(sums_.registers[i], i);
-      });
+      holds_total_ = group.splits.combine(group.item, group.job, group.number,
+                                          [&](auto f) TENON_INLINE_LAMBDA {
+                                            TENON_UNROLL_ON_GPU
+                                            for (int i = 0; i < Fragment::register_count; ++i)
+                                              f(sums_.registers[i], i);
+                                          });
     }
     return holds_total_;
   }

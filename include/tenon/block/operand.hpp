@@ -25,7 +25,7 @@ struct operand {
 
 /// `rows_along_k` is true for A, and false for B.
 template <class Source>
-operand<Source> make_operand(const Source& source, bool rows_along_k) {
+TENON_HOST_INLINE operand<Source> make_operand(const Source& source, bool rows_along_k) {
   static_assert(has_address<Source> || is_detected<element_call, Source> ||
                     is_detected<of_problem_call, Source>,
                 "tenon::for_each_tile: a source needs a const operator()(row, col), or a const "
@@ -34,9 +34,13 @@ operand<Source> make_operand(const Source& source, bool rows_along_k) {
 }
 
 template <class T>
-operand<batched_view<const T>> make_operand(const batched_view<T>& source, bool rows_along_k) {
-  const auto distance = [](index_t stride, index_t extent) {
-    return stride == 0 ? highest_value<index_t> : extent == 1 && stride != 1 ? highest_value<index_t> - 1 : max(stride, -stride);
+TENON_HOST_INLINE operand<batched_view<const T>> make_operand(const batched_view<T>& source,
+                                                              bool rows_along_k) {
+  // Lines run along the axis whose elements are closest. A stride of 0 says nothing about that, nor
+  // does that of an axis with one element, unless it is 1.
+  const auto distance = [](index_t stride, index_t extent) TENON_INLINE_LAMBDA {
+    return stride == 0 || (extent == 1 && stride != 1) ? highest_value<index_t>
+                                                       : max(stride, -stride);
   };
   matrix_view<const T> view = source.first;
   const index_t down = distance(view.row_stride, view.rows);
@@ -46,12 +50,13 @@ operand<batched_view<const T>> make_operand(const batched_view<T>& source, bool 
 }
 
 template <class T>
-operand<batched_view<const T>> make_operand(const matrix_view<T>& source, bool rows_along_k) {
+TENON_HOST_INLINE operand<batched_view<const T>> make_operand(const matrix_view<T>& source,
+                                                              bool rows_along_k) {
   return make_operand(addressable(source), rows_along_k);
 }
 
 template <class Source>
-auto make_operand(const transposed_source<Source>& source, bool rows_along_k) {
+TENON_HOST_INLINE auto make_operand(const transposed_source<Source>& source, bool rows_along_k) {
   return make_operand(source.source, !rows_along_k);
 }
 

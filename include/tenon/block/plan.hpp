@@ -13,8 +13,8 @@ namespace tenon::detail {
 /// A tile size and its times, in any one unit.
 struct tile_costs {
   int rows, cols, depth;
-  double stage;  ///< Multiplying one stage.
-  double part;   ///< Writing or reading a tile of sums once.
+  double stage;     ///< Multiplying one stage.
+  double part;      ///< Writing or reading a tile of sums once.
   double handover;  ///< What splitting costs at all: clearing counters, and fences.
 };
 
@@ -23,8 +23,10 @@ struct split_choice {
   double time;
 };
 
-/// The number of parts of K that finishes soonest when `units` jobs run at once, or the schedule's own.
-TENON_API split_choice best_split(const tile_schedule& schedule, const tile_costs& costs, int units);
+/// The number of parts of K that finishes soonest when `units` jobs run at once, or the schedule's
+/// own.
+TENON_API split_choice best_split(const tile_schedule& schedule, const tile_costs& costs,
+                                  int units);
 
 TENON_API void check_schedule(const tile_schedule& schedule);
 
@@ -39,14 +41,17 @@ struct pipeline_report {
   int rows, cols, depth, splits;
 };
 
-TENON_API void report(const device_info& device, const tile_schedule& schedule, const pipeline_report& choice);
+TENON_API void report(const device_info& device, const tile_schedule& schedule,
+                      const pipeline_report& choice);
 
 inline namespace TENON_TARGET {
 
 template <class Tiling>
 void report_pipeline(const char* name, const queue& q, matrix_type type, const Tiling& tiles) {
   if (verbose()) {
-    report(q.info(), tiles.schedule, {name, architecture::TENON_CPU_ARCHITECTURE, type, tiles.tile_rows, tiles.tile_cols, tiles.depth, tiles.splits});
+    report(q.info(), tiles.schedule,
+           {name, architecture::TENON_CPU_ARCHITECTURE, type, tiles.tile_rows, tiles.tile_cols,
+            tiles.depth, tiles.splits});
   }
 }
 

@@ -1,17 +1,13 @@
-// Sums on their way out. Passing through local memory turns an instruction's scattered lanes into rows,
-// so that an epilogue's loads and stores are wide and coalesced.
+// Sums on their way out. Passing through local memory turns an instruction's scattered lanes into
+// rows, so that an epilogue's loads and stores are wide and coalesced.
 #pragma once
 
+#include "tenon/backend/generic/plain_memory.hpp"
 #include "tenon/backend/generic/transfer.hpp"
 #include "tenon/block/schedule.hpp"
 #include "tenon/block/sources.hpp"
 
 namespace tenon::detail {
-
-template <class T, int N>
-struct alignas(min<int>(16, N * sizeof(T))) aligned_array {
-  T values[N];
-};
 
 /// A sub-group's own block of local memory.
 template <class Sum>
@@ -35,15 +31,17 @@ struct result_piece {
 
   /// to(row, col) = f(sum, row, col), for as much of the piece as lies in `place`.
   template <class Item, class Destination, class F>
-  TENON_INLINE void write(const Item& item, const block_tile& place, const Destination& to, F& f) const {
+  TENON_INLINE void write(const Item& item, const block_tile& place, const Destination& to,
+                          F& f) const {
     using T = typename Destination::value_type;
     if (place.rows >= rows && place.cols >= cols && takes_fours(to, place)) {
       write_whole(item, place, to, f);
       return;
     }
     const int height = min(place.rows, int{rows});
+    const int width = min(place.cols, int{cols});
     TENON_NO_UNROLL
-    for (int col = item.lane(); col < min(place.cols, int{cols}); col += Item::lanes) {
+    for (int col = item.lane(); col < width; col += Item::lanes) {
       TENON_UNROLL_BY_FOUR
       for (int row = 0; row < height; ++row) {
         const T value = convert<T>(f(*at(row, col), place.row + row, place.col + col));
@@ -66,10 +64,11 @@ struct result_piece {
     return true;
   }
 
-  /// A work-item takes four neighbouring columns at a time. It computes a batch of those before it stores
-  /// any, so that the loads that f makes overlap.
+  /// A work-item takes four neighbouring columns at a time. It computes a batch of those before it
+  /// stores any, so that the loads that f makes overlap.
   template <class Item, class Destination, class F>
-  TENON_INLINE void write_whole(const Item& item, const block_tile& place, const Destination& to, F& f) const {
+  TENON_INLINE void write_whole(const Item& item, const block_tile& place, const Destination& to,
+                                F& f) const {
     using T = typename Destination::value_type;
     constexpr int across = min(cols / 4, int{Item::lanes});
     constexpr int down = Item::lanes / across;
@@ -84,8 +83,11 @@ struct result_piece {
         TENON_UNROLL_ON_GPU
         for (int i = 0; i < batch; ++i) {
           const int row = step + i * down;
-          const auto sums = read_aligned<aligned_array<Sum, 4>>(at(own_row + row % 4, col) + row / 4 * 4 * cols);
-          const auto result = [&](int e) { return f(sums.values[e], first_row + row, place.col + col + e); };
+          const auto sums =
+              read_aligned<aligned_array<Sum, 4>>(at(own_row + row % 4, col) + row / 4 * 4 * cols);
+          const auto result = [&](int e) {
+            return f(sums.values[e], first_row + row, place.col + col + e);
+          };
           convert_two(results[i].values, result(0), result(1));
           convert_two(results[i].values + 2, result(2), result(3));
         }
@@ -93,7 +95,8 @@ struct result_piece {
         for (int i = 0; i < batch; ++i) {
           const int row = step + i * down;
           if constexpr (is_dense<Destination>) {
-            write_aligned(to.address(first_row, place.col) + col + row * to.first.row_stride, results[i]);
+            write_aligned(to.address(first_row, place.col) + col + row * to.first.row_stride,
+                          results[i]);
           } else {
             write_four(to.address(first_row + row, place.col + col), results[i]);
           }

@@ -37,9 +37,10 @@ struct tile_schedule {
   /// The sizes of one problem of a group: at most m, n and k, and possibly 0.
   TENON_INLINE problem_shape shape(index_t /*problem*/) const { return {m, n, k}; }
 
-  /// False if the operands' product over this range of K is zero throughout the tile. A pipeline may
-  /// then skip the range, or not.
-  TENON_INLINE bool needs(const block_tile& /*tile*/, index_t /*k_begin*/, index_t /*k_end*/) const {
+  /// False if the operands' product over this range of K is zero throughout the tile. A pipeline
+  /// may then skip the range, or not.
+  TENON_INLINE bool needs(const block_tile& /*tile*/, index_t /*k_begin*/,
+                          index_t /*k_end*/) const {
     return true;
   }
 };
@@ -48,7 +49,8 @@ namespace detail {
 
 /// Whether all problems have the schedule's full size.
 template <class Schedule>
-inline constexpr bool is_uniform = std::is_same_v<decltype(&Schedule::shape), decltype(&tile_schedule::shape)>;
+inline constexpr bool is_uniform =
+    std::is_same_v<decltype(&Schedule::shape), decltype(&tile_schedule::shape)>;
 
 /// One work-group's job: a tile, and one part of K.
 struct tile_job {
@@ -68,12 +70,13 @@ struct tiling {
   int splits;
   index_t down, across;
 
-  tiling(const Schedule& whole, int rows, int cols, int stage_depth, int parts)
+  TENON_HOST_INLINE tiling(const Schedule& whole, int rows, int cols, int stage_depth, int parts)
       : schedule(whole),
         tile_rows(rows),
         tile_cols(cols),
         depth(stage_depth),
-        splits(static_cast<int>(max<index_t>(1, min<index_t>(parts, ceil_div(whole.k, stage_depth))))),
+        splits(
+            static_cast<int>(max<index_t>(1, min<index_t>(parts, ceil_div(whole.k, stage_depth))))),
         down(ceil_div(whole.m, rows)),
         across(ceil_div(whole.n, cols)) {}
 
@@ -87,11 +90,12 @@ struct tiling {
     };
     const index_t row = i * tile_rows;
     const index_t col = j * tile_cols;
-    tile_job job{{problem, row, col, extent(shape.m - row, tile_rows), extent(shape.n - col, tile_cols)},
-                 (problem * down + i) * across + j,
-                 part,
-                 0,
-                 shape.k};
+    tile_job job{
+        {problem, row, col, extent(shape.m - row, tile_rows), extent(shape.n - col, tile_cols)},
+        (problem * down + i) * across + j,
+        part,
+        0,
+        shape.k};
     if (splits > 1) {
       const index_t steps = ceil_div(shape.k, depth);
       job.k_begin = steps * part / splits * depth;

@@ -3,9 +3,9 @@
 // A source is a copyable object with a `value_type` and one of:
 //   value_type operator()(index_t row, index_t col)      any values at all;
 //   const value_type* address(index_t row, index_t col)  values in memory; null stands for zeros.
-// `address` lets pipelines copy whole runs. Columns are adjacent unless the source has `step()`, and
-// a run is a whole row unless it has `run_length()`, at whose multiples a new address is asked for.
-// `of_problem(index_t)`, if present, returns the source for one problem of a batch or group.
+// `address` lets pipelines copy whole runs. Columns are adjacent unless the source has `step()`,
+// and a run is a whole row unless it has `run_length()`, at whose multiples a new address is asked
+// for. `of_problem(index_t)`, if present, returns the source for one problem of a batch or group.
 // A destination is the same, with an `address` that is not const; null drops a row.
 #pragma once
 
@@ -96,7 +96,8 @@ TENON_INLINE index_t step_of([[maybe_unused]] const S& source) {
 
 /// How many of the `wanted` elements from `col` on lie in one run.
 template <class S>
-TENON_INLINE int run_from([[maybe_unused]] const S& source, [[maybe_unused]] index_t col, int wanted) {
+TENON_INLINE int run_from([[maybe_unused]] const S& source, [[maybe_unused]] index_t col,
+                          int wanted) {
   if constexpr (has_runs<S>) {
     const auto length = static_cast<index_t>(source.run_length());
     return static_cast<int>(min<index_t>(wanted, length - col % length));

@@ -22,21 +22,24 @@ struct split_sums {
   split_sums() = default;
 
   template <class Tiling>
-  split_sums(const queue& q, scratch& memory, const Tiling& tiles, int share_count, int tile_size)
+  TENON_HOST_INLINE split_sums(const queue& q, scratch& memory, const Tiling& tiles,
+                               int share_count, int tile_size)
       : splits(tiles.splits), shares(share_count), share_size(tile_size / share_count) {
     if (splits == 1) return;
     const auto count = static_cast<std::size_t>(tiles.tile_count() * shares);
     const std::size_t counter_bytes = round_up(count * sizeof(int), 256);
-    auto* bytes = memory.allocate<std::byte>(counter_bytes + count * splits * share_size * sizeof(Sum));
+    auto* bytes =
+        memory.allocate<std::byte>(counter_bytes + count * splits * share_size * sizeof(Sum));
     arrivals = reinterpret_cast<int*>(bytes);
     parts = reinterpret_cast<Sum*>(bytes + counter_bytes);
     device_of(q).zero(arrivals, counter_bytes);
   }
 
-  /// Hands in a share of one part. The last to arrive gets true and the total, summed in the order of
-  /// the parts whoever that is. for_each(f) calls f(sum, index) on each of a work-item's sums.
+  /// Hands in a share of one part. The last to arrive gets true and the total, summed in the order
+  /// of the parts whoever that is. for_each(f) calls f(sum, index) on each of a work-item's sums.
   template <class Item, class ForEach>
-  TENON_INLINE bool combine(const Item& item, const tile_job& job, int share, ForEach for_each) const {
+  TENON_INLINE bool combine(const Item& item, const tile_job& job, int share,
+                            ForEach for_each) const {
     if (splits == 1) return true;
     const index_t number = job.tile_number * shares + share;
     Sum* const first = parts + number * splits * share_size + item.lane();

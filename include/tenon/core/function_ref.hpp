@@ -9,7 +9,8 @@ class function_ref {
   template <class F>
   function_ref(const F& f)
       : object_(&f),
-        call_([](const void* object, Args... args) { (*static_cast<const F*>(object))(args...); }) {}
+        call_([](const void* object, Args... args) { (*static_cast<const F*>(object))(args...); }) {
+  }
 
   void operator()(Args... args) const { call_(object_, args...); }
 

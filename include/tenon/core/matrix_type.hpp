@@ -37,8 +37,9 @@ struct type_facts {
 
 /// In the order of matrix_type.
 inline constexpr type_facts type_table[] = {
-    {"bf16", 2}, {"f16", 2}, {"tf32", 4}, {"f32", 4}, {"f64", 8}, {"i8", 1},   {"i16", 2},  {"i32", 4},
-    {"i64", 8},  {"u8", 1},  {"u16", 2},  {"u32", 4}, {"u64", 8}, {"e4m3", 1}, {"e5m2", 1},
+    {"bf16", 2}, {"f16", 2}, {"tf32", 4}, {"f32", 4},  {"f64", 8},
+    {"i8", 1},   {"i16", 2}, {"i32", 4},  {"i64", 8},  {"u8", 1},
+    {"u16", 2},  {"u32", 4}, {"u64", 8},  {"e4m3", 1}, {"e5m2", 1},
 };
 
 template <class T, class... InEnumOrder>

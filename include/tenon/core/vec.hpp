@@ -10,22 +10,22 @@ namespace tenon {
 namespace detail {
 
 /// Operators take another array or one element, on either side.
-#define TENON_ELEMENTWISE(op)                                                         \
-  TENON_INLINE friend Array& operator op##=(Array& left, const Array& right) {        \
-    TENON_UNROLL                                                                      \
-    for (int i = 0; i < N; ++i) left[i] = static_cast<T>(left[i] op right[i]);        \
-    return left;                                                                      \
-  }                                                                                   \
-  TENON_INLINE friend Array& operator op##=(Array& left, T right) {                   \
-    return left op## = Array(right);                                                  \
-  }                                                                                   \
-  TENON_INLINE friend Array operator op(const Array& left, const Array& right) {      \
-    Array result = left;                                                              \
-    return result op## = right;                                                       \
-  }                                                                                   \
-  TENON_INLINE friend Array operator op(const Array& left, T right) {                 \
-    return left op Array(right);                                                      \
-  }                                                                                   \
+#define TENON_ELEMENTWISE(op)                                                    \
+  TENON_INLINE friend Array& operator op##=(Array & left, const Array & right) { \
+    TENON_UNROLL                                                                 \
+    for (int i = 0; i < N; ++i) left[i] = static_cast<T>(left[i] op right[i]);   \
+    return left;                                                                 \
+  }                                                                              \
+  TENON_INLINE friend Array& operator op##=(Array & left, T right) {             \
+    return left op## = Array(right);                                             \
+  }                                                                              \
+  TENON_INLINE friend Array operator op(const Array& left, const Array& right) { \
+    Array result = left;                                                         \
+    return result op## = right;                                                  \
+  }                                                                              \
+  TENON_INLINE friend Array operator op(const Array& left, T right) {            \
+    return left op Array(right);                                                 \
+  }                                                                              \
   TENON_INLINE friend Array operator op(T left, const Array& right) { return Array(left) op right; }
 
 template <class Array, class T, int N>

@@ -8,8 +8,8 @@
 
 namespace tenon::detail {
 
-/// d = alpha·sum + beta·c. C and D share a type, one of Results, which is chosen at run time so that
-/// one kernel serves them all.
+/// d = alpha·sum + beta·c. C and D share a type, one of Results, which is chosen at run time so
+/// that one kernel serves them all.
 template <class Sum, class... Results>
 struct linear_combination {
   Sum alpha, beta;
@@ -17,22 +17,26 @@ struct linear_combination {
   any_view d;
 
   template <class Group>
-  TENON_INLINE void operator()(Group& group, block_accumulator<Group>& sum, const block_tile& /*tile*/) const {
+  TENON_INLINE void operator()(Group& group, block_accumulator<Group>& sum,
+                               const block_tile& /*tile*/) const {
     if (!block_wait(group, sum)) return;
-    static_cast<void>(((d.type == matrix_type_of<Results> && (store<Results>(group, sum), true)) || ...));
+    static_cast<void>(
+        ((d.type == matrix_type_of<Results> && (store<Results>(group, sum), true)) || ...));
   }
 
  private:
   template <class T, class Group>
   TENON_INLINE void store(Group& group, block_accumulator<Group>& sum) const {
     if (beta == 0) {
-      block_store(group, sum, d.as<T>(),
-                  [scale = alpha](Sum value, index_t /*row*/, index_t /*col*/) { return scale * value; });
+      block_store(
+          group, sum, d.as<T>(),
+          [scale = alpha](Sum value, index_t /*row*/, index_t /*col*/) { return scale * value; });
     } else {
-      block_store(group, sum, d.as<T>(),
-                  [scale = alpha, keep = beta, old = c.as<const T>()](Sum value, index_t row, index_t col) {
-                    return scale * value + keep * convert<Sum>(old(row, col));
-                  });
+      block_store(
+          group, sum, d.as<T>(),
+          [scale = alpha, keep = beta, old = c.as<const T>()](Sum value, index_t row, index_t col) {
+            return scale * value + keep * convert<Sum>(old(row, col));
+          });
     }
   }
 };

@@ -51,8 +51,8 @@ template <class Item, class To, class From>
 TENON_INLINE void copy_elements(const Item& item, To& to, const From& from) {
   using source = typename From::value_type;
   using target = typename To::value_type;
-  if constexpr (std::is_same_v<typename To::map, typename From::map> && !To::padded && To::per_register == 2 &&
-                std::is_same_v<source, float>) {
+  if constexpr (std::is_same_v<typename To::map, typename From::map> && !To::padded &&
+                To::per_register == 2 && std::is_same_v<source, float>) {
     TENON_UNROLL_ON_GPU
     for (int i = 0; i < To::register_count; ++i) {
       operand_type<target> two[2];
@@ -66,9 +66,9 @@ TENON_INLINE void copy_elements(const Item& item, To& to, const From& from) {
 
 }  // namespace detail
 
-/// A Rows×Cols tile, spread over the work-items of a sub-group. All of them make each call together,
-/// with the same arguments. A and B fix their memory layout here; an accumulator names it at each
-/// load and store.
+/// A Rows×Cols tile, spread over the work-items of a sub-group. All of them make each call
+/// together, with the same arguments. A and B fix their memory layout here; an accumulator names it
+/// at each load and store.
 template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols,
           layout Layout = layout::dynamic>
 struct joint_matrix {
@@ -106,7 +106,8 @@ using call_result = decltype(std::declval<F&>()(std::declval<Args>()...));
 
 /// Every element becomes `value`, converted.
 template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class V>
-TENON_INLINE void joint_matrix_fill(Group group, joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
+TENON_INLINE void joint_matrix_fill(Group group,
+                                    joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
                                     const V& value) {
   detail::tiles_of<Group>::fill(group.get_local_id(), detail::access::data(tile),
                                 detail::fill_value<detail::stored_type<T>>(value));
@@ -147,7 +148,8 @@ TENON_INLINE void joint_matrix_apply(Group group,
   using right = detail::stored_type<T1>;
   constexpr bool fits = Rows0 == Rows1 && Cols0 == Cols1;
   constexpr bool callable = detail::is_detected<detail::call_result, F, left&, right&>;
-  static_assert(fits, "tenon::joint_matrix_apply: the two tiles must have the same rows and columns.");
+  static_assert(fits,
+                "tenon::joint_matrix_apply: the two tiles must have the same rows and columns.");
   static_assert(callable,
                 "tenon::joint_matrix_apply: over two tiles, the function must take (T0&, T1&), "
                 "their element types.");
@@ -176,13 +178,15 @@ TENON_INLINE void joint_matrix_apply(Group group,
 /// to(r, c) = from(r, c), converted. Type, use and layout may all differ.
 template <class Group, class T0, use Use0, std::size_t Rows0, std::size_t Cols0, layout Layout0,
           class T1, use Use1, std::size_t Rows1, std::size_t Cols1, layout Layout1>
-TENON_INLINE void joint_matrix_copy(Group group,
-                                    const joint_matrix<Group, T0, Use0, Rows0, Cols0, Layout0>& from,
-                                    joint_matrix<Group, T1, Use1, Rows1, Cols1, Layout1>& to) {
+TENON_INLINE void joint_matrix_copy(
+    Group group, const joint_matrix<Group, T0, Use0, Rows0, Cols0, Layout0>& from,
+    joint_matrix<Group, T1, Use1, Rows1, Cols1, Layout1>& to) {
   constexpr bool fits = Rows0 == Rows1 && Cols0 == Cols1;
-  static_assert(fits, "tenon::joint_matrix_copy: the two tiles must have the same rows and columns.");
+  static_assert(fits,
+                "tenon::joint_matrix_copy: the two tiles must have the same rows and columns.");
   if constexpr (fits) {
-    detail::copy_elements(detail::access::item(group), detail::access::data(to), detail::access::data(from));
+    detail::copy_elements(detail::access::item(group), detail::access::data(to),
+                          detail::access::data(from));
   }
 }
 

@@ -27,8 +27,9 @@ TENON_INLINE void with_layout([[maybe_unused]] const Group& group, F f, Named...
   static_assert(Fixed != layout::dynamic || is_named,
                 "tenon: an accumulator's load or store needs a layout after the stride, such as "
                 "layout::row_major.");
-  static_assert(Fixed == layout::dynamic || !is_named,
-                "tenon: an A or B tile has its layout in its type, so its load or store takes none.");
+  static_assert(
+      Fixed == layout::dynamic || !is_named,
+      "tenon: an A or B tile has its layout in its type, so its load or store takes none.");
   if constexpr (same_type && Fixed != layout::dynamic && !is_named) {
     f(layout_constant<Fixed>{});
   } else if constexpr (same_type && Fixed == layout::dynamic && is_named) {
@@ -54,7 +55,8 @@ struct array_bounds {
   template <layout Layout, class Fragment>
   TENON_INLINE static constexpr place extent() {
     using T = typename Fragment::value_type;
-    constexpr int rows = round_up(Fragment::rows, Layout == layout::ext_intel_packed ? per_word<T> : 1);
+    constexpr int rows =
+        round_up(Fragment::rows, Layout == layout::ext_intel_packed ? per_word<T> : 1);
     constexpr place last = place_of<T, Layout>(rows - 1, Fragment::cols - 1);
     return {last.line + 1, last.offset + 1};
   }
@@ -85,7 +87,8 @@ TENON_INLINE void load_tile(const Group& group, Fragment& tile, const P* base, i
       constexpr place extent = array_bounds::extent<order, Fragment>();
       first = bounds.line * stride + bounds.offset;
       if (!bounds.holds(extent)) {
-        load_elements<order>(group.get_local_id(), tile, base, first, stride, bounds.visible(extent));
+        load_elements<order>(group.get_local_id(), tile, base, first, stride,
+                             bounds.visible(extent));
         return;
       }
     }
@@ -105,7 +108,8 @@ TENON_INLINE void store_tile(const Group& group, const Fragment& tile, P* base, 
       constexpr place extent = array_bounds::extent<order, Fragment>();
       first = bounds.line * stride + bounds.offset;
       if (!bounds.holds(extent)) {
-        store_elements<order>(group.get_local_id(), tile, base, first, stride, bounds.visible(extent));
+        store_elements<order>(group.get_local_id(), tile, base, first, stride,
+                              bounds.visible(extent));
         return;
       }
     }
@@ -121,33 +125,37 @@ TENON_INLINE void store_tile(const Group& group, const Fragment& tile, P* base, 
 // Each call has two forms: without a layout for A and B, and with one for an accumulator.
 
 template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
-TENON_INLINE void joint_matrix_load(Group group, joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
+TENON_INLINE void joint_matrix_load(Group group,
+                                    joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
                                     const P* from, index_t stride) {
   detail::load_tile<Layout>(group, detail::access::data(tile), from, stride, detail::unbounded{});
 }
 
 template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
-TENON_INLINE void joint_matrix_load(Group group, joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
+TENON_INLINE void joint_matrix_load(Group group,
+                                    joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
                                     const P* from, index_t stride, layout order) {
-  detail::load_tile<Layout>(group, detail::access::data(tile), from, stride, detail::unbounded{}, order);
+  detail::load_tile<Layout>(group, detail::access::data(tile), from, stride, detail::unbounded{},
+                            order);
 }
 
 template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
 TENON_INLINE void joint_matrix_store(Group group,
-                                     const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile, P* to,
-                                     index_t stride) {
+                                     const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
+                                     P* to, index_t stride) {
   detail::store_tile<Layout>(group, detail::access::data(tile), to, stride, detail::unbounded{});
 }
 
 template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
 TENON_INLINE void joint_matrix_store(Group group,
-                                     const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile, P* to,
-                                     index_t stride, layout order) {
-  detail::store_tile<Layout>(group, detail::access::data(tile), to, stride, detail::unbounded{}, order);
+                                     const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
+                                     P* to, index_t stride, layout order) {
+  detail::store_tile<Layout>(group, detail::access::data(tile), to, stride, detail::unbounded{},
+                             order);
 }
 
-// The checked calls describe the array as it lies in memory: `height` lines of `width` elements from
-// `base`, with the tile beginning in line x at element y. Memory outside is never touched.
+// The checked calls describe the array as it lies in memory: `height` lines of `width` elements
+// from `base`, with the tile beginning in line x at element y. Memory outside is never touched.
 
 /// Elements outside the array become 0.
 template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
@@ -171,16 +179,16 @@ TENON_INLINE void joint_matrix_load_checked(Group group,
 /// Elements outside the array are dropped.
 template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
 TENON_INLINE void joint_matrix_store_checked(
-    Group group, const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile, P* base, index_t stride,
-    index_t height, index_t width, index_t x, index_t y) {
+    Group group, const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile, P* base,
+    index_t stride, index_t height, index_t width, index_t x, index_t y) {
   detail::store_tile<Layout>(group, detail::access::data(tile), base, stride,
                              detail::array_bounds{height, width, x, y});
 }
 
 template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
 TENON_INLINE void joint_matrix_store_checked(
-    Group group, const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile, P* base, index_t stride,
-    layout order, index_t height, index_t width, index_t x, index_t y) {
+    Group group, const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile, P* base,
+    index_t stride, layout order, index_t height, index_t width, index_t x, index_t y) {
   detail::store_tile<Layout>(group, detail::access::data(tile), base, stride,
                              detail::array_bounds{height, width, x, y}, order);
 }
@@ -189,8 +197,8 @@ TENON_INLINE void joint_matrix_store_checked(
 template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class V>
 TENON_INLINE void joint_matrix_fill_checked(Group group,
                                             joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
-                                            const V& value, index_t height, index_t width, index_t x,
-                                            index_t y) {
+                                            const V& value, index_t height, index_t width,
+                                            index_t x, index_t y) {
   using element = detail::stored_type<T>;
   constexpr layout order = Layout == layout::dynamic ? layout::row_major : Layout;
   auto& data = detail::access::data(tile);
@@ -198,7 +206,8 @@ TENON_INLINE void joint_matrix_fill_checked(Group group,
       detail::array_bounds::extent<order, std::remove_reference_t<decltype(data)>>());
   const auto filler = detail::fill_value<element>(value);
   data.for_each(group.get_local_id(), [&](int i, int j, int row, int col) TENON_INLINE_LAMBDA {
-    data.set(i, j, inside.contains(detail::place_of<element, order>(row, col)) ? filler : element{});
+    data.set(i, j,
+             inside.contains(detail::place_of<element, order>(row, col)) ? filler : element{});
   });
 }
 
@@ -219,15 +228,18 @@ TENON_INLINE void joint_matrix_prefetch(basic_sub_group<Item> group, const T* fi
                                         layout order, cache_level hint = cache_level::L1) {
   constexpr int line_bytes = 64;
   const int interleaved = order == layout::ext_intel_packed ? detail::per_word<T> : 1;
-  const auto lines = static_cast<int>(order == layout::col_major ? Cols : detail::ceil_div(Rows, interleaved));
-  const auto bytes = static_cast<int>((order == layout::col_major ? Rows : Cols * interleaved) * sizeof(T));
+  const auto lines =
+      static_cast<int>(order == layout::col_major ? Cols : detail::ceil_div(Rows, interleaved));
+  const auto bytes =
+      static_cast<int>((order == layout::col_major ? Rows : Cols * interleaved) * sizeof(T));
   // One more request than a line's length suggests, since it may start anywhere in a cache line.
   const int requests = detail::ceil_div(bytes, line_bytes) + 1;
   for (int i = group.get_local_id(); i < lines * requests; i += Item::lanes) {
     // On integers, because the address need not point into any object.
-    const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(first) +
-                                   static_cast<std::uintptr_t>(stride) * sizeof(T) * (i / requests) +
-                                   detail::min(i % requests * line_bytes, bytes - 1);
+    const std::uintptr_t address =
+        reinterpret_cast<std::uintptr_t>(first) +
+        static_cast<std::uintptr_t>(stride) * sizeof(T) * (i / requests) +
+        detail::min(i % requests * line_bytes, bytes - 1);
     Item::tiles::prefetch(reinterpret_cast<const void*>(address), static_cast<int>(hint));
   }
 }

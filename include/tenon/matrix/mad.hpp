@@ -25,7 +25,8 @@ inline constexpr bool accumulates =
 template <class Fragment>
 TENON_INLINE decltype(auto) as_operand(const Fragment& tile) {
   if constexpr (std::is_same_v<typename Fragment::value_type, std::uint16_t>) {
-    return bit_cast<fragment<bfloat16, typename Fragment::map, Fragment::rows, Fragment::cols>>(tile);
+    return bit_cast<fragment<bfloat16, typename Fragment::map, Fragment::rows, Fragment::cols>>(
+        tile);
   } else {
     return (tile);
   }
@@ -55,7 +56,8 @@ template <class Group, class Td, use UseD, std::size_t RowsD, std::size_t ColsD,
           class Ta, use UseA, std::size_t RowsA, std::size_t ColsA, layout LayoutA,  //
           class Tb, use UseB, std::size_t RowsB, std::size_t ColsB, layout LayoutB,  //
           class Tc, use UseC, std::size_t RowsC, std::size_t ColsC, layout LayoutC>
-TENON_INLINE void joint_matrix_mad(Group group, joint_matrix<Group, Td, UseD, RowsD, ColsD, LayoutD>& d,
+TENON_INLINE void joint_matrix_mad(Group group,
+                                   joint_matrix<Group, Td, UseD, RowsD, ColsD, LayoutD>& d,
                                    const joint_matrix<Group, Ta, UseA, RowsA, ColsA, LayoutA>& a,
                                    const joint_matrix<Group, Tb, UseB, RowsB, ColsB, LayoutB>& b,
                                    const joint_matrix<Group, Tc, UseC, RowsC, ColsC, LayoutC>& c) {
@@ -78,9 +80,10 @@ TENON_INLINE void joint_matrix_mad(Group group, joint_matrix<Group, Td, UseD, Ro
   static_assert(depth,
                 "tenon::joint_matrix_mad: A must have as many columns as B has rows: A is M x K "
                 "and B is K x N.");
-  static_assert(shape,
-                "tenon::joint_matrix_mad: C and D must have A's rows and B's columns: M x N, for an "
-                "M x K A and a K x N B.");
+  static_assert(
+      shape,
+      "tenon::joint_matrix_mad: C and D must have A's rows and B's columns: M x N, for an "
+      "M x K A and a K x N B.");
   static_assert(inputs,
                 "tenon::joint_matrix_mad: A and B must both be double, float, tf32, half or "
                 "bfloat16, or both 8-bit integers, or both fp8.");

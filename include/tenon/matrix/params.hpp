@@ -9,7 +9,8 @@
 namespace tenon {
 inline namespace TENON_TARGET {
 
-/// The architecture being compiled for. Under a GPU compiler it differs between host and device code.
+/// The architecture being compiled for. Under a GPU compiler it differs between host and device
+/// code.
 inline constexpr architecture current_architecture =
 #if defined(TENON_CUDA_PASS)
     TENON_CUDA_PASS >= 900   ? architecture::nvidia_gpu_sm_90

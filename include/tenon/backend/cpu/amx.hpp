@@ -94,7 +94,8 @@ struct matrix_unit_scope {};
 #endif
 
 /// sums += a·b on AMX. The fragments are those of the vector dot products, whose B is already
-/// interleaved as AMX wants it; the compiler does not allocate tile registers, so they stay in memory.
+/// interleaved as AMX wants it; the compiler does not allocate tile registers, so they stay in
+/// memory.
 template <class Instructions, class Sums, class A, class B>
 void multiply_on_amx(Sums& sums, const A& a, const B& b) {
   using left = typename A::value_type;

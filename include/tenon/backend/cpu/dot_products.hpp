@@ -10,8 +10,8 @@
 namespace tenon::detail {
 inline namespace TENON_TARGET {
 
-/// dot_product<A, B>::mad(sums, a, b) adds per_word<A> products to each sum. It exists for the types
-/// that this CPU multiplies as they are; others are widened to float first.
+/// dot_product<A, B>::mad(sums, a, b) adds per_word<A> products to each sum. It exists for the
+/// types that this CPU multiplies as they are; others are widened to float first.
 template <class A, class B, class = void>
 struct dot_product {
   static constexpr bool exists = false;

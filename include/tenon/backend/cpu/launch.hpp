@@ -15,11 +15,13 @@ inline namespace TENON_TARGET {
 
 struct cpu_launcher {
   template <class Kernel>
-  static void launch(const queue& q, const grid& groups, const Kernel& kernel, const launch_options& options);
+  static void launch(const queue& q, const grid& groups, const Kernel& kernel,
+                     const launch_options& options);
 };
 
 template <class Kernel>
-void cpu_launcher::launch(const queue& q, const grid& groups, const Kernel& kernel, const launch_options& options) {
+void cpu_launcher::launch(const queue& q, const grid& groups, const Kernel& kernel,
+                          const launch_options& options) {
   const index_t count = check_launch(q.info(), groups, options);
   if (count == 0) return;
   const auto threads = static_cast<int>(min<index_t>(q.info().compute_units, count));

@@ -12,7 +12,8 @@ namespace tenon::detail {
 inline namespace TENON_TARGET {
 
 /// Two mmla instructions side by side. Each takes two rows of A and two columns of B, 64 bits deep,
-/// and adds to a 2×2 block; the zips turn the fragments of the dot products into that form and back.
+/// and adds to a 2×2 block; the zips turn the fragments of the dot products into that form and
+/// back.
 template <class A, class B>
 struct neon_matrix_instruction {
   static constexpr int m = 2;
@@ -21,7 +22,7 @@ struct neon_matrix_instruction {
 
   template <class Group, class Sums, class Left, class Right>
   TENON_HOST_INLINE static void mad(const Group& /*group*/, Sums& sums, const Left& a,
-                                   const Right& b) {
+                                    const Right& b) {
     const auto rows = read_as<uint32x4_t>(a.registers);
     const auto near = read_as<uint32x4_t>(b.atom(0, 0));
     const auto far = read_as<uint32x4_t>(b.atom(per_word<B>, 0));

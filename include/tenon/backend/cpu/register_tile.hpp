@@ -25,9 +25,8 @@ struct register_tile {
 
   TENON_HOST_INLINE void step(const A* a, index_t a_stride, const B* b) {
     simd<B> line[Vectors];
-    static_for<Vectors>([&](auto v) TENON_INLINE_LAMBDA {
-      line[v] = simd_load(b + v * simd_width<B>);
-    });
+    static_for<Vectors>([&](auto v)
+                            TENON_INLINE_LAMBDA { line[v] = simd_load(b + v * simd_width<B>); });
     static_for<Rows>([&](auto row) TENON_INLINE_LAMBDA {
       const simd<A> factor = simd_broadcast(a + row * a_stride);
       static_for<Vectors>([&](auto v) TENON_INLINE_LAMBDA {
@@ -37,7 +36,7 @@ struct register_tile {
   }
 
   TENON_HOST_INLINE void multiply(const A* a, index_t a_stride, const B* b, index_t b_stride,
-                                 int steps) {
+                                  int steps) {
     TENON_UNROLL_BY_FOUR
     for (int i = 0; i < steps; ++i) step(a + i * per_word<A>, a_stride, b + i * b_stride);
   }

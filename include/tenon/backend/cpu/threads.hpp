@@ -8,8 +8,8 @@
 
 namespace tenon::detail {
 
-/// Calls task(0), task(1) and so on, each on its own thread, and rethrows the first exception. There
-/// may be fewer than `threads` calls, so tasks take their work from a work_counter.
+/// Calls task(0), task(1) and so on, each on its own thread, and rethrows the first exception.
+/// There may be fewer than `threads` calls, so tasks take their work from a work_counter.
 TENON_API void run_on_threads(int threads, function_ref<int> task);
 
 /// Lets another thread run.
@@ -19,7 +19,8 @@ TENON_API void yield_thread();
 class work_counter {
  public:
   work_counter(index_t count, int threads)
-      : count_(count), share_(threads == 1 ? count : max<index_t>(1, count / (16 * index_t{threads}))) {}
+      : count_(count),
+        share_(threads == 1 ? count : max<index_t>(1, count / (16 * index_t{threads}))) {}
 
   template <class F>
   TENON_HOST_INLINE void drain(F f) {

@@ -15,9 +15,8 @@ inline namespace TENON_TARGET {
 /// A is row-major. B interleaves Depth rows, as dot products read them, and its columns, like the
 /// accumulator's, are padded to whole vectors.
 template <use Use, int Depth, int Width>
-using cpu_map = std::conditional_t<
-    Use == use::a, lane_map<axis_map<1>, axis_map<Depth>>,
-    lane_map<axis_map<Use == use::b ? Depth : 1>, axis_map<Width>>>;
+using cpu_map = std::conditional_t<Use == use::a, lane_map<axis_map<1>, axis_map<Depth>>,
+                                   lane_map<axis_map<Use == use::b ? Depth : 1>, axis_map<Width>>>;
 
 /// Amx is void, the AMX instructions, or a host model of them.
 template <class Amx>
@@ -43,7 +42,7 @@ struct cpu_tiles {
 
   template <layout Layout, class Group, class Fragment, class T>
   TENON_HOST_INLINE static void load(const Group& /*group*/, Fragment& tile, const T* first,
-                                    index_t stride) {
+                                     index_t stride) {
     if constexpr (keeps_lines<Layout, Fragment>) {
       for_each_line<Fragment>([&](int line, int slot, int length) TENON_INLINE_LAMBDA {
         convert_run(tile.registers + slot, first + line * stride, length);
@@ -54,13 +53,14 @@ struct cpu_tiles {
   }
 
   template <layout Layout, class Group, class Fragment, class T>
-  TENON_HOST_INLINE static void load_shared(const Group& group, Fragment& tile, const T* first, int stride) {
+  TENON_HOST_INLINE static void load_shared(const Group& group, Fragment& tile, const T* first,
+                                            int stride) {
     load<Layout>(group, tile, first, stride);
   }
 
   template <layout Layout, class Group, class Fragment, class T>
   TENON_HOST_INLINE static void store(const Group& /*group*/, const Fragment& tile, T* first,
-                                     index_t stride) {
+                                      index_t stride) {
     if constexpr (keeps_lines<Layout, Fragment>) {
       for_each_line<Fragment>([&](int line, int slot, int length) TENON_INLINE_LAMBDA {
         convert_run(first + line * stride, tile.registers + slot, length);
@@ -162,18 +162,20 @@ struct cpu_tiles {
   /// Cuts the sums into pieces that fit the registers, and runs all of K over each.
   template <class Sums, class Left, class Right>
   TENON_HOST_INLINE static void multiply_in_registers(Sums& sums, const Left& a, const Right& b) {
-    for_each_piece<Sums::atom_cols, register_tile_vectors>([&](auto vectors, int first) TENON_INLINE_LAMBDA {
-      constexpr int across = decltype(vectors)::value;
-      for_each_piece<Sums::rows, register_tile_rows * register_tile_vectors / across>(
-          [&](auto rows, int row) TENON_INLINE_LAMBDA {
-            multiply_piece<decltype(rows)::value, across>(sums, a, b, row, first * Sums::col_map::run);
-          });
-    });
+    for_each_piece<Sums::atom_cols, register_tile_vectors>(
+        [&](auto vectors, int first) TENON_INLINE_LAMBDA {
+          constexpr int across = decltype(vectors)::value;
+          for_each_piece<Sums::rows, register_tile_rows * register_tile_vectors / across>(
+              [&](auto rows, int row) TENON_INLINE_LAMBDA {
+                multiply_piece<decltype(rows)::value, across>(sums, a, b, row,
+                                                              first * Sums::col_map::run);
+              });
+        });
   }
 
   template <int Rows, int Vectors, class Sums, class Left, class Right>
   TENON_HOST_INLINE static void multiply_piece(Sums& sums, const Left& a, const Right& b, int row,
-                                              int col) {
+                                               int col) {
     register_tile<typename Left::value_type, typename Right::value_type, Rows, Vectors> tile;
     tile.for_each([&](auto& sum, int i, int j)
                       TENON_INLINE_LAMBDA { sum = simd_load(sums.atom(row + i, col + j)); });

@@ -38,7 +38,9 @@ class work_item : public plain_memory {
   }
 
   /// Adds one and returns the earlier value. Orders memory across the device.
-  static int count_arrival(int* counter) { return __atomic_fetch_add(counter, 1, __ATOMIC_ACQ_REL); }
+  static int count_arrival(int* counter) {
+    return __atomic_fetch_add(counter, 1, __ATOMIC_ACQ_REL);
+  }
   static void device_fence() {}
 
   [[noreturn]] static void fail(const char* message) {

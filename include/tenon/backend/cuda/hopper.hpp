@@ -19,7 +19,10 @@ namespace hopper {
 // Barriers and stages are named by their addresses in shared memory.
 
 __device__ inline void barrier_init(std::uint32_t barrier, int arrivals) {
-  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" : : "r"(barrier), "r"(arrivals) : "memory");
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;"
+               :
+               : "r"(barrier), "r"(arrivals)
+               : "memory");
 }
 
 /// Makes initialised barriers visible to the cluster and its copy engines.
@@ -93,12 +96,14 @@ __device__ inline void tensor_load(std::uint32_t to, const tensor_map& map, std:
 
 /// The same, to the same place in both work-groups of a cluster of two.
 __device__ inline void tensor_load_to_pair(std::uint32_t to, const tensor_map& map,
-                                           std::uint32_t barrier, int offset, int line, int problem) {
+                                           std::uint32_t barrier, int offset, int line,
+                                           int problem) {
   asm volatile(
       "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
       ".multicast::cluster [%0], [%1, {%3, %4, %5}], [%2], %6;"
       :
-      : "r"(to), "l"(&map), "r"(barrier), "r"(offset), "r"(line), "r"(problem), "h"(std::uint16_t{3})
+      : "r"(to), "l"(&map), "r"(barrier), "r"(offset), "r"(line), "r"(problem),
+        "h"(std::uint16_t{3})
       : "memory");
 }
 
@@ -124,8 +129,9 @@ __device__ inline void claim_registers() {
 }
 
 /// A kernel that may start early does its set-up, and waits here before it touches global memory.
-__device__ inline void wait_for_earlier_kernel() { asm volatile("griddepcontrol.wait;" : : : "memory"); }
-__device__ inline void let_next_kernel_start() { asm volatile("griddepcontrol.launch_dependents;"); }
+__device__ inline void wait_for_earlier_kernel() {
+  asm volatile("griddepcontrol.wait;" : : : "memory");
+}
 
 }  // namespace hopper
 #endif

@@ -35,29 +35,37 @@ inline tensor_map make_tensor_map(const tensor_shape& shape, int box_lines) {
   static const auto encode = [] {
     void* function = nullptr;
 #if CUDART_VERSION >= 12050
-    check(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000, cudaEnableDefault),
+    check(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000,
+                                           cudaEnableDefault),
 #else
     check(cudaGetDriverEntryPoint("cuTensorMapEncodeTiled", &function, cudaEnableDefault),
 #endif
           "finding cuTensorMapEncodeTiled");
     return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
   }();
-  const auto stride = [](index_t bytes, index_t extent) { return static_cast<cuuint64_t>(extent == 1 ? 16 : bytes); };
-  const cuuint64_t sizes[] = {static_cast<cuuint64_t>(shape.length), static_cast<cuuint64_t>(shape.lines),
+  const auto stride = [](index_t bytes, index_t extent) {
+    return static_cast<cuuint64_t>(extent == 1 ? 16 : bytes);
+  };
+  const cuuint64_t sizes[] = {static_cast<cuuint64_t>(shape.length),
+                              static_cast<cuuint64_t>(shape.lines),
                               static_cast<cuuint64_t>(shape.problems)};
-  const cuuint64_t strides[] = {stride(shape.line_stride, shape.lines), stride(shape.problem_stride, shape.problems)};
-  const cuuint32_t box[] = {static_cast<cuuint32_t>(128 / shape.element_bytes), static_cast<cuuint32_t>(box_lines), 1};
+  const cuuint64_t strides[] = {stride(shape.line_stride, shape.lines),
+                                stride(shape.problem_stride, shape.problems)};
+  const cuuint32_t box[] = {static_cast<cuuint32_t>(128 / shape.element_bytes),
+                            static_cast<cuuint32_t>(box_lines), 1};
   const cuuint32_t steps[] = {1, 1, 1};
   const CUtensorMapDataType type = shape.element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
                                    : shape.element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
                                                               : CU_TENSOR_MAP_DATA_TYPE_UINT32;
   CUtensorMap map;
-  const CUresult status = encode(&map, type, 3, const_cast<void*>(shape.data), sizes, strides, box, steps,
-                                 CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                                 CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  const CUresult status =
+      encode(&map, type, 3, const_cast<void*>(shape.data), sizes, strides, box, steps,
+             CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+             CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (status != CUDA_SUCCESS) {
-    throw error(error_kind::device_failure,
-                "tenon: the CUDA driver refused a tensor map, with code " + std::to_string(status) + ".");
+    throw error(
+        error_kind::device_failure,
+        "tenon: the CUDA driver refused a tensor map, with code " + std::to_string(status) + ".");
   }
   return bit_cast<tensor_map>(map);
 }
@@ -73,7 +81,8 @@ inline constexpr int hopper_threads = 384;
 
 /// Calls run(arguments), which only sm_90a code defines.
 template <class Arguments>
-__global__ void TENON_HOPPER_BOUNDS hopper_entry([[maybe_unused]] const __grid_constant__ Arguments arguments) {
+__global__ void TENON_HOPPER_BOUNDS
+hopper_entry([[maybe_unused]] const __grid_constant__ Arguments arguments) {
 #ifdef TENON_HOPPER_PASS
   run(arguments);
 #endif
@@ -81,7 +90,8 @@ __global__ void TENON_HOPPER_BOUNDS hopper_entry([[maybe_unused]] const __grid_c
 
 #undef TENON_HOPPER_BOUNDS
 
-/// Whether the device is a Hopper, and this program has its sm_90a code. The device must be current.
+/// Whether the device is a Hopper, and this program has its sm_90a code. The device must be
+/// current.
 template <class Arguments>
 bool can_launch_on_hopper(const device_info& device) {
   if (device.instruction_set != "sm_90") return false;
@@ -96,14 +106,16 @@ bool can_launch_on_hopper(const device_info& device) {
 template <class Arguments>
 void launch_on_hopper(const queue& q, int groups, int cluster_size, std::size_t local_bytes,
                       const Arguments& arguments) {
-  allow_local_memory(reinterpret_cast<const void*>(&hopper_entry<Arguments>), local_bytes, q.info());
+  allow_local_memory(reinterpret_cast<const void*>(&hopper_entry<Arguments>), local_bytes,
+                     q.info());
   cudaLaunchAttribute attributes[2] = {};
   attributes[0].id = cudaLaunchAttributeClusterDimension;
   attributes[0].val.clusterDim = {static_cast<unsigned>(cluster_size), 1, 1};
   attributes[1].id = cudaLaunchAttributeProgrammaticStreamSerialization;
   attributes[1].val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{dim3(static_cast<unsigned>(groups)), dim3(hopper_threads), local_bytes,
-                                  static_cast<cudaStream_t>(q.stream()), attributes, 2};
+  const cudaLaunchConfig_t config{
+      dim3(static_cast<unsigned>(groups)),   dim3(hopper_threads), local_bytes,
+      static_cast<cudaStream_t>(q.stream()), attributes,           2};
   check(cudaLaunchKernelEx(&config, hopper_entry<Arguments>, arguments), "a launch");
 }
 

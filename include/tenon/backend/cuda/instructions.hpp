@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "tenon/backend/generic/fragment.hpp"
 #include "tenon/backend/target.hpp"
 #include "tenon/core/numbers.hpp"
 
@@ -19,13 +20,13 @@ struct ptx_instructions {
   static constexpr int capability = TENON_CUDA_PASS / 10;
   using word = std::uint32_t;
 
-#define TENON_MMA_4_2(name, kind)                                                             \
-  asm("mma.sync.aligned." name " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"       \
-      : "+" kind(c[0]), "+" kind(c[1]), "+" kind(c[2]), "+" kind(c[3])                        \
+#define TENON_MMA_4_2(name, kind)                                                       \
+  asm("mma.sync.aligned." name " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
+      : "+" kind(c[0]), "+" kind(c[1]), "+" kind(c[2]), "+" kind(c[3])                  \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
-#define TENON_MMA_2_1(name, kind)                                                    \
-  asm("mma.sync.aligned." name " {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"       \
-      : "+" kind(c[0]), "+" kind(c[1]), "+" kind(c[2]), "+" kind(c[3])               \
+#define TENON_MMA_2_1(name, kind)                                              \
+  asm("mma.sync.aligned." name " {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};" \
+      : "+" kind(c[0]), "+" kind(c[1]), "+" kind(c[2]), "+" kind(c[3])         \
       : "r"(a[0]), "r"(a[1]), "r"(b[0]))
 #define TENON_MMA_FOR(left, right, instruction) \
   if constexpr (std::is_same_v<A, left> && std::is_same_v<B, right>) instruction
@@ -67,7 +68,8 @@ struct ptx_instructions {
   template <class A, class B, class Group>
   __device__ static void mma(const Group& /*warp*/, word (&c)[2], const word (&a)[4],
                              const word (&b)[2]) {
-    asm("mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%0,%1}, {%2,%3,%4,%5}, {%6,%7}, {%0,%1};"
+    asm("mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%0,%1}, {%2,%3,%4,%5}, {%6,%7}, "
+        "{%0,%1};"
         : "+r"(c[0]), "+r"(c[1])
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
   }
@@ -97,17 +99,17 @@ struct ptx_instructions {
   template <bool Transposed, class Group, int Count>
   __device__ static void ldmatrix(const Group& /*warp*/, word (&r)[Count], const void* line) {
     const std::uint32_t address = shared_address(line);
-#define TENON_LDMATRIX(form, operands, ...)                                                   \
-  if constexpr (Transposed) {                                                                 \
-    asm volatile("ldmatrix.sync.aligned.m8n8." form ".trans.shared.b16 " operands             \
-                 : __VA_ARGS__                                                                \
-                 : "r"(address)                                                               \
-                 : "memory");                                                                 \
-  } else {                                                                                    \
-    asm volatile("ldmatrix.sync.aligned.m8n8." form ".shared.b16 " operands                   \
-                 : __VA_ARGS__                                                                \
-                 : "r"(address)                                                               \
-                 : "memory");                                                                 \
+#define TENON_LDMATRIX(form, operands, ...)                                       \
+  if constexpr (Transposed) {                                                     \
+    asm volatile("ldmatrix.sync.aligned.m8n8." form ".trans.shared.b16 " operands \
+                 : __VA_ARGS__                                                    \
+                 : "r"(address)                                                   \
+                 : "memory");                                                     \
+  } else {                                                                        \
+    asm volatile("ldmatrix.sync.aligned.m8n8." form ".shared.b16 " operands       \
+                 : __VA_ARGS__                                                    \
+                 : "r"(address)                                                   \
+                 : "memory");                                                     \
   }
     if constexpr (Count == 4) {
       TENON_LDMATRIX("x4", "{%0,%1,%2,%3}, [%4];", "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]))
@@ -117,6 +119,36 @@ struct ptx_instructions {
       TENON_LDMATRIX("x1", "{%0}, [%1];", "=r"(r[0]))
     }
 #undef TENON_LDMATRIX
+  }
+
+  /// Count words, in one load if `aligned`, and else in pieces of Size bytes. It is predicated: a
+  /// branch would keep the next tile's loads from starting before these have ended.
+  template <int Size, int Count>
+  __device__ static unsigned_of_size<4 * Count> load_words(const void* from, bool aligned) {
+    unsigned_of_size<4 * Count> whole = 0;
+    load_if<4 * Count>(whole, from, aligned);
+    word words[Count] = {};
+    TENON_UNROLL
+    for (int i = 0; i < 4 * Count; i += Size) {
+      word piece = 0;
+      load_if<Size>(piece, static_cast<const char*>(from) + i, !aligned);
+      words[i / 4] |= piece << 8 * (i % 4);
+    }
+    return whole | bit_cast<unsigned_of_size<4 * Count>>(words);
+  }
+
+  template <int Bytes, class Register>
+  __device__ static void load_if(Register& to, const void* from, bool wanted) {
+#define TENON_LOAD_IF(type, kind)                                                 \
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p ld." type " %0, [%1]; }" \
+               : "+" kind(to)                                                     \
+               : "l"(from), "r"(int{wanted})                                      \
+               : "memory")
+    if constexpr (Bytes == 8) TENON_LOAD_IF("b64", "l");
+    if constexpr (Bytes == 4) TENON_LOAD_IF("b32", "r");
+    if constexpr (Bytes == 2) TENON_LOAD_IF("u16", "r");
+    if constexpr (Bytes == 1) TENON_LOAD_IF("u8", "r");
+#undef TENON_LOAD_IF
   }
 
   __device__ static void prefetch(const void* address, int level) {

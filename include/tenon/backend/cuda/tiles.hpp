@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "tenon/backend/generic/multiply.hpp"
+#include "tenon/backend/generic/plain_memory.hpp"
 #include "tenon/backend/generic/transfer.hpp"
 
 namespace tenon::detail {
@@ -43,14 +44,15 @@ struct warp_tiles : transfer_by_map {
   static constexpr int capability = Instructions::capability;
 
   template <class T, use Use>
-  using map = warp_map<Use, Use == use::accumulator             ? 2
+  using map = warp_map<Use, Use == use::accumulator              ? 2
                             : std::is_same_v<T, precision::tf32> ? 1
                                                                  : per_word<T>>;
 
   /// Whether products of A can be summed in Sum directly.
   template <class A, class Sum>
-  static constexpr bool sums_in = std::is_same_v<Sum, sum_type<A>> ||
-                                  (capability >= 80 && std::is_same_v<A, half> && std::is_same_v<Sum, half>);
+  static constexpr bool sums_in =
+      std::is_same_v<Sum, sum_type<A>> ||
+      (capability >= 80 && std::is_same_v<A, half> && std::is_same_v<Sum, half>);
 
   template <class A, class B, class Group, class Sums, class Left, class Right>
   TENON_INLINE static void mad(const Group& warp, Sums& sums, const Left& a, const Right& b) {
@@ -77,6 +79,10 @@ struct warp_tiles : transfer_by_map {
     if constexpr (suits_ldmatrix<Layout, Fragment>()) {
       if (Instructions::is_shared(first) && lines_aligned(first, stride, 16)) {
         load_shared<Layout>(warp, tile, first, static_cast<int>(stride));
+        return;
+      }
+      if constexpr (lines_match<Layout, Fragment>) {
+        load_by_lines<Layout>(warp, tile, first, stride);
         return;
       }
     }
@@ -122,8 +128,42 @@ struct warp_tiles : transfer_by_map {
   }
 
  private:
+  /// A load from global memory takes a cycle for each line that it touches. So where the tile is
+  /// wide enough, read two atoms' part of a line at once, and hand the words round.
+  template <layout Layout, class Group, class Fragment, class T>
+  TENON_INLINE static void load_by_lines(const Group& warp, Fragment& tile, const T* first,
+                                         index_t stride) {
+    constexpr bool by_rows = Layout == layout::row_major;
+    constexpr int down = by_rows ? Fragment::atom_rows : Fragment::atom_cols;
+    constexpr int along = by_rows ? Fragment::atom_cols : Fragment::atom_rows;
+    constexpr int wide = along % 2 == 0 ? 2 : 1;
+    const int quad = warp.lane() % 4;
+    const T* const own = first + (warp.lane() / 4 * stride + quad * wide * per_word<T>);
+    const bool aligned = lines_aligned(first, stride, 4 * wide);
+    TENON_UNROLL_ON_GPU
+    for (int atom = 0; atom < down * along; atom += wide) {
+      const T* const from = own + atom / along * 8 * stride + atom % along * 4 * per_word<T>;
+      auto words = bit_cast<aligned_array<std::uint32_t, wide>>(
+          Instructions::template load_words<sizeof(T), wide>(from, aligned));
+      if constexpr (wide == 2) {
+        // Lane q of four holds words 2q and 2q + 1 of a line, and needs words q and q + 4.
+        const auto [even, odd] = words.values;
+        const int source = warp.lane() - quad + quad / 2 + quad % 2 * 2;
+        const std::uint32_t one = warp.shuffle(quad < 2 ? even : odd, source);
+        const std::uint32_t other = warp.shuffle(quad < 2 ? odd : even, source ^ 2);
+        words = {{quad % 2 == 0 ? one : other, quad % 2 == 0 ? other : one}};
+      }
+      TENON_UNROLL_ON_GPU
+      for (int i = atom; i < atom + wide; ++i) {
+        tile.registers[by_rows ? i : i % along * down + i / along] =
+            bit_cast<typename Fragment::register_type>(words.values[i - atom]);
+      }
+    }
+  }
+
   template <layout Layout, class Fragment>
-  static constexpr bool lines_match = (Layout == layout::row_major) == (Fragment::row_map::lanes == 8);
+  static constexpr bool lines_match =
+      (Layout == layout::row_major) == (Fragment::row_map::lanes == 8);
 
   /// ldmatrix gives each lane 32 bits of an atom, and can transpose 16-bit elements only.
   template <layout Layout, class Fragment>

@@ -9,9 +9,9 @@
 #ifdef TENON_HOPPER_PASS
 namespace tenon::detail::hopper {
 
-/// Describes an operand made of lines of 128 bytes, swizzled as the copy engine's 128-byte mode does.
-/// Eight lines take 1024 bytes. Where lines run along M or N, 64 more of those start `block_bytes` on.
-/// See "Matrix Descriptor Format" in the PTX manual.
+/// Describes an operand made of lines of 128 bytes, swizzled as the copy engine's 128-byte mode
+/// does. Eight lines take 1024 bytes. Where lines run along M or N, 64 more of those start
+/// `block_bytes` on. See "Matrix Descriptor Format" in the PTX manual.
 __device__ inline std::uint64_t matrix_descriptor(std::uint32_t address, int block_bytes) {
   constexpr std::uint64_t swizzled = std::uint64_t{1} << 62;
   constexpr std::uint64_t eight_lines = std::uint64_t{1024 / 16} << 32;
@@ -20,7 +20,9 @@ __device__ inline std::uint64_t matrix_descriptor(std::uint32_t address, int blo
 
 /// Goes before a run of wgmma, to order it after ordinary writes of the sums.
 __device__ inline void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" : : : "memory"); }
-__device__ inline void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory"); }
+__device__ inline void wgmma_commit() {
+  asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
+}
 
 template <int Pending>
 __device__ inline void wgmma_wait() {
@@ -41,43 +43,49 @@ __device__ inline void pin(Sum (&sums)[Count]) {
 }
 
 // An asm statement must spell out each of up to 128 registers.
-#define TENON_NAMES_32 \
+#define TENON_NAMES_32                                     \
   "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15," \
   "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
-#define TENON_NAMES_64 TENON_NAMES_32 "," \
-  "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47," \
-  "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
-#define TENON_NAMES_128 TENON_NAMES_64 "," \
-  "%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79," \
-  "%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95," \
-  "%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111," \
-  "%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
+#define TENON_NAMES_64                                                   \
+  TENON_NAMES_32                                                         \
+      ","                                                                \
+      "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47," \
+      "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define TENON_NAMES_128                                                              \
+  TENON_NAMES_64                                                                     \
+      ","                                                                            \
+      "%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79,"             \
+      "%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95,"             \
+      "%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111," \
+      "%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
 #define TENON_SUMS_2(kind, i) kind(d[i]), kind(d[(i) + 1])
 #define TENON_SUMS_4(kind, i) TENON_SUMS_2(kind, (i) / 2), TENON_SUMS_2(kind, (Count + (i)) / 2)
-#define TENON_SUMS_16(kind, i) \
-  TENON_SUMS_4(kind, i), TENON_SUMS_4(kind, (i) + 4), TENON_SUMS_4(kind, (i) + 8), TENON_SUMS_4(kind, (i) + 12)
+#define TENON_SUMS_16(kind, i)                                                     \
+  TENON_SUMS_4(kind, i), TENON_SUMS_4(kind, (i) + 4), TENON_SUMS_4(kind, (i) + 8), \
+      TENON_SUMS_4(kind, (i) + 12)
 #define TENON_SUMS_32(kind, i) TENON_SUMS_16(kind, i), TENON_SUMS_16(kind, (i) + 16)
 #define TENON_SUMS_64(kind, i) TENON_SUMS_32(kind, i), TENON_SUMS_32(kind, (i) + 32)
 #define TENON_SUMS_128(kind, i) TENON_SUMS_64(kind, i), TENON_SUMS_64(kind, (i) + 64)
 
-#define TENON_WGMMA_OF(count, n, inputs, types, kind, flags)                                         \
-  if constexpr (Count == (count))                                                                    \
-  asm volatile("wgmma.mma_async.sync.aligned.m64n" n types " {" TENON_NAMES_##count "}, " inputs flags ";" \
-               : TENON_SUMS_##count(kind, 0)                                                         \
+#define TENON_WGMMA_OF(count, n, inputs, types, kind, flags)                        \
+  if constexpr (Count == (count))                                                   \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" n types " {" TENON_NAMES_##count \
+               "}, " inputs flags ";"                                               \
+               : TENON_SUMS_##count(kind, 0)                                        \
                : "l"(a), "l"(b), "n"(Adds ? 1 : 0))
-#define TENON_WGMMA(types, kind, flags)                               \
-  TENON_WGMMA_OF(32, "64", "%32, %33, %34", types, kind, flags);      \
-  TENON_WGMMA_OF(64, "128", "%64, %65, %66", types, kind, flags);     \
+#define TENON_WGMMA(types, kind, flags)                           \
+  TENON_WGMMA_OF(32, "64", "%32, %33, %34", types, kind, flags);  \
+  TENON_WGMMA_OF(64, "128", "%64, %65, %66", types, kind, flags); \
   TENON_WGMMA_OF(128, "256", "%128, %129, %130", types, kind, flags)
-#define TENON_WGMMA_16_BIT(types)                 \
-  if constexpr (AKMajor && BKMajor) {             \
-    TENON_WGMMA(types, "+f", ", 1, 1, 0, 0");     \
-  } else if constexpr (AKMajor) {                 \
-    TENON_WGMMA(types, "+f", ", 1, 1, 0, 1");     \
-  } else if constexpr (BKMajor) {                 \
-    TENON_WGMMA(types, "+f", ", 1, 1, 1, 0");     \
-  } else {                                        \
-    TENON_WGMMA(types, "+f", ", 1, 1, 1, 1");     \
+#define TENON_WGMMA_16_BIT(types)             \
+  if constexpr (AKMajor && BKMajor) {         \
+    TENON_WGMMA(types, "+f", ", 1, 1, 0, 0"); \
+  } else if constexpr (AKMajor) {             \
+    TENON_WGMMA(types, "+f", ", 1, 1, 0, 1"); \
+  } else if constexpr (BKMajor) {             \
+    TENON_WGMMA(types, "+f", ", 1, 1, 1, 0"); \
+  } else {                                    \
+    TENON_WGMMA(types, "+f", ", 1, 1, 1, 1"); \
   }
 
 /// Starts d = a·b, plus d if Adds, with N = 2·Count. The first half of d is a thread's upper row.

@@ -67,6 +67,12 @@ class work_item : public plain_memory {
   }
 #endif
 
+#if TENON_CUDA_PASS >= 900
+  TENON_INLINE static void let_next_kernel_start() {
+    asm volatile("griddepcontrol.launch_dependents;");
+  }
+#endif
+
   template <int Bytes>
   TENON_INLINE static aligned_bytes<Bytes> read_only_load(const void* from) {
     using loaded = std::conditional_t<

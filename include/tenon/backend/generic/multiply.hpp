@@ -56,14 +56,16 @@ TENON_INLINE void multiply_by_shuffles(const Group& group, Sums& sums, const A& 
     for (int j = 0; j < Sums::local_cols; ++j) {
       const auto held =
           b.get(B::row_map::local_index(k), B::col_map::local_index(sum_cols::position(0, j)));
-      const int owner = B::row_map::owner(k) + B::col_map::owner(sum_cols::position(group.lane(), j));
+      const int owner =
+          B::row_map::owner(k) + B::col_map::owner(sum_cols::position(group.lane(), j));
       across[j] = group.shuffle(convert<T>(held), owner);
     }
     TENON_UNROLL_ON_GPU
     for (int i = 0; i < Sums::local_rows; ++i) {
       const auto held =
           a.get(A::row_map::local_index(sum_rows::position(0, i)), A::col_map::local_index(k));
-      const int owner = A::row_map::owner(sum_rows::position(group.lane(), i)) + A::col_map::owner(k);
+      const int owner =
+          A::row_map::owner(sum_rows::position(group.lane(), i)) + A::col_map::owner(k);
       const T factor = group.shuffle(convert<T>(held), owner);
       TENON_UNROLL_ON_GPU
       for (int j = 0; j < Sums::local_cols; ++j) {

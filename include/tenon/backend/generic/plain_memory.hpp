@@ -15,6 +15,11 @@ struct alignas(Bytes) aligned_bytes {
   unit units[Bytes / sizeof(unit)];
 };
 
+template <class T, int N>
+struct alignas(min<int>(16, N * sizeof(T))) aligned_array {
+  T values[N];
+};
+
 /// `value`, with f applied to each 32 bits of it. Shuffles move that much at a time.
 template <class T, class F>
 TENON_INLINE T by_words(T value, F f) {
@@ -25,16 +30,16 @@ TENON_INLINE T by_words(T value, F f) {
   return read_as<T>(words);
 }
 
-/// Ends one of several branches that differ only in which registers they read. LLVM would merge them into
-/// one with a variable index, which moves the whole array to the stack.
+/// Ends one of several branches that differ only in which registers they read. LLVM would merge
+/// them into one with a variable index, which moves the whole array to the stack.
 template <int Number>
 TENON_INLINE void keep_branch_apart() {
   asm volatile("" : : "n"(Number));
 }
 
 struct plain_memory {
-  /// Starts to copy `valid` bytes from global to local memory, and zeros up to Bytes. Both addresses
-  /// are aligned to Bytes.
+  /// Starts to copy `valid` bytes from global to local memory, and zeros up to Bytes. Both
+  /// addresses are aligned to Bytes.
   template <int Bytes>
   TENON_INLINE static void copy_async(void* to, const void* from, int valid) {
     if (valid == Bytes) {
@@ -42,7 +47,8 @@ struct plain_memory {
       return;
     }
     for (int i = 0; i < Bytes; ++i) {
-      static_cast<unsigned char*>(to)[i] = i < valid ? static_cast<const unsigned char*>(from)[i] : 0;
+      static_cast<unsigned char*>(to)[i] =
+          i < valid ? static_cast<const unsigned char*>(from)[i] : 0;
     }
   }
 
@@ -52,6 +58,9 @@ struct plain_memory {
   /// Waits until at most Pending batches are unfinished.
   template <int Pending>
   TENON_INLINE static void wait_for_copies() {}
+
+  /// Allows a following kernel that waits for this one by itself to be launched meanwhile.
+  TENON_INLINE static void let_next_kernel_start() {}
 
   /// Reads memory that nothing writes during the kernel.
   template <int Bytes>

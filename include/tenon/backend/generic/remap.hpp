@@ -18,8 +18,9 @@ struct source_range {
   }
 };
 
-/// Fetches the element at (i, j) of To's map from whichever lane holds it in `from`. Each lane wants
-/// another slot, and registers cannot be indexed, so every slot that might be wanted is passed round.
+/// Fetches the element at (i, j) of To's map from whichever lane holds it in `from`. Each lane
+/// wants another slot, and registers cannot be indexed, so every slot that might be wanted is
+/// passed round.
 template <class To, class Group, class From>
 TENON_INLINE auto fetch(const Group& group, const From& from, int i, int j) {
   using rows = source_range<typename To::row_map, typename From::row_map>;

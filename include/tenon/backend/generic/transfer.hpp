@@ -147,18 +147,21 @@ TENON_INLINE void store_by_map(int lane, const Fragment& tile, T* first, index_t
 /// What a back end with several lanes inherits, and replaces where it can do better.
 struct transfer_by_map {
   template <layout Layout, class Group, class Fragment, class T>
-  TENON_INLINE static void load(const Group& group, Fragment& tile, const T* first, index_t stride) {
+  TENON_INLINE static void load(const Group& group, Fragment& tile, const T* first,
+                                index_t stride) {
     load_by_map<Layout>(group.lane(), tile, first, stride);
   }
 
   /// The load for local memory whose lines are known to start on 16 bytes.
   template <layout Layout, class Group, class Fragment, class T>
-  TENON_INLINE static void load_shared(const Group& group, Fragment& tile, const T* first, int stride) {
+  TENON_INLINE static void load_shared(const Group& group, Fragment& tile, const T* first,
+                                       int stride) {
     load_by_map<Layout>(group.lane(), tile, first, stride);
   }
 
   template <layout Layout, class Group, class Fragment, class T>
-  TENON_INLINE static void store(const Group& group, const Fragment& tile, T* first, index_t stride) {
+  TENON_INLINE static void store(const Group& group, const Fragment& tile, T* first,
+                                 index_t stride) {
     store_by_map<Layout>(group.lane(), tile, first, stride);
   }
 

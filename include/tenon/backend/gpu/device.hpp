@@ -154,7 +154,8 @@ class gpu_device final : public device {
     check(TENON_GPU(MemPoolCreate)(&state.pool, &properties), "creating a memory pool");
     // By default a pool returns everything at each wait, and mapping it again takes milliseconds.
     std::uint64_t kept_bytes = state.info.memory_bytes / 64;
-    check(TENON_GPU(MemPoolSetAttribute)(state.pool, TENON_GPU(MemPoolAttrReleaseThreshold), &kept_bytes),
+    check(TENON_GPU(MemPoolSetAttribute)(state.pool, TENON_GPU(MemPoolAttrReleaseThreshold),
+                                         &kept_bytes),
           "setting up a memory pool");
     return known.emplace(ordinal, state).first->second;
   }
@@ -163,7 +164,8 @@ class gpu_device final : public device {
     return "allocating " + std::to_string(bytes) + " bytes";
   }
 
-  using event = std::unique_ptr<std::remove_pointer_t<TENON_GPU(Event_t)>, gpu_status (*)(TENON_GPU(Event_t))>;
+  using event = std::unique_ptr<std::remove_pointer_t<TENON_GPU(Event_t)>,
+                                gpu_status (*)(TENON_GPU(Event_t))>;
 
   event record() const {
     TENON_GPU(Event_t) handle = nullptr;

@@ -61,7 +61,8 @@ __global__ void __launch_bounds__(WorkItems, Resident)
 }
 
 template <class Kernel>
-using launch_bounds_of = std::integer_sequence<int, Kernel::max_sub_groups, Kernel::resident_groups>;
+using launch_bounds_of =
+    std::integer_sequence<int, Kernel::max_sub_groups, Kernel::resident_groups>;
 
 template <class Kernel>
 const void* entry_for() {
@@ -76,7 +77,8 @@ const void* entry_for() {
 
 /// A kernel must opt in to more than 48 KiB of local memory. It asks for all there is, so that
 /// threads which launch it with different amounts cannot undercut each other.
-inline void allow_local_memory([[maybe_unused]] const void* entry, [[maybe_unused]] std::size_t bytes,
+inline void allow_local_memory([[maybe_unused]] const void* entry,
+                               [[maybe_unused]] std::size_t bytes,
                                [[maybe_unused]] const device_info& device) {
 #ifdef TENON_CUDA_COMPILER
   if (bytes <= std::size_t{48} * 1024) return;
@@ -88,11 +90,13 @@ inline void allow_local_memory([[maybe_unused]] const void* entry, [[maybe_unuse
 
 struct gpu_launcher {
   template <class Kernel>
-  static void launch(const queue& q, const grid& groups, const Kernel& kernel, const launch_options& options);
+  static void launch(const queue& q, const grid& groups, const Kernel& kernel,
+                     const launch_options& options);
 };
 
 template <class Kernel>
-void gpu_launcher::launch(const queue& q, const grid& groups, const Kernel& kernel, const launch_options& options) {
+void gpu_launcher::launch(const queue& q, const grid& groups, const Kernel& kernel,
+                          const launch_options& options) {
   if (check_launch(q.info(), groups, options) == 0) return;
   const device_scope scope(q.info().ordinal);
   const void* const entry = entry_for<Kernel>();
@@ -109,8 +113,9 @@ void gpu_launcher::launch(const queue& q, const grid& groups, const Kernel& kern
     for (part.first[1] = 0; part.first[1] < part.whole[1]; part.first[1] += most[1]) {
       for (part.first[0] = 0; part.first[0] < part.whole[0]; part.first[0] += most[0]) {
         void* arguments[] = {const_cast<Kernel*>(&kernel), &part};
-        check(TENON_GPU(LaunchKernel)(entry, dim3(extent(0), extent(1), extent(2)), block, arguments,
-                                      options.local_memory_bytes, static_cast<gpu_stream>(q.stream())),
+        check(TENON_GPU(LaunchKernel)(entry, dim3(extent(0), extent(1), extent(2)), block,
+                                      arguments, options.local_memory_bytes,
+                                      static_cast<gpu_stream>(q.stream())),
               "a launch");
       }
     }

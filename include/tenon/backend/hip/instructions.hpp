@@ -27,7 +27,7 @@ struct mfma_instructions {
   template <class T, class Group, class Sum>
   __attribute__((device)) static void mfma(const Group& /*wave*/, Sum (&c)[4], const void* a,
                                            const void* b) {
-#define TENON_MFMA(name, ...)                                                              \
+#define TENON_MFMA(name, ...)                                                                \
   write_as(c, __builtin_amdgcn_mfma_##name(read_as<__VA_ARGS__>(a), read_as<__VA_ARGS__>(b), \
                                            read_as<vector<Sum, 4>>(c), 0, 0, 0))
     if constexpr (std::is_same_v<T, half>) {

@@ -1,4 +1,5 @@
-// Tiles on an AMD wavefront of 64. The instructions are a parameter, so that a host model can stand in.
+// Tiles on an AMD wavefront of 64. The instructions are a parameter, so that a host model can stand
+// in.
 #pragma once
 
 #include <cstdint>
@@ -58,20 +59,21 @@ struct mfma_instruction {
   }
 };
 
+/// How many elements along K one lane gives to an instruction.
+template <class T, int Generation>
+inline constexpr int mfma_depth = std::is_same_v<T, precision::tf32> ? (Generation == 3 ? 2 : 1)
+                                  : sizeof(T) >= 4                   ? 1
+                                  : is_one_of<T, std::int8_t, std::uint8_t> && Generation == 3 ? 8
+                                                                                               : 4;
+
 template <class Instructions>
 struct wave_tiles : transfer_by_map {
   static constexpr int generation = Instructions::generation;
 
-  /// How many elements along K one lane gives to an instruction.
-  template <class T>
-  static constexpr int depth = std::is_same_v<T, precision::tf32> ? (generation == 3 ? 2 : 1)
-                               : sizeof(T) >= 4                   ? 1
-                               : is_one_of<T, std::int8_t, std::uint8_t> && generation == 3 ? 8
-                                                                                            : 4;
-
   template <class T, use Use>
-  using map =
-      wave_map<Use, Use != use::accumulator ? depth<T> : std::is_same_v<T, double> ? 1 : 4>;
+  using map = wave_map<Use, Use != use::accumulator     ? mfma_depth<T, generation>
+                            : std::is_same_v<T, double> ? 1
+                                                        : 4>;
 
   template <class A, class Sum>
   static constexpr bool sums_in = std::is_same_v<Sum, sum_type<A>>;
@@ -96,7 +98,8 @@ struct wave_tiles : transfer_by_map {
     if constexpr (generation == 0) {
       multiply_by_shuffles(wave, sums, a, b);
     } else {
-      multiply_by_grid<mfma_instruction<Instructions, A, B, 4 * depth<A>>>(wave, sums, a, b);
+      multiply_by_grid<mfma_instruction<Instructions, A, B, 4 * mfma_depth<A, generation>>>(
+          wave, sums, a, b);
     }
   }
 };

@@ -23,9 +23,12 @@ class work_item : public plain_memory {
   static_assert(lanes == 0, "tenon: HIP kernels need wavefronts of 64, as on gfx90a and gfx942.");
 #endif
 
-  TENON_INLINE static int lane() { return static_cast<int>(__builtin_amdgcn_workitem_id_x() % lanes); }
+  TENON_INLINE static int lane() {
+    return static_cast<int>(__builtin_amdgcn_workitem_id_x() % lanes);
+  }
   TENON_INLINE static int sub_group_index() {
-    return __builtin_amdgcn_readfirstlane(static_cast<int>(__builtin_amdgcn_workitem_id_x() / lanes));
+    return __builtin_amdgcn_readfirstlane(
+        static_cast<int>(__builtin_amdgcn_workitem_id_x() / lanes));
   }
   TENON_INLINE static int sub_group_count() { return __builtin_amdgcn_workgroup_size_x() / lanes; }
   TENON_INLINE static std::byte* local_memory() { return dynamic_shared_memory; }
@@ -33,7 +36,8 @@ class work_item : public plain_memory {
   template <class T>
   TENON_INLINE static T shuffle(T value, int lane) {
     return by_words(value, [lane](std::uint32_t word) {
-      return static_cast<std::uint32_t>(__builtin_amdgcn_ds_bpermute(4 * lane, static_cast<int>(word)));
+      return static_cast<std::uint32_t>(
+          __builtin_amdgcn_ds_bpermute(4 * lane, static_cast<int>(word)));
     });
   }
 

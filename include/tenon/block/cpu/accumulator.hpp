@@ -48,13 +48,16 @@ class cpu_group<Engine>::accumulator {
   using value_type = sum;
 
   explicit accumulator(cpu_group& group) {
-    if (group.block_taken_) work_item::fail("tenon::for_each_tile: a body may have only one block_accumulator.");
+    if (group.block_taken_)
+      work_item::fail("tenon::for_each_tile: a body may have only one block_accumulator.");
     group.block_taken_ = true;
   }
 
-  void mad(cpu_group& group, const row_slab<typename Engine::left>& a, const panel_slab<typename Engine::right>& b) {
+  void mad(cpu_group& group, const row_slab<typename Engine::left>& a,
+           const panel_slab<typename Engine::right>& b) {
     const block_tile& tile = group.job.tile;
-    typename Engine::product p{nullptr, a.stride, nullptr, b.line_stride, a.steps, nullptr, group.stride_, empty_};
+    typename Engine::product p{nullptr, a.stride, nullptr,       b.line_stride,
+                               a.steps, nullptr,  group.stride_, empty_};
     constexpr int word_bytes = sizeof(sum);
     const int cache_lines = ceil_div(a.steps * word_bytes, 64);
     const int ahead_per_panel = ceil_div(cache_lines, ceil_div(tile.cols, Engine::cols));
@@ -64,10 +67,13 @@ class cpu_group<Engine>::accumulator {
       p.a = a.data + row * a.stride;
       p.b = b.data;
       for (int col = 0, fetched = 0; col < tile.cols; col += Engine::cols, p.b += b.panel_stride) {
-        // The next strip of A comes from far away, so fetch it bit by bit behind this one's products.
-        for (const int end = min(cache_lines, fetched + ahead_per_panel); fetched < end; ++fetched) {
+        // The next strip of A comes from far away, so fetch it bit by bit behind this one's
+        // products.
+        for (const int end = min(cache_lines, fetched + ahead_per_panel); fetched < end;
+             ++fetched) {
           for (int i = 0; i < next_rows; ++i) {
-            __builtin_prefetch(reinterpret_cast<const char*>(p.a + (rows + i) * a.stride) + 64 * fetched, 0, 2);
+            __builtin_prefetch(
+                reinterpret_cast<const char*>(p.a + (rows + i) * a.stride) + 64 * fetched, 0, 2);
           }
         }
         p.sums = group.block_ + row * group.stride_ + col;
@@ -81,11 +87,15 @@ class cpu_group<Engine>::accumulator {
     if (finished_) return holds_total_;
     finished_ = true;
     const block_tile& tile = group.job.tile;
-    if (empty_) std::memset(group.block_, 0, static_cast<std::size_t>(tile.rows * group.stride_) * sizeof(sum));
+    if (empty_)
+      std::memset(group.block_, 0,
+                  static_cast<std::size_t>(tile.rows * group.stride_) * sizeof(sum));
     holds_total_ = group.splits_.combine(work_item(), group.job, 0, [&](auto f) {
       for (int row = 0; row < tile.rows; ++row) {
         sum* const sums = group.block_ + row * group.stride_;
-        vector_loop(0, tile.cols, [&](index_t col) TENON_INLINE_LAMBDA { f(sums[col], row * index_t{tile.cols} + col); });
+        vector_loop(0, tile.cols, [&](index_t col) TENON_INLINE_LAMBDA {
+          f(sums[col], row * index_t{tile.cols} + col);
+        });
       }
     });
     return holds_total_;
@@ -113,7 +123,9 @@ class cpu_group<Engine>::accumulator {
         const sum* const sums = group.block_ + (row - tile.row) * group.stride_ + done;
         T* const out = to.address(row, col);
         if (out == nullptr) continue;
-        const auto result = [&](index_t i) TENON_INLINE_LAMBDA { return convert<T>(f(sums[i], row, col + i)); };
+        const auto result = [&](index_t i) TENON_INLINE_LAMBDA {
+          return convert<T>(f(sums[i], row, col + i));
+        };
         if (step == 1) {
           vector_loop(0, run, [&](index_t i) TENON_INLINE_LAMBDA { out[i] = result(i); });
         } else {

@@ -46,7 +46,8 @@ struct vector_engine {
   static constexpr int depth_step = per_word<left>;
 
   TENON_HOST_INLINE static void multiply(const product& p, int row_count, int col_count) {
-    static constexpr auto kernels = table(std::make_integer_sequence<int, rows * register_tile_vectors>{});
+    static constexpr auto kernels =
+        table(std::make_integer_sequence<int, rows * register_tile_vectors>{});
     kernels.entries[(ceil_div(col_count, col_step) - 1) * rows + row_count - 1](p);
   }
 
@@ -102,7 +103,8 @@ struct amx_engine {
     const auto quarter = [&](int i) { return p.sums + i / 2 * 16 * p.sums_stride + i % 2 * 16; };
     static_for<4>([&](auto i) {
       constexpr int tile = decltype(i)::value;
-      p.overwrites ? amx::template zero<tile>() : amx::template load<tile>(quarter(tile), sums_bytes);
+      p.overwrites ? amx::template zero<tile>()
+                   : amx::template load<tile>(quarter(tile), sums_bytes);
     });
     const index_t a_bytes = p.a_stride * index_t{sizeof(A)};
     const index_t b_bytes = p.b_stride * index_t{sizeof(B)};

@@ -34,9 +34,10 @@ class slab_reader {
         copy_run(to + done, lines_.address(row, bounds_.offset + done), run);
       }
     } else {
-      vector_loop(0, valid, [&, lines = lines_, first = bounds_.offset](index_t i) TENON_INLINE_LAMBDA {
-        to[i] = convert<Packed>(element_of(lines, row, first + i));
-      });
+      vector_loop(0, valid,
+                  [&, lines = lines_, first = bounds_.offset](index_t i) TENON_INLINE_LAMBDA {
+                    to[i] = convert<Packed>(element_of(lines, row, first + i));
+                  });
     }
     for (int i = valid; i < length; ++i) to[i] = Packed{};
   }
@@ -46,7 +47,8 @@ class slab_reader {
     if constexpr (has_address<Lines> && std::is_same_v<Packed, typename Lines::value_type>) {
       if (line < bounds_.lines && length == bounds_.length && step_of(lines_) == 1 &&
           run_from(lines_, bounds_.offset, length) == length) {
-        if (const Packed* const found = lines_.address(bounds_.line + line, bounds_.offset)) return found;
+        if (const Packed* const found = lines_.address(bounds_.line + line, bounds_.offset))
+          return found;
       }
     }
     copy(buffer, line, length);
@@ -60,11 +62,13 @@ class slab_reader {
     } else {
       Packed parts[word_length][longest_packed_line];
       const Packed* lines[word_length];
-      for (int i = 0; i < word_length; ++i) lines[i] = view(parts[i], step * word_length + i, count);
+      for (int i = 0; i < word_length; ++i)
+        lines[i] = view(parts[i], step * word_length + i, count);
       vector_loop(0, count, [&](index_t at) TENON_INLINE_LAMBDA {
         std::uint32_t joined = 0;
         static_for<word_length>([&](auto i) TENON_INLINE_LAMBDA {
-          joined |= std::uint32_t{read_as<unsigned_of_size<sizeof(Packed)>>(lines[i] + at)} << 32 / word_length * i;
+          joined |= std::uint32_t{read_as<unsigned_of_size<sizeof(Packed)>>(lines[i] + at)}
+                    << 32 / word_length * i;
         });
         write_as(buffer + at * word_length, joined);
       });
@@ -80,7 +84,8 @@ class slab_reader {
       const int length = run_from(lines_, bounds_.offset, bounds_.length);
       for (int line = first; line < min(first + count, bounds_.lines); ++line) {
         const auto* const start = lines_.address(bounds_.line + line, bounds_.offset);
-        for (int i = 0; start != nullptr && i < length; i += per_cache_line) __builtin_prefetch(start + i);
+        for (int i = 0; start != nullptr && i < length; i += per_cache_line)
+          __builtin_prefetch(start + i);
       }
     }
   }
@@ -104,9 +109,11 @@ class slab_reader {
 
 inline constexpr int lines_ahead = 4;
 
-/// Writes `bounds` of A as rows of `steps` words, `stride` elements apart. A row has room for four more.
+/// Writes `bounds` of A as rows of `steps` words, `stride` elements apart. A row has room for four
+/// more.
 template <class Packed, class Operand>
-void pack_rows(Packed* to, index_t stride, const Operand& from, const slab_bounds& bounds, int steps) {
+void pack_rows(Packed* to, index_t stride, const Operand& from, const slab_bounds& bounds,
+               int steps) {
   using reader = slab_reader<Packed, typename Operand::lines_type>;
   const reader slab(from.lines, bounds);
   if (from.k_major) {
@@ -121,15 +128,18 @@ void pack_rows(Packed* to, index_t stride, const Operand& from, const slab_bound
   for (int step = 0; step < steps; step += together) {
     slab.prefetch((step + together) * reader::word_length, together * reader::word_length);
     const Packed* lines[together];
-    for (int i = 0; i < together; ++i) lines[i] = slab.interleaved(buffers[i], step + i, bounds.length);
-    transpose_lines<typename reader::word>(to + step * reader::word_length, stride, lines, bounds.length);
+    for (int i = 0; i < together; ++i)
+      lines[i] = slab.interleaved(buffers[i], step + i, bounds.length);
+    transpose_lines<typename reader::word>(to + step * reader::word_length, stride, lines,
+                                           bounds.length);
   }
 }
 
 /// Writes `bounds` of B as panels of Cols columns and `steps` lines, `stride` elements apart, with
 /// zeros up to a multiple of ColStep columns.
 template <int Cols, int ColStep, class Packed, class Operand>
-void pack_panels(Packed* to, index_t stride, const Operand& from, const slab_bounds& bounds, int steps) {
+void pack_panels(Packed* to, index_t stride, const Operand& from, const slab_bounds& bounds,
+                 int steps) {
   using reader = slab_reader<Packed, typename Operand::lines_type>;
   constexpr int word_length = reader::word_length;
   constexpr int line_length = Cols * word_length;
@@ -141,9 +151,10 @@ void pack_panels(Packed* to, index_t stride, const Operand& from, const slab_bou
     for (int col = 0; col < cols; col += together) {
       slab.prefetch(col + together, together);
       const Packed* lines[together];
-      for (int i = 0; i < together; ++i) lines[i] = slab.view(buffers[i], col + i, steps * word_length);
-      transpose_lines<typename reader::word>(to + col / Cols * stride + col % Cols * word_length, line_length,
-                                             lines, steps);
+      for (int i = 0; i < together; ++i)
+        lines[i] = slab.view(buffers[i], col + i, steps * word_length);
+      transpose_lines<typename reader::word>(to + col / Cols * stride + col % Cols * word_length,
+                                             line_length, lines, steps);
     }
     return;
   }
@@ -152,7 +163,8 @@ void pack_panels(Packed* to, index_t stride, const Operand& from, const slab_bou
     const Packed* const line = slab.interleaved(buffers[0], step, cols);
     Packed* panel = to + step * line_length;
     int col = 0;
-    for (; col + Cols <= cols; col += Cols, panel += stride) convert_run(panel, line + col * word_length, line_length);
+    for (; col + Cols <= cols; col += Cols, panel += stride)
+      convert_run(panel, line + col * word_length, line_length);
     convert_run(panel, line + col * word_length, (cols - col) * word_length);
   }
 }

@@ -10,37 +10,11 @@
 #include "tenon/backend/cpu/threads.hpp"
 #include "tenon/block/cpu/accumulator.hpp"
 #include "tenon/block/cpu/packing.hpp"
-#include "tenon/block/cpu/slab_store.hpp"
+#include "tenon/block/cpu/workspace.hpp"
 #include "tenon/block/plan.hpp"
 
 namespace tenon::detail {
 inline namespace TENON_TARGET {
-
-/// Strides and sizes of the buffers. Each stride has one cache line of padding, so that lines which are
-/// read together do not compete for one set of the cache.
-template <class Engine>
-struct cpu_buffers {
-  using left = typename Engine::left;
-  static constexpr int padding = 64 / int{sizeof(left)};
-
-  explicit cpu_buffers(const cpu_plan& plan)
-      : row_stride(round_up(plan.depth, padding) + padding),
-        panel_stride(round_up(index_t{plan.depth} * Engine::cols, padding) + padding),
-        sums_stride(round_up(plan.cols, 16) + 16),
-        a_bytes(static_cast<std::size_t>(plan.rows * row_stride) * sizeof(left)),
-        b_bytes(static_cast<std::size_t>(plan.cols / Engine::cols * panel_stride) * sizeof(left)),
-        sums_bytes(static_cast<std::size_t>(plan.rows * sums_stride) * sizeof(typename Engine::sum)) {}
-
-  index_t row_stride, panel_stride, sums_stride;
-  std::size_t a_bytes, b_bytes, sums_bytes;
-};
-
-/// Where a job finds the slabs of one operand.
-struct slab_supply {
-  std::byte* own;           ///< This thread's buffer, or
-  const slab_store* store;  ///< the shared store, if not null.
-  index_t strip;
-};
 
 template <class Engine, class Schedule, class OperandA, class OperandB>
 class cpu_stages : public stage_range<cpu_stages<Engine, Schedule, OperandA, OperandB>> {
@@ -48,10 +22,17 @@ class cpu_stages : public stage_range<cpu_stages<Engine, Schedule, OperandA, Ope
   using right = typename Engine::right;
 
  public:
-  cpu_stages(const cpu_plan& plan, const cpu_buffers<Engine>& buffers, const Schedule& schedule,
-             const tile_job& job, const OperandA& a, slab_supply for_a, const OperandB& b, slab_supply for_b)
-      : plan_(plan), buffers_(buffers), job_(job), cursor_(schedule, job, plan.depth), a_(a), b_(b),
-        for_a_(for_a), for_b_(for_b) {}
+  cpu_stages(const cpu_plan& plan, const cpu_workspace<Engine>& workspace, const Schedule& schedule,
+             const tile_job& job, const OperandA& a, slab_supply for_a, const OperandB& b,
+             slab_supply for_b)
+      : plan_(plan),
+        workspace_(workspace),
+        job_(job),
+        cursor_(schedule, job, plan.depth),
+        a_(a),
+        b_(b),
+        for_a_(for_a),
+        for_b_(for_b) {}
 
   bool done() const { return cursor_.done(); }
   void advance() { cursor_.advance(); }
@@ -63,27 +44,32 @@ class cpu_stages : public stage_range<cpu_stages<Engine, Schedule, OperandA, Ope
   row_slab<left> rows() const {
     const block_tile& tile = job_.tile;
     const int steps = steps_in(cursor_.depth());
-    if constexpr (is_dense<typename OperandA::lines_type> && std::is_same_v<typename OperandA::value_type, left>) {
-      if (plan_.a_in_place) return {a_.lines.address(tile.row, cursor_.k()), a_.lines.first.row_stride, steps};
+    if constexpr (is_dense<typename OperandA::lines_type> &&
+                  std::is_same_v<typename OperandA::value_type, left>) {
+      if (plan_.a_in_place)
+        return {a_.lines.address(tile.row, cursor_.k()), a_.lines.first.row_stride, steps};
     }
     const auto pack = [&](left* to, index_t k, int depth) {
-      pack_rows(to, buffers_.row_stride, a_, bounds_of(a_.k_major, tile.row, tile.rows, k, depth), steps_in(depth));
+      pack_rows(to, workspace_.row_stride, a_, bounds_of(a_.k_major, tile.row, tile.rows, k, depth),
+                steps_in(depth));
     };
-    return {supply<left>(for_a_, pack), buffers_.row_stride, steps};
+    return {supply<left>(for_a_, pack), workspace_.row_stride, steps};
   }
 
   panel_slab<right> panels() const {
     const block_tile& tile = job_.tile;
-    if constexpr (is_dense<typename OperandB::lines_type> && std::is_same_v<typename OperandB::value_type, right>) {
+    if constexpr (is_dense<typename OperandB::lines_type> &&
+                  std::is_same_v<typename OperandB::value_type, right>) {
       if (plan_.b_in_place && tile.cols % Engine::col_step == 0) {
         return {b_.lines.address(cursor_.k(), tile.col), b_.lines.first.row_stride, Engine::cols};
       }
     }
     const auto pack = [&](right* to, index_t k, int depth) {
-      pack_panels<Engine::cols, Engine::col_step>(to, buffers_.panel_stride, b_,
-                                                  bounds_of(b_.k_major, tile.col, tile.cols, k, depth), steps_in(depth));
+      pack_panels<Engine::cols, Engine::col_step>(
+          to, workspace_.panel_stride, b_, bounds_of(b_.k_major, tile.col, tile.cols, k, depth),
+          steps_in(depth));
     };
-    return {supply<right>(for_b_, pack), Engine::cols * per_word<right>, buffers_.panel_stride};
+    return {supply<right>(for_b_, pack), Engine::cols * per_word<right>, workspace_.panel_stride};
   }
 
   template <class T, class Pack>
@@ -94,13 +80,15 @@ class cpu_stages : public stage_range<cpu_stages<Engine, Schedule, OperandA, Ope
     }
     const index_t depth = plan_.depth;
     return reinterpret_cast<const T*>(
-        from.store->get(from.strip, cursor_.k() / depth, ceil_div(job_.k_end, depth), [&](std::byte* to, index_t step) {
-          pack(reinterpret_cast<T*>(to), step * depth, static_cast<int>(min(depth, job_.k_end - step * depth)));
-        }));
+        from.store->get(from.strip, cursor_.k() / depth, ceil_div(job_.k_end, depth),
+                        [&](std::byte* to, index_t step) {
+                          pack(reinterpret_cast<T*>(to), step * depth,
+                               static_cast<int>(min(depth, job_.k_end - step * depth)));
+                        }));
   }
 
   const cpu_plan& plan_;
-  const cpu_buffers<Engine>& buffers_;
+  const cpu_workspace<Engine>& workspace_;
   const tile_job& job_;
   stage_cursor<Schedule> cursor_;
   OperandA a_;
@@ -110,16 +98,23 @@ class cpu_stages : public stage_range<cpu_stages<Engine, Schedule, OperandA, Ope
 
 template <class Engine, class Schedule, class OperandA, class OperandB>
 cpu_work describe_work(const Schedule& schedule, const OperandA& a, const OperandB& b) {
-  cpu_work work{Engine::rows, Engine::cols, Engine::depth_step, sizeof(typename Engine::left),
-                sizeof(typename Engine::sum), false, false, b.k_major};
+  cpu_work work{Engine::rows,
+                Engine::cols,
+                Engine::depth_step,
+                sizeof(typename Engine::left),
+                sizeof(typename Engine::sum),
+                false,
+                false,
+                b.k_major};
   if constexpr (is_dense<typename OperandA::lines_type> && Engine::row_step == 1) {
-    work.a_readable = std::is_same_v<typename OperandA::value_type, typename Engine::left> && a.k_major &&
-                      a.lines.step() == 1 &&
-                      (Engine::depth_step == 1 || (is_uniform<Schedule> && schedule.k % Engine::depth_step == 0));
+    work.a_readable =
+        std::is_same_v<typename OperandA::value_type, typename Engine::left> && a.k_major &&
+        a.lines.step() == 1 &&
+        (Engine::depth_step == 1 || (is_uniform<Schedule> && schedule.k % Engine::depth_step == 0));
   }
   if constexpr (is_dense<typename OperandB::lines_type> && Engine::depth_step == 1) {
-    work.b_readable = std::is_same_v<typename OperandB::value_type, typename Engine::right> && !b.k_major &&
-                      b.lines.step() == 1;
+    work.b_readable = std::is_same_v<typename OperandB::value_type, typename Engine::right> &&
+                      !b.k_major && b.lines.step() == 1;
   }
   return work;
 }
@@ -136,50 +131,43 @@ void for_each_round(const cpu_plan& plan, const Tiling& tiles, F f) {
     for (index_t i = 0; i < tiles.down; i += plan.round_down) {
       for (index_t j = 0; j < tiles.across; j += plan.round_across) {
         f(cpu_round{problem, i, j, min(plan.round_problems, tiles.schedule.problems - problem),
-                    min(plan.round_down, tiles.down - i), min(plan.round_across, tiles.across - j)});
+                    min(plan.round_down, tiles.down - i),
+                    min(plan.round_across, tiles.across - j)});
       }
     }
   }
 }
 
 template <class Engine, class Schedule, class OperandA, class OperandB, class Body>
-void run_engine(const queue& q, matrix_type type, const Schedule& schedule, const OperandA& a, const OperandB& b,
-                const Body& body) {
+void run_engine(const queue& q, matrix_type type, const Schedule& schedule, const OperandA& a,
+                const OperandB& b, const Body& body) {
   using sum = typename Engine::sum;
   const cpu_plan plan = plan_for_cpu(q.info(), schedule, describe_work<Engine>(schedule, a, b));
   const tiling<Schedule> tiles(schedule, plan.rows, plan.cols, plan.depth, plan.splits);
   report_pipeline(Engine::name, q, type, tiles);
 
-  const cpu_buffers<Engine> buffers(plan);
-  const index_t steps = ceil_div(schedule.k, plan.depth);
-  slab_store kept_a(plan.keeps_a ? plan.round_problems * plan.round_down : 0, steps, buffers.a_bytes);
-  slab_store kept_b(plan.keeps_b ? plan.round_problems * plan.round_across : 0, steps, buffers.b_bytes);
-  const std::size_t own_a_bytes = plan.keeps_a || plan.a_in_place ? 0 : buffers.a_bytes;
-  const std::size_t thread_bytes = buffers.sums_bytes + own_a_bytes + (plan.keeps_b ? 0 : buffers.b_bytes);
+  cpu_workspace<Engine> workspace(plan, schedule.k);
   scratch split_memory(q);
   const split_sums<sum> splits(q, split_memory, tiles, 1, plan.rows * plan.cols);
   scratch memory(q);
-  std::byte* const shared = memory.allocate<std::byte>(kept_a.bytes() + kept_b.bytes() + thread_bytes * plan.threads);
+  std::byte* const bytes = memory.allocate<std::byte>(workspace.bytes());
 
   for_each_round(plan, tiles, [&](const cpu_round& round) {
-    kept_a.reset(shared);
-    kept_b.reset(shared + kept_a.bytes());
+    workspace.reset(bytes);
     work_counter work(round.problems * round.down * round.across * tiles.splits, plan.threads);
     run_on_threads(plan.threads, [&](int thread) {
       [[maybe_unused]] const typename Engine::scope ready{};
-      std::byte* const own = shared + kept_a.bytes() + kept_b.bytes() + thread_bytes * thread;
       work.drain([&](index_t number) {
         const index_t i = take_digit(number, round.down);
         const index_t j = take_digit(number, round.across);
         const auto part = static_cast<int>(take_digit(number, tiles.splits));
         const tile_job job = tiles.job(round.problem + number, round.i + i, round.j + j, part);
         if (job.empty()) return;
-        cpu_group<Engine> group(job, splits, reinterpret_cast<sum*>(own), buffers.sums_stride);
+        cpu_group<Engine> group(job, splits, workspace.sums(thread), workspace.sums_stride);
         cpu_stages stages(
-            plan, buffers, schedule, job, a.of_problem(job.tile.problem),
-            {own + buffers.sums_bytes, plan.keeps_a ? &kept_a : nullptr, number * round.down + i},
-            b.of_problem(job.tile.problem),
-            {own + buffers.sums_bytes + own_a_bytes, plan.keeps_b ? &kept_b : nullptr, number * round.across + j});
+            plan, workspace, schedule, job,  //
+            a.of_problem(job.tile.problem), workspace.for_a(thread, number * round.down + i),
+            b.of_problem(job.tile.problem), workspace.for_b(thread, number * round.across + j));
         body(group, job.tile, stages);
       });
     });
@@ -187,11 +175,13 @@ void run_engine(const queue& q, matrix_type type, const Schedule& schedule, cons
 }
 
 /// Amx is void, the AMX instructions, or a host model of them.
-template <class A, class B, class Amx = amx_instructions, class Schedule, class OperandA, class OperandB, class Body>
-void run_cpu_pipeline(const queue& q, const Schedule& schedule, const OperandA& a, const OperandB& b,
-                      const Body& body) {
+template <class A, class B, class Amx = amx_instructions, class Schedule, class OperandA,
+          class OperandB, class Body>
+void run_cpu_pipeline(const queue& q, const Schedule& schedule, const OperandA& a,
+                      const OperandB& b, const Body& body) {
   if constexpr (!std::is_void_v<Amx> && is_one_of<A, bfloat16, std::int8_t, std::uint8_t>) {
-    if (Amx::usable()) return run_engine<amx_engine<Amx, A, B>>(q, matrix_type_of<A>, schedule, a, b, body);
+    if (Amx::usable())
+      return run_engine<amx_engine<Amx, A, B>>(q, matrix_type_of<A>, schedule, a, b, body);
   }
   run_engine<vector_engine<A, B>>(q, matrix_type_of<A>, schedule, a, b, body);
 }

@@ -30,6 +30,7 @@ struct cpu_plan {
   index_t round_problems, round_down, round_across;
 };
 
-TENON_API cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule, const cpu_work& work);
+TENON_API cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule,
+                                const cpu_work& work);
 
 }  // namespace tenon::detail

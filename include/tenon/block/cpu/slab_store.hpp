@@ -8,28 +8,31 @@
 
 namespace tenon::detail {
 
-/// Slabs by strip (a tile's rows of A, or columns of B) and step along K. Whoever needs one first packs
-/// it, so no thread waits at a barrier.
+/// Slabs by strip (a tile's rows of A, or columns of B) and step along K. Whoever needs one first
+/// packs it, so no thread waits at a barrier.
 class slab_store {
  public:
-  slab_store(index_t strips, index_t steps, std::size_t slab_bytes)
+  TENON_HOST_INLINE slab_store(index_t strips, index_t steps, std::size_t slab_bytes)
       : count_(static_cast<std::size_t>(strips * steps)), steps_(steps), slab_bytes_(slab_bytes) {}
 
-  std::size_t bytes() const { return round_up(count_, 64) + count_ * slab_bytes_; }
+  TENON_HOST_INLINE std::size_t bytes() const {
+    return round_up(count_, 64) + count_ * slab_bytes_;
+  }
 
   /// Starts afresh in `memory`.
-  void reset(std::byte* memory) {
+  TENON_HOST_INLINE void reset(std::byte* memory) {
     states_ = reinterpret_cast<unsigned char*>(memory);
     slabs_ = memory + round_up(count_, 64);
     if (count_ != 0) std::memset(states_, untouched, count_);
   }
 
-  /// pack(memory, step) fills a slab. While another thread packs the one wanted, this one packs later
-  /// steps, before `end`, which both are about to need.
+  /// pack(memory, step) fills a slab. While another thread packs the one wanted, this one packs
+  /// later steps, before `end`, which both are about to need.
   template <class Pack>
   const std::byte* get(index_t strip, index_t step, index_t end, const Pack& pack) const {
     const index_t first = strip * steps_;
-    for (index_t ahead = step; __atomic_load_n(states_ + first + step, __ATOMIC_ACQUIRE) != ready; ++ahead) {
+    for (index_t ahead = step; __atomic_load_n(states_ + first + step, __ATOMIC_ACQUIRE) != ready;
+         ++ahead) {
       unsigned char expected = untouched;
       if (ahead >= end) {
         yield_thread();
@@ -53,7 +56,9 @@ class slab_store {
     ~publisher() { __atomic_store_n(state, ready, __ATOMIC_RELEASE); }
   };
 
-  std::byte* slab(index_t number) const { return slabs_ + static_cast<std::size_t>(number) * slab_bytes_; }
+  TENON_HOST_INLINE std::byte* slab(index_t number) const {
+    return slabs_ + static_cast<std::size_t>(number) * slab_bytes_;
+  }
 
   std::size_t count_;
   index_t steps_;

@@ -6,6 +6,7 @@
 
 #include "tenon/backend/launch.hpp"
 #include "tenon/block/fragment_accumulator.hpp"
+#include "tenon/block/generic/loader.hpp"
 #include "tenon/block/generic/products.hpp"
 #include "tenon/block/plan.hpp"
 #include "tenon/block/split_sums.hpp"
@@ -13,37 +14,38 @@
 namespace tenon::detail {
 inline namespace TENON_TARGET {
 
-/// A and B name the operands' types, as on a joint_matrix.
-template <class A, class B>
+/// A and B name the operands' types, as on a joint_matrix. The compact form fits 64 KiB of local
+/// memory. The roomy one, for up to 163 KiB, reads whole cache lines, and less of them for each
+/// product.
+template <class A, class B, bool Roomy>
 struct generic_config {
   using sum = sum_type<A>;
+  static constexpr matrix_type type = matrix_type_of<A>;
   static constexpr int element_bytes = sizeof(stored_type<A>);
   static constexpr bool on_outer_products = std::is_same_v<A, float>;
 
-  // Two work-groups share a multiprocessor, so that one multiplies while the other waits.
+  // A share is as many sums as a sub-group's registers hold.
   static constexpr int share_rows = element_bytes == 8 || on_outer_products ? 32 : 64;
   static constexpr int share_cols = 64;
-  static constexpr int shares_down = on_outer_products ? 4 : 2;
-  static constexpr int shares_across = 2;
+  static constexpr int shares_down = share_rows == 32 && (Roomy || on_outer_products) ? 4 : 2;
+  static constexpr int shares_across = share_rows == 64 && Roomy ? 4 : 2;
+  static constexpr int resident = Roomy ? 1 : 2;
   static constexpr int shares = shares_down * shares_across;
   static constexpr int rows = share_rows * shares_down;
   static constexpr int cols = share_cols * shares_across;
-  static constexpr int depth = 64 / element_bytes;
+  static constexpr int depth = (Roomy ? 128 : 64) / element_bytes;
 
-  using slab_a = local_slab<stored_type<A>, rows, depth>;
-  using slab_b = local_slab<stored_type<B>, cols, depth>;
+  using slab_a = local_slab<stored_type<A>, rows, depth, on_outer_products ? 4 : 1>;
+  using slab_b = local_slab<stored_type<B>, cols, depth, on_outer_products ? 4 : 1>;
   static constexpr int stage_bytes = (slab_a::size + slab_b::size) * element_bytes;
-#ifdef TENON_HIP_COMPILER
-  static constexpr int stages = 3;  // AMD GPUs have 64 KiB of local memory.
-#else
-  static constexpr int stages = 4;
-#endif
-
+  static constexpr int stages = 3;
+  static constexpr std::size_t local_bytes = std::size_t{stages} * stage_bytes;
   static_assert(shares * result_piece<sum>::bytes <= stages * stage_bytes);
 
   template <class Item>
-  using product = std::conditional_t<on_outer_products, outer_product<Item, share_rows, share_cols, depth>,
-                                     tile_product<Item, A, B, share_rows, share_cols, depth>>;
+  using product =
+      std::conditional_t<on_outer_products, outer_product<Item, share_rows, share_cols, depth>,
+                         tile_product<Item, A, B, share_rows, share_cols, depth>>;
 };
 
 template <class Config, class Item>
@@ -59,7 +61,8 @@ class generic_group<Config, Item>::accumulator
  public:
   TENON_INLINE explicit accumulator(generic_group& /*group*/) {}
 
-  TENON_INLINE void mad(generic_group& group, const typename Config::slab_a& a, const typename Config::slab_b& b) {
+  TENON_INLINE void mad(generic_group& group, const typename Config::slab_a& a,
+                        const typename Config::slab_b& b) {
     const Item& item = group.item;
     const int row = group.row;
     const int col = group.col;
@@ -85,11 +88,17 @@ class generic_group<Config, Item>::accumulator
 
 /// Every work-item both loads and multiplies, with the loads `stages - 1` steps ahead.
 template <class Config, class Item, class Schedule, class OperandA, class OperandB>
-class generic_stages : public stage_range<generic_stages<Config, Item, Schedule, OperandA, OperandB>> {
+class generic_stages
+    : public stage_range<generic_stages<Config, Item, Schedule, OperandA, OperandB>> {
  public:
   TENON_INLINE generic_stages(const Item& item, const Schedule& schedule, const tile_job& job,
                               const OperandA& a, const OperandB& b)
-      : item_(item), tile_(job.tile), a_(a), b_(b), loader_(schedule, job, Config::depth) {
+      : item_(item),
+        a_(a),
+        b_(b),
+        load_a_(worker(), a, job.tile.row, job.tile.rows),
+        load_b_(worker(), b, job.tile.col, job.tile.cols),
+        ahead_(schedule, job, Config::depth) {
     TENON_NO_UNROLL
     for (int slot = 0; slot < Config::stages - 1; ++slot) load_next(slot);
   }
@@ -100,11 +109,12 @@ class generic_stages : public stage_range<generic_stages<Config, Item, Schedule,
   TENON_INLINE auto current() {
     Item::template wait_for_copies<Config::stages - 2>();
     item_.work_group_barrier();
-    load_next(slot_ == 0 ? Config::stages - 1 : slot_ - 1);
+    if (loads_first()) refill();
     return slabs(slot_);
   }
 
   TENON_INLINE void advance() {
+    if (!loads_first()) refill();
     --loaded_;
     slot_ = slot_ + 1 == Config::stages ? 0 : slot_ + 1;
   }
@@ -112,31 +122,40 @@ class generic_stages : public stage_range<generic_stages<Config, Item, Schedule,
  private:
   using slab_a = typename Config::slab_a;
   using slab_b = typename Config::slab_b;
+  static constexpr int workers = Config::shares * Item::lanes;
+
+  TENON_INLINE int worker() const { return item_.sub_group_index() * Item::lanes + item_.lane(); }
 
   TENON_INLINE stage<slab_a, slab_b> slabs(int slot) const {
     std::byte* const first = item_.local_memory() + slot * Config::stage_bytes;
     return {{reinterpret_cast<decltype(slab_a::data)>(first), a_.k_major},
-            {reinterpret_cast<decltype(slab_b::data)>(first + slab_a::size * Config::element_bytes), b_.k_major}};
+            {reinterpret_cast<decltype(slab_b::data)>(first + slab_a::size * Config::element_bytes),
+             b_.k_major}};
   }
 
+  /// Sub-groups four apart share a matrix unit. One loads before it multiplies and the other after,
+  /// so that the unit is not idle while both load.
+  TENON_INLINE bool loads_first() const { return item_.sub_group_index() < 4; }
+
+  TENON_INLINE void refill() { load_next(slot_ == 0 ? Config::stages - 1 : slot_ - 1); }
+
   TENON_INLINE void load_next(int slot) {
-    if (!loader_.done()) {
-      constexpr int workers = Config::shares * Item::lanes;
-      const int worker = item_.sub_group_index() * Item::lanes + item_.lane();
+    if (!ahead_.done()) {
       const auto to = slabs(slot);
-      to.a.template fill<Item, workers>(worker, a_, tile_.row, tile_.rows, loader_.k(), loader_.depth());
-      to.b.template fill<Item, workers>(worker, b_, tile_.col, tile_.cols, loader_.k(), loader_.depth());
-      loader_.advance();
+      load_a_.fill(to.a.data, ahead_.k(), ahead_.depth());
+      load_b_.fill(to.b.data, ahead_.k(), ahead_.depth());
+      ahead_.advance();
       ++loaded_;
     }
     Item::commit_copies();
   }
 
   const Item& item_;
-  const block_tile& tile_;
   const OperandA& a_;
   const OperandB& b_;
-  stage_cursor<Schedule> loader_;
+  slab_loader<Item, workers, slab_a, OperandA> load_a_;
+  slab_loader<Item, workers, slab_b, OperandB> load_b_;
+  stage_cursor<Schedule> ahead_;
   int slot_ = 0;
   int loaded_ = 0;
 };
@@ -144,7 +163,7 @@ class generic_stages : public stage_range<generic_stages<Config, Item, Schedule,
 template <class Config, class Schedule, class OperandA, class OperandB, class Body>
 struct generic_kernel {
   static constexpr int max_sub_groups = Config::shares;
-  static constexpr int resident_groups = 2;
+  static constexpr int resident_groups = Config::resident;
 
   tiling<Schedule> tiles;
   split_sums<typename Config::sum> splits;
@@ -161,31 +180,35 @@ struct generic_kernel {
     auto own_b = b.of_problem(job.tile.problem);
     using sum = typename Config::sum;
     const int share = item.sub_group_index();
-    generic_group<Config, Item> group{{item, job, splits, share, share / Config::shares_across * Config::share_rows,
-                                       share % Config::shares_across * Config::share_cols,
-                                       reinterpret_cast<sum*>(item.local_memory() + share * result_piece<sum>::bytes)}};
-    generic_stages<Config, Item, Schedule, decltype(own_a), decltype(own_b)> stages(item, tiles.schedule, job, own_a, own_b);
+    generic_group<Config, Item> group{
+        {item, job, splits, share, share / Config::shares_across * Config::share_rows,
+         share % Config::shares_across * Config::share_cols,
+         reinterpret_cast<sum*>(item.local_memory() + share * result_piece<sum>::bytes)}};
+    generic_stages<Config, Item, Schedule, decltype(own_a), decltype(own_b)> stages(
+        item, tiles.schedule, job, own_a, own_b);
     body(group, job.tile, stages);
     // A body that left its loop early must not leave copies in flight.
     Item::template wait_for_copies<0>();
   }
 };
 
-template <class A, class B, class Launcher, class Schedule, class OperandA, class OperandB, class Body>
-void run_generic_pipeline(const queue& q, const Schedule& schedule, const OperandA& a, const OperandB& b,
-                          const Body& body) {
-  using config = generic_config<A, B>;
+template <class Config, class Launcher, class Schedule, class OperandA, class OperandB, class Body>
+void run_generic_pipeline(const queue& q, const Schedule& schedule, const OperandA& a,
+                          const OperandB& b, const Body& body) {
   // A CPU's order of summation must not follow its thread count.
-  const int units = q.kind() == device_kind::cpu ? 1 : 2 * q.info().compute_units;
-  const tile_costs costs{config::rows, config::cols, config::depth, /*stage=*/1, /*part=*/4, /*handover=*/12};
-  const tiling<Schedule> tiles(schedule, config::rows, config::cols, config::depth,
+  const int units = q.kind() == device_kind::cpu ? 1 : Config::resident * q.info().compute_units;
+  const tile_costs costs{Config::rows, Config::cols, Config::depth,
+                         /*stage=*/1,  /*part=*/4,   /*handover=*/12};
+  const tiling<Schedule> tiles(schedule, Config::rows, Config::cols, Config::depth,
                                best_split(schedule, costs, units).splits);
-  report_pipeline("generic", q, matrix_type_of<A>, tiles);
+  report_pipeline("generic", q, Config::type, tiles);
   scratch memory(q);
-  const split_sums<typename config::sum> splits(q, memory, tiles, config::shares, config::rows * config::cols);
-  Launcher::launch(q, grid{tiles.job_count()},
-         generic_kernel<config, Schedule, OperandA, OperandB, Body>{tiles, splits, a, b, body},
-         {config::shares, std::size_t{config::stages} * config::stage_bytes});
+  const split_sums<typename Config::sum> splits(q, memory, tiles, Config::shares,
+                                                Config::rows * Config::cols);
+  Launcher::launch(
+      q, grid{tiles.job_count()},
+      generic_kernel<Config, Schedule, OperandA, OperandB, Body>{tiles, splits, a, b, body},
+      {Config::shares, Config::local_bytes});
 }
 
 }  // namespace TENON_TARGET

@@ -9,40 +9,31 @@
 
 namespace tenon::detail {
 
-/// Count rows of A or columns of B, Depth deep, in local memory, in either orientation. A line is
-/// padded by a chunk, so that eight neighbouring lines start in different banks.
-template <class T, int Count, int Depth>
+/// Count rows of A or columns of B, Depth deep, in local memory, in either orientation. Lanes read
+/// lines that are Spacing apart at the same time, so padding after that many lines shifts them to
+/// other banks.
+template <class T, int Count, int Depth, int Spacing>
 struct local_slab {
+  static constexpr int count = Count;
+  static constexpr int depth = Depth;
   // Doubles are read four from a line at a time, which needs twice the shift.
   static constexpr int padding = (sizeof(T) == 8 ? 2 : 1) * chunk_bytes / int{sizeof(T)};
-  static constexpr int k_major_stride = Depth + padding;
-  static constexpr int k_minor_stride = Count + padding;
-  static constexpr int size = max(Count * k_major_stride, Depth * k_minor_stride);
+  static constexpr int size = Count * Depth + max(Count, Depth) / Spacing * padding;
 
   T* data;
   bool k_major;
 
-  template <class Item, int Workers, class Operand>
-  TENON_INLINE void fill(int worker, const Operand& from, index_t first, int count, index_t k, int depth) const {
-    const slab_bounds bounds = bounds_of(k_major, first, count, k, depth);
-    if (k_major) {
-      stage_slab<Item, Workers, Count, Depth>(worker, from.lines, bounds, [&](int line, int offset) {
-        return data + (line * k_major_stride + offset);
-      });
-    } else {
-      stage_slab<Item, Workers, Depth, Count>(worker, from.lines, bounds, [&](int line, int offset) {
-        return data + (line * k_minor_stride + offset);
-      });
-    }
+  template <bool KMajor>
+  TENON_INLINE static constexpr int line_start(int line) {
+    return KMajor ? line * Depth + line / Spacing * padding
+                  : line * (Count + (Spacing == 1 ? padding : 0));
   }
 
   /// The place of element (i, k).
   template <bool KMajor>
   TENON_INLINE const T* at(int i, int k) const {
-    return data + (KMajor ? i * k_major_stride + k : k * k_minor_stride + i);
+    return data + (KMajor ? line_start<true>(i) + k : line_start<false>(k) + i);
   }
-  template <bool KMajor>
-  static constexpr int stride = KMajor ? k_major_stride : k_minor_stride;
 };
 
 /// A share's product on joint_matrix tiles.
@@ -52,7 +43,8 @@ struct tile_product {
   using sums = fragment_of<joint_matrix<group, sum_type<A>, use::accumulator, Rows, Cols>>;
 
   template <bool AKMajor, bool BKMajor, class SlabA, class SlabB>
-  TENON_INLINE static void add(const Item& item, sums& total, const SlabA& a, int row, const SlabB& b, int col) {
+  TENON_INLINE static void add(const Item& item, sums& total, const SlabA& a, int row,
+                               const SlabB& b, int col) {
     constexpr int step = 32 / int{sizeof(stored_type<A>)};
     constexpr layout a_layout = AKMajor ? layout::row_major : layout::col_major;
     constexpr layout b_layout = BKMajor ? layout::col_major : layout::row_major;
@@ -61,8 +53,10 @@ struct tile_product {
     for (int k = 0; k < Depth; k += step) {
       fragment_of<joint_matrix<group, A, use::a, Rows, step, a_layout>> left;
       fragment_of<joint_matrix<group, B, use::b, step, Cols, b_layout>> right;
-      tiles::template load_shared<a_layout>(item, left, a.template at<AKMajor>(row, k), SlabA::template stride<AKMajor>);
-      tiles::template load_shared<b_layout>(item, right, b.template at<BKMajor>(col, k), SlabB::template stride<BKMajor>);
+      tiles::template load_shared<a_layout>(item, left, a.template at<AKMajor>(row, k),
+                                            SlabA::template line_start<AKMajor>(1));
+      tiles::template load_shared<b_layout>(item, right, b.template at<BKMajor>(col, k),
+                                            SlabB::template line_start<BKMajor>(1));
       tiles::template mad<A, B>(item, total, left, right);
     }
   }
@@ -73,11 +67,13 @@ struct tile_product {
 template <class Item, int Rows, int Cols, int Depth>
 struct outer_product {
   static constexpr int lanes_across = max(1, Item::lanes / 4);
-  using map = lane_map<axis_map<4, Item::lanes / lanes_across, lanes_across>, axis_map<4, lanes_across, 1>>;
+  using map =
+      lane_map<axis_map<4, Item::lanes / lanes_across, lanes_across>, axis_map<4, lanes_across, 1>>;
   using sums = fragment<float, map, Rows, Cols>;
 
   template <bool AKMajor, bool BKMajor, class SlabA, class SlabB>
-  TENON_INLINE static void add(const Item& item, sums& total, const SlabA& a, int row, const SlabB& b, int col) {
+  TENON_INLINE static void add(const Item& item, sums& total, const SlabA& a, int row,
+                               const SlabB& b, int col) {
     TENON_UNROLL_ON_GPU
     for (int k = 0; k < Depth; k += 4) {
       float left[sums::local_rows][4];
@@ -86,27 +82,27 @@ struct outer_product {
       read<typename map::col_map, BKMajor>(item.lane(), right, b, col, k);
       TENON_UNROLL_ON_GPU
       for (int d = 0; d < 4; ++d) {
-        sums::for_each(item.lane(), [&](int i, int j, int /*row*/, int /*col*/) TENON_INLINE_LAMBDA {
-          total.set(i, j, left[i][d] * right[j][d] + total.get(i, j));
-        });
+        sums::for_each(item.lane(),
+                       [&](int i, int j, int /*row*/, int /*col*/) TENON_INLINE_LAMBDA {
+                         total.set(i, j, left[i][d] * right[j][d] + total.get(i, j));
+                       });
       }
     }
   }
 
  private:
-  struct alignas(16) four {
-    float values[4];
-  };
-
   template <class Axis, bool KMajor, int Count, class Slab>
-  TENON_INLINE static void read(int lane, float (&to)[Count][4], const Slab& slab, int first, int k) {
+  TENON_INLINE static void read(int lane, float (&to)[Count][4], const Slab& slab, int first,
+                                int k) {
+    const float* const own = slab.template at<KMajor>(first + Axis::position(lane, 0), k);
     TENON_UNROLL_ON_GPU
     for (int i = 0; i < Count; i += 4) {
-      const int position = first + Axis::position(lane, i);
+      const int step = Axis::position(0, i);
       TENON_UNROLL
       for (int line = 0; line < 4; ++line) {
-        const four loaded = read_aligned<four>(KMajor ? slab.template at<true>(position + line, k)
-                                                      : slab.template at<false>(position, k + line));
+        const auto loaded = read_aligned<aligned_array<float, 4>>(
+            own + (KMajor ? Slab::template line_start<true>(step + line)
+                          : Slab::template line_start<false>(line) + step));
         TENON_UNROLL
         for (int e = 0; e < 4; ++e) (KMajor ? to[i + line][e] : to[i + e][line]) = loaded.values[e];
       }

@@ -25,7 +25,8 @@ struct hopper_group : share_context<work_item, typename Config::sum> {
 
 /// wgmma gives each warp 16 rows, held just as mma.sync's are.
 template <class Config>
-using warpgroup_sums = fragment<typename Config::sum, warp_map<use::accumulator, 2>, 16, Config::cols>;
+using warpgroup_sums =
+    fragment<typename Config::sum, warp_map<use::accumulator, 2>, 16, Config::cols>;
 
 template <class Config>
 class hopper_group<Config>::accumulator : public fragment_accumulator<warpgroup_sums<Config>> {
@@ -75,9 +76,12 @@ class hopper_stages : public stage_range<hopper_stages<Arguments, Schedule>> {
   using config = typename Arguments::config;
 
  public:
-  TENON_INLINE hopper_stages(const Arguments& arguments, const Schedule& schedule, const tile_job& job,
-                             ring_position<config>& ring, int warpgroup)
-      : arguments_(arguments), cursor_(schedule, job, config::depth), ring_(ring), warpgroup_(warpgroup) {}
+  TENON_INLINE hopper_stages(const Arguments& arguments, const Schedule& schedule,
+                             const tile_job& job, ring_position<config>& ring, int warpgroup)
+      : arguments_(arguments),
+        cursor_(schedule, job, config::depth),
+        ring_(ring),
+        warpgroup_(warpgroup) {}
 
   TENON_INLINE bool done() const { return cursor_.done(); }
 
@@ -85,8 +89,10 @@ class hopper_stages : public stage_range<hopper_stages<Arguments, Schedule>> {
     hopper::barrier_wait(ring_.full(ring_.slot), ring_.parity);
     if constexpr (!Arguments::maps_a || !Arguments::maps_b) hopper::async_proxy_fence();
     const std::uint32_t first = ring_.base() + ring_.stage_offset();
-    return {{hopper::matrix_descriptor(first + warpgroup_ * block_bytes, block_bytes), arguments_.a.k_major, &in_flight_},
-            {hopper::matrix_descriptor(first + config::a_bytes, block_bytes), arguments_.b.k_major, &in_flight_}};
+    return {{hopper::matrix_descriptor(first + warpgroup_ * block_bytes, block_bytes),
+             arguments_.a.k_major, &in_flight_},
+            {hopper::matrix_descriptor(first + config::a_bytes, block_bytes), arguments_.b.k_major,
+             &in_flight_}};
   }
 
   TENON_INLINE void advance() {
@@ -114,7 +120,8 @@ class hopper_stages : public stage_range<hopper_stages<Arguments, Schedule>> {
 
  private:
   TENON_INLINE void release(int slot) const {
-    if (work_item::lane() < arguments_.cluster_size) hopper::barrier_arrive_at(ring_.empty(slot), work_item::lane());
+    if (work_item::lane() < arguments_.cluster_size)
+      hopper::barrier_arrive_at(ring_.empty(slot), work_item::lane());
   }
 
   const Arguments& arguments_;
@@ -130,13 +137,16 @@ TENON_INLINE void consume(const Arguments& arguments, const work_item& item) {
   using config = typename Arguments::config;
   ring_position<config> ring;
   for_each_job(arguments, [&](const tile_job& whole, const tile_job& own) TENON_INLINE_LAMBDA {
-    hopper_stages stages(arguments, arguments.tiles.schedule, whole, ring, item.sub_group_index() / 4);
+    hopper_stages stages(arguments, arguments.tiles.schedule, whole, ring,
+                         item.sub_group_index() / 4);
     if (!own.empty()) {
       using sum = typename config::sum;
       const int warp = item.sub_group_index();
-      std::byte* const staging = item.local_memory() + config::results_offset + warp * result_piece<sum>::bytes;
-      hopper_group<config> group{{item, own, arguments.splits, hopper::cluster_rank() * config::consumer_warps + warp,
-                                  16 * warp, 0, reinterpret_cast<sum*>(staging)}};
+      std::byte* const staging =
+          item.local_memory() + config::results_offset + warp * result_piece<sum>::bytes;
+      hopper_group<config> group{{item, own, arguments.splits,
+                                  hopper::cluster_rank() * config::consumer_warps + warp, 16 * warp,
+                                  0, reinterpret_cast<sum*>(staging)}};
       arguments.body(group, own.tile, stages);
     }
     stages.drain();

@@ -70,7 +70,9 @@ struct ring_position {
   int parity = 0;
 
   __device__ static std::uint32_t base() { return shared_address(work_item::local_memory()); }
-  __device__ static std::uint32_t full(int at) { return base() + Config::barriers_offset + 16 * at; }
+  __device__ static std::uint32_t full(int at) {
+    return base() + Config::barriers_offset + 16 * at;
+  }
   __device__ static std::uint32_t empty(int at) { return full(at) + 8; }
   __device__ int stage_offset() const { return slot * Config::stage_bytes; }
 
@@ -88,7 +90,8 @@ TENON_INLINE void for_each_job(const Arguments& arguments, F f) {
   constexpr int rows = Arguments::config::rows;
   const int size = arguments.cluster_size;
   const int rank = hopper::cluster_rank();
-  for (index_t number = blockIdx.x / size; number < arguments.tiles.job_count(); number += gridDim.x / size) {
+  for (index_t number = blockIdx.x / size; number < arguments.tiles.job_count();
+       number += gridDim.x / size) {
     const tile_job whole = arguments.tiles.job(number, /*band=*/16 / size);
     if (whole.empty()) continue;
     tile_job own = whole;

@@ -10,7 +10,7 @@ struct hopper_plan {
 };
 
 /// The tile width, cluster size and split that a cost model expects to finish first.
-TENON_API hopper_plan plan_for_hopper(const tile_schedule& schedule, int depth, int widest, bool can_share_b,
-                                      int multiprocessors);
+TENON_API hopper_plan plan_for_hopper(const tile_schedule& schedule, int depth, int widest,
+                                      bool can_share_b, int multiprocessors);
 
 }  // namespace tenon::detail

@@ -1,0 +1,81 @@
+// The CPU pipeline's memory: the shared slabs, and then each thread's own sums and slabs.
+#pragma once
+
+#include <cstddef>
+
+#include "tenon/block/cpu/plan.hpp"
+#include "tenon/block/cpu/slab_store.hpp"
+
+namespace tenon::detail {
+
+/// Where a job finds the slabs of one operand.
+struct slab_supply {
+  std::byte* own;           ///< This thread's buffer, or
+  const slab_store* store;  ///< the shared store, if not null.
+  index_t strip;
+};
+
+template <class Engine>
+class cpu_workspace {
+  using packed = typename Engine::left;
+  using sum = typename Engine::sum;
+
+ public:
+  /// In elements. Each has a cache line of padding, so that lines which are read together do not
+  /// compete for one set of the cache.
+  const index_t row_stride, panel_stride, sums_stride;
+
+  cpu_workspace(const cpu_plan& plan, index_t k)
+      : row_stride(padded<packed>(plan.depth)),
+        panel_stride(padded<packed>(index_t{plan.depth} * Engine::cols)),
+        sums_stride(padded<sum>(plan.cols)),
+        plan_(plan),
+        sums_bytes_(static_cast<std::size_t>(plan.rows * sums_stride) * sizeof(sum)),
+        a_bytes_(static_cast<std::size_t>(plan.rows * row_stride) * sizeof(packed)),
+        b_bytes_(static_cast<std::size_t>(plan.cols / Engine::cols * panel_stride) *
+                 sizeof(packed)),
+        kept_a_(plan.keeps_a ? plan.round_problems * plan.round_down : 0, ceil_div(k, plan.depth),
+                a_bytes_),
+        kept_b_(plan.keeps_b ? plan.round_problems * plan.round_across : 0, ceil_div(k, plan.depth),
+                b_bytes_) {}
+
+  std::size_t bytes() const { return start_of(plan_.threads); }
+
+  /// Starts a round in `memory`, with nothing packed.
+  void reset(std::byte* memory) {
+    memory_ = memory;
+    kept_a_.reset(memory);
+    kept_b_.reset(memory + kept_a_.bytes());
+  }
+
+  sum* sums(int thread) const { return reinterpret_cast<sum*>(memory_ + start_of(thread)); }
+
+  slab_supply for_a(int thread, index_t strip) const {
+    return {memory_ + start_of(thread) + sums_bytes_, plan_.keeps_a ? &kept_a_ : nullptr, strip};
+  }
+
+  slab_supply for_b(int thread, index_t strip) const {
+    return {memory_ + start_of(thread) + sums_bytes_ + own_a_bytes(),
+            plan_.keeps_b ? &kept_b_ : nullptr, strip};
+  }
+
+ private:
+  template <class T>
+  static index_t padded(index_t length) {
+    return round_up(length + 64 / index_t{sizeof(T)}, 64 / sizeof(T));
+  }
+
+  std::size_t own_a_bytes() const { return plan_.keeps_a || plan_.a_in_place ? 0 : a_bytes_; }
+
+  std::size_t start_of(int thread) const {
+    const std::size_t own = sums_bytes_ + own_a_bytes() + (plan_.keeps_b ? 0 : b_bytes_);
+    return kept_a_.bytes() + kept_b_.bytes() + own * static_cast<std::size_t>(thread);
+  }
+
+  const cpu_plan& plan_;
+  std::size_t sums_bytes_, a_bytes_, b_bytes_;
+  slab_store kept_a_, kept_b_;
+  std::byte* memory_ = nullptr;
+};
+
+}  // namespace tenon::detail

@@ -1,0 +1,88 @@
+if(CMAKE_CROSSCOMPILING)
+  # Debian's googletest package holds the sources.
+  set(BUILD_GMOCK OFF CACHE BOOL "")
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
+  target_compile_options(gtest PRIVATE -O0)
+else()
+  find_package(GTest REQUIRED)
+endif()
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+option(TENON_TEST_MODELS "Also test the GPUs' and AMX's tiles on host models" ON)
+if(TENON_NATIVE)
+  set(TENON_TESTED_SETS ${TENON_HOST_SETS})
+else()
+  set(TENON_TESTED_SETS ${TENON_INSTRUCTION_SETS})
+endif()
+
+add_library(test_support STATIC support/guarded_memory.cpp support/main.cpp)
+tenon_configure(test_support)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(test_support PUBLIC tenon GTest::gtest)
+if(TENON_CUDA)
+  target_compile_definitions(test_support PRIVATE TENON_WITH_CUDA)
+  target_link_libraries(test_support PUBLIC CUDA::cudart_static)
+endif()
+
+function(add_test_program name)
+  add_executable(${name} ${ARGN})
+  tenon_configure(${name})
+  target_link_libraries(${name} PRIVATE test_support)
+  # Tests are compiled more often than their speed matters.
+  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+endfunction()
+
+# A test that exits with 77 could not run on this machine.
+function(add_run name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+endfunction()
+
+function(add_runs_on_each_device name)
+  add_run(${name}.cpu ${ARGN})
+  if(TENON_CUDA)
+    add_run(${name}.cuda ${ARGN} --device=cuda)
+  endif()
+endfunction()
+
+add_test_program(core_test core/numbers_test.cpp)
+add_run(core core_test)
+
+add_test_program(backend_test backend/queue_test.cpp)
+tenon_kernel_sources(backend_test backend/launch_test.cpp)
+add_runs_on_each_device(backend backend_test)
+
+function(add_block_test pipeline)
+  add_test_program(block_${pipeline}_test)
+  tenon_kernel_sources(block_${pipeline}_test block/for_each_tile_test.cpp)
+  target_compile_definitions(block_${pipeline}_test PRIVATE TENON_TEST_PIPELINE=${pipeline}_pipeline)
+  if(TENON_CUDA)
+    # These are many kernels, so compile them for the first GPU only.
+    list(GET TENON_CUDA_ARCHITECTURES 0 first_gpu)
+    set_target_properties(block_${pipeline}_test PROPERTIES CUDA_ARCHITECTURES ${first_gpu})
+  endif()
+endfunction()
+foreach(pipeline tuned generic)
+  add_block_test(${pipeline})
+  add_runs_on_each_device(block.${pipeline} block_${pipeline}_test)
+endforeach()
+if(TENON_CUDA)
+  add_block_test(compact)
+  add_run(block.compact.cuda block_compact_test --device=cuda)
+endif()
+
+add_test_program(gemm_test gemm/cases_test.cpp gemm/errors_test.cpp gemm/memory_test.cpp gemm/property_test.cpp
+                 gemm/threads_test.cpp)
+target_link_libraries(gemm_test PRIVATE OpenMP::OpenMP_CXX)
+foreach(isa ${TENON_LIBRARY_TARGETS})
+  # These names cap the library at exactly that target.
+  string(REGEX REPLACE "^(avx2|avx512|neon)$" "\\1_base" cap ${isa})
+  add_run(gemm.${isa} gemm_test --backend=${isa})
+  set_tests_properties(gemm.${isa} PROPERTIES ENVIRONMENT TENON_ISA=${cap})
+endforeach()
+if(TENON_CUDA)
+  target_sources(gemm_test PRIVATE gemm/stream_test.cpp)
+  add_run(gemm.cuda gemm_test --device=cuda --gtest_filter=-gemm_threads.work_on*)
+endif()
+
+add_subdirectory(matrix)

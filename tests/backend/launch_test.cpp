@@ -1,0 +1,132 @@
+#include <gtest/gtest.h>
+
+#include <tenon/tiles.hpp>
+
+#include "support/errors.hpp"
+#include "support/expect.hpp"
+
+namespace tenon::test {
+
+struct mark_groups {
+  int* marks;
+
+  TENON_DEVICE void operator()(work_group group) const {
+    const std::size_t at =
+        (group.get_group_id(0) * group.get_group_range(1) + group.get_group_id(1)) *
+            group.get_group_range(2) +
+        group.get_group_id(2);
+    if (group.get_local_id() == group.get_local_range() - 1) marks[at] += static_cast<int>(at) + 1;
+  }
+};
+
+TEST(launch, runs_each_work_group_once) {
+  for (const grid& groups :
+       {grid{5}, grid{3, 4, 7}, grid{1, 70000}, grid{2, 1, 66000}, grid{4, 0}}) {
+    matrix<int> marks(1, groups.size[0] * groups.size[1] * groups.size[2], all(0));
+    launch(test_queue(), groups, mark_groups{marks.view().data}, {2});
+    EXPECT_TRUE(holds(marks, [](index_t, index_t col) { return col + 1; }));
+  }
+}
+
+/// Passes values round the sub-groups through local memory, one place a step.
+struct rotate {
+  int* results;
+  int steps;
+
+  TENON_DEVICE void operator()(work_group group) const {
+    const sub_group sg = group.get_sub_group();
+    int* const shared = group.local_memory<int>(60000);
+    const int count = sg.get_group_range();
+    auto value = static_cast<int>(100 * group.get_group_id(0)) + sg.get_group_id();
+    for (int step = 0; step < steps; ++step) {
+      if (sg.get_local_id() == 0) shared[sg.get_group_id()] = value;
+      group_barrier(group);
+      value = shared[(sg.get_group_id() + 1) % count];
+      group_barrier(group);
+    }
+    if (sg.get_local_id() == 0) results[group.get_group_id(0) * count + sg.get_group_id()] = value;
+  }
+};
+
+TEST(launch, barriers_order_local_memory) {
+  for (const int count : {1, 2, 7, 32}) {
+    matrix<int> results(40, count, all(-1));
+    launch(test_queue(), grid{40}, rotate{results.view().data, 5}, {count, 61000});
+    EXPECT_TRUE(
+        holds(results, [&](index_t row, index_t col) { return 100 * row + (col + 5) % count; }));
+  }
+}
+
+/// Sub-groups 0 and 3 end without meeting the others.
+struct leave_early {
+  int* results;
+
+  TENON_DEVICE void operator()(work_group group) const {
+    const int own = group.get_sub_group().get_group_id();
+    if (own == 0 || own == 3) return;
+    group.local_memory<int>()[own] = own;
+    group_barrier(group);
+    results[own] = group.local_memory<int>()[3 - own];
+  }
+};
+
+TEST(launch, a_barrier_does_not_wait_for_sub_groups_that_have_ended) {
+  matrix<int> results(1, 4, all(0));
+  launch(test_queue(), grid{1}, leave_early{results.view().data}, {4, 64});
+  EXPECT_EQ(results.fetch().allocation(), (std::vector<int>{0, 2, 1, 0}));
+}
+
+struct collectives {
+  double* results;
+
+  TENON_DEVICE void operator()(work_group group) const {
+    const sub_group sg = group.get_sub_group();
+    const double own = sg.get_local_id() + 1;
+    double* const row = results + index_t{4} * sg.get_local_id();
+    row[0] = reduce_over_group(sg, own, plus{});
+    row[1] = reduce_over_group(sg, static_cast<std::int8_t>(own), maximum{});
+    row[2] = group_broadcast(sg, own);
+    row[3] = select_from_group(sg, own, sub_group::size - 1 - sg.get_local_id());
+  }
+};
+
+TEST(launch, sub_groups_exchange_values) {
+  const index_t size = test_queue().info().sub_group_size;
+  matrix<double> results(size, 4, all(0));
+  launch(test_queue(), grid{1}, collectives{results.view().data});
+  EXPECT_TRUE(holds(results, [&](index_t lane, index_t col) {
+    return std::array<index_t, 4>{size * (size + 1) / 2, size, 1, size - lane}[col];
+  }));
+}
+
+TEST(launch, refuses_what_the_device_cannot_run) {
+  const queue& q = test_queue();
+  const mark_groups kernel{};
+  EXPECT_TRUE(fails_with("the grid is 2 x -1 x 1", [&] { launch(q, grid{2, -1}, kernel); }));
+  EXPECT_TRUE(fails_with("sub_groups is 0", [&] { launch(q, grid{1}, kernel, {0}); }));
+  EXPECT_TRUE(fails_with("sub_groups is 33", [&] { launch(q, grid{1}, kernel, {33}); }));
+  EXPECT_TRUE(fails_with("local_memory_bytes",
+                         [&] { launch(q, grid{1}, kernel, {1, std::size_t{1} << 30}); }));
+}
+
+struct load_without_a_layout {
+  TENON_DEVICE void operator()(work_group group) const {
+    const sub_group sg = group.get_sub_group();
+    joint_matrix<sub_group, float, use::accumulator, 2, 2> tile;
+    group_barrier(group);
+    if (sg.get_group_id() == 2)
+      joint_matrix_load(sg, tile, group.local_memory<float>(), 2, layout::dynamic);
+    group_barrier(group);
+  }
+};
+
+TEST(launch, a_cpu_kernel_that_fails_throws_and_leaves_the_queue_usable) {
+  const queue q("cpu", {2});
+  EXPECT_TRUE(
+      fails_with("layout::dynamic", [&] { launch(q, grid{8}, load_without_a_layout{}, {4, 64}); }));
+  std::vector<int> results(3);
+  launch(q, grid{1}, rotate{results.data(), 1}, {3, 61000});
+  EXPECT_EQ(results, (std::vector<int>{1, 2, 0}));
+}
+
+}  // namespace tenon::test

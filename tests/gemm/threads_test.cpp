@@ -1,0 +1,83 @@
+// The CPU's threads: forks, concurrent callers, and results that do not depend on their number.
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <thread>
+
+#include "support/matrix.hpp"
+#include "tenon/gemm.hpp"
+
+namespace tenon::test {
+namespace {
+
+/// Whether a square of `value` times a square of ones comes out right.
+bool multiplies(const queue& q, index_t size, float value) {
+  const auto count = static_cast<std::size_t>(size * size);
+  std::vector<float> a(count, value), ones(count, 1), d(count);
+  gemm(q, matrix_view<float>{a.data(), size, size}, matrix_view<float>{ones.data(), size, size},
+       matrix_view<float>{d.data(), size, size});
+  return std::ranges::count(d, value * static_cast<float>(size)) == size * size;
+}
+
+TEST(gemm_threads, work_on_both_sides_of_a_fork) {
+  const queue q("cpu", {.threads = 3});
+  ASSERT_TRUE(multiplies(q, 512, 1));
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(120);
+    _exit(multiplies(q, 512, 1) ? 0 : 1);
+  }
+  EXPECT_TRUE(multiplies(q, 512, 1));
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST(gemm_threads, serve_many_callers_at_once) {
+  const queue q("cpu", {.threads = 2});
+  std::atomic<int> right = 0;
+  const auto call = [&](int caller) {
+    for (int i = 0; i < 5; ++i) right += multiplies(q, 200, static_cast<float>(caller)) ? 1 : 0;
+  };
+  {
+    std::vector<std::jthread> callers;
+    callers.reserve(16);
+    for (int caller = 0; caller < 16; ++caller) callers.emplace_back(call, caller);
+  }
+#pragma omp parallel for num_threads(16)
+  for (int caller = 0; caller < 16; ++caller) call(caller);
+  EXPECT_EQ(right, 2 * 16 * 5);
+}
+
+template <class T>
+void expect_same_bits(index_t m, index_t n, index_t k) {
+  const auto inexact = [](index_t row, index_t col) {
+    return std::sin(static_cast<double>(row * 7 + col * 13));
+  };
+  const matrix<T> a(m, k, inexact), b(k, n, inexact);
+  const matrix<float> c(m, n, inexact);
+  std::vector<float> first;
+  for (const int threads : {1, 2, 3, 8, 8}) {
+    matrix<float> d(m, n, all(0));
+    const queue q =
+        test_queue().kind() == device_kind::cpu ? queue("cpu", {.threads = threads}) : test_queue();
+    gemm(q, a.view(), b.view(), d.view(), {.alpha = 0.3, .beta = 0.7, .c = c.view()});
+    if (first.empty()) first = d.fetch().allocation();
+    EXPECT_TRUE(d.fetch().allocation() == first)
+        << m << " x " << n << " x " << k << " on " << threads << " threads";
+  }
+}
+
+TEST(gemm_threads, never_change_the_bits) {
+  expect_same_bits<float>(8, 8, 50000);
+  expect_same_bits<float>(500, 500, 500);
+  expect_same_bits<float>(5, 1301, 700);
+  expect_same_bits<bfloat16>(70, 60, 9000);
+}
+
+}  // namespace
+}  // namespace tenon::test

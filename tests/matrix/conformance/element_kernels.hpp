@@ -1,0 +1,204 @@
+// Copies, the two-tile apply, reductions, broadcasts, prefetch and ldg.
+#pragma once
+
+#include <cmath>
+
+#include "matrix/conformance/runner.hpp"
+
+namespace tenon::test::TENON_TEST_BACKEND {
+
+template <class From, class To>
+struct copy_kernel {
+  copy_call call;
+
+  TENON_DEVICE void operator()(group sg, std::byte* /*local*/) const {
+    typename From::template on<group> from;
+    typename To::template on<group> to;
+    read_dense(sg, from, call.from);
+    read_dense(sg, to, call.to);
+    if (call.paired) {
+      joint_matrix_apply(sg, from, to, [](typename From::element& x, typename To::element& y) {
+        using namespace detail;
+        const auto left = convert_element<float>(x);
+        const auto right = convert_element<float>(y);
+        x = convert_element<typename From::element>(left + right);
+        y = convert_element<typename To::element>(left - right);
+      });
+    } else {
+      joint_matrix_copy(sg, from, to);
+    }
+    write_dense(sg, from, call.from);
+    write_dense(sg, to, call.to);
+  }
+};
+
+template <class T0, use Use0, class T1, use Use1, int Rows = 16, int Cols = 16>
+void add_copy(backend_suite& suite) {
+  using From = tile_kind<T0, Use0, Rows, Cols>;
+  using To = tile_kind<T1, Use1, Rows, Cols,
+                       Use1 == use::accumulator ? layout::dynamic : layout::col_major>;
+  suite.copies.push_back({{From::spec(), To::spec()},
+                          [](const copy_call& call) { run(copy_kernel<From, To>{call}); }});
+}
+
+/// Reduces a tile both ways, and then adds 2·offsets[row] + 1 - offsets[col] to it by broadcasts.
+template <class Kind>
+struct reduce_kernel {
+  reduce_call call;
+
+  TENON_DEVICE void operator()(group sg, std::byte* /*local*/) const {
+    using tile_type = typename Kind::template on<group>;
+    using T = typename Kind::element;
+    tile_type tile;
+    joint_vector<tile_type, per::row> rows, ones;
+    joint_vector<tile_type, per::column> cols;
+    read_dense(sg, tile, call.tile);
+    const auto reduce = [&](auto& vector, auto operation, index_t place) {
+      joint_matrix_reduce(sg, tile, vector, operation);
+      joint_vector_store(sg, vector, call.results + place * most_lanes);
+    };
+    reduce(rows, plus{}, 0);
+    reduce(rows, maximum{}, 1);
+    reduce(cols, plus{}, 2);
+    reduce(cols, minimum{}, 3);
+
+    joint_vector_load(sg, rows, call.offsets);
+    joint_vector_load(sg, cols, call.offsets, Kind::cols - 1);
+    joint_vector_fill(sg, ones, 1);
+    joint_vector_apply(sg, rows, [](auto& x) { x *= 2; });
+    joint_vector_apply(sg, rows, ones, [](auto& x, auto& y) { x += y; });
+    joint_matrix_broadcast(sg, tile, rows, [](T& x, auto value) { x = convert<T>(x + value); });
+    joint_matrix_broadcast(sg, tile, cols, [](T& x, auto value) { x = convert<T>(x - value); });
+    write_dense(sg, tile, call.tile);
+  }
+};
+
+template <class T, use Use, int Rows, int Cols>
+void add_reduction(backend_suite& suite) {
+  using Kind = tile_kind<T, Use, Rows, Cols>;
+  suite.reductions.push_back(
+      {{Kind::spec()}, [](const reduce_call& call) { run(reduce_kernel<Kind>{call}); }});
+}
+
+/// Writes 6, -6, 4, 1, 5, 5, 4, 4, 4 and so on along each row.
+struct operators_kernel {
+  float* out;
+
+  TENON_DEVICE void operator()(group sg, std::byte* /*local*/) const {
+    // A prefetch never faults, wherever it points.
+    joint_matrix_prefetch<16, 16>(sg, out, 16, layout::row_major);
+    joint_matrix_prefetch<16, 16>(sg, static_cast<const half*>(nullptr), 1 << 30, layout::col_major,
+                                  cache_level::L2);
+    joint_matrix_prefetch<7, 300>(sg, out + 256, 1 << 20, layout::ext_intel_packed,
+                                  cache_level::L4);
+
+    joint_matrix<group, bfloat16, use::accumulator, 16, 16> twos;
+    joint_matrix_fill(sg, twos, 2);
+    joint_matrix_apply(sg, twos, twos, [](bfloat16& x, bfloat16& y) { x *= y; });
+    write(sg, twos, 6, 16);
+    joint_matrix_fill(sg, twos, 2);
+    joint_matrix_apply(sg, twos, [](bfloat16& x, std::size_t /*row*/, std::size_t col) {
+      const bfloat16 eight = 8;
+      x = col == 0           ? eight - x
+          : col == 1         ? x - eight
+          : col == 2         ? eight / x
+          : bfloat16(-3) < x ? 1.0F
+                             : 0.0F;
+    });
+    write(sg, twos, 0, 4);
+
+    joint_matrix<group, half, use::accumulator, 16, 16> threes[2];
+    for (std::size_t i = 0; i < 2; ++i) {
+      joint_matrix_fill(sg, threes[i], 3);
+      joint_matrix_apply(sg, threes[i], [](auto& x) { x += 2; });
+      write(sg, threes[i], 4 + i, 5 + i);
+    }
+  }
+
+  template <class Tile>
+  TENON_INLINE void write(group sg, Tile& tile, std::size_t first, std::size_t end) const {
+    joint_matrix_apply(sg, tile, [&](auto& x, std::size_t row, std::size_t col) {
+      if (col >= first && col < end) out[row * 16 + col] = x;
+    });
+  }
+};
+
+/// (a·ones)·ones for a 5×3 A of ones with one infinity, which makes NaN of the first sums' padding.
+struct chain_kernel {
+  float* out;
+
+  TENON_DEVICE void operator()(group sg, std::byte* /*local*/) const {
+    joint_matrix<group, bfloat16, use::a, 5, 3, layout::row_major> a;
+    joint_matrix<group, bfloat16, use::b, 3, 3, layout::row_major> ones;
+    joint_matrix<group, float, use::accumulator, 5, 3> zero, sum;
+    joint_matrix_fill(sg, a, 1);
+    joint_matrix_apply(sg, a, [](bfloat16& x, std::size_t row, std::size_t col) {
+      if (row + col == 0) x = INFINITY;
+    });
+    joint_matrix_fill(sg, ones, 1);
+    joint_matrix_fill(sg, zero, 0);
+    joint_matrix_mad(sg, sum, a, ones, zero);
+    joint_matrix_copy(sg, sum, a);
+    joint_matrix_mad(sg, sum, a, ones, zero);
+    joint_matrix_store(sg, sum, out, 3, layout::row_major);
+  }
+};
+
+template <class T>
+struct ldg_kernel {
+  const T* from;
+  T* to;
+  TENON_DEVICE void operator()(group /*sg*/, std::byte* /*local*/) const { *to = ldg(from); }
+};
+
+template <class T>
+void add_ldg(backend_suite& suite, std::size_t bytes) {
+  suite.read_only_loads.push_back(
+      {bytes, alignof(T), [](const void* from, void* to) {
+         run(ldg_kernel<T>{static_cast<const T*>(from), static_cast<T*>(to)});
+       }});
+}
+
+template <class T>
+void add_ldgs(backend_suite& suite) {
+  add_ldg<T>(suite, sizeof(T));
+  add_ldg<vec<T, 3>>(suite, 3 * sizeof(T));
+  add_ldg<vec<T, 4>>(suite, 4 * sizeof(T));
+  add_ldg<marray<T, 3>>(suite, 3 * sizeof(T));
+}
+
+inline void add_all_element_cases(backend_suite& suite) {
+  constexpr use sums = use::accumulator;
+  add_copy<float, sums, bfloat16, use::a>(suite);
+  add_copy<float, sums, half, use::b>(suite);
+  add_copy<float, sums, half, sums>(suite);
+  add_copy<float, sums, std::uint16_t, use::a>(suite);
+  add_copy<float, sums, precision::tf32, use::a>(suite);
+  add_copy<float, sums, fp8_e4m3, use::a, 16, 32>(suite);
+  add_copy<float, sums, std::int8_t, sums>(suite);
+  add_copy<float, use::a, fp8_e5m2, use::b>(suite);
+  add_copy<std::int32_t, sums, std::int8_t, use::b, 32, 8>(suite);
+  add_copy<double, sums, bfloat16, sums, 8, 8>(suite);
+  add_copy<half, use::a, bfloat16, use::a>(suite);
+  add_copy<std::uint8_t, use::a, float, sums, 8, 32>(suite);
+  add_copy<bfloat16, use::b, double, use::a, 5, 19>(suite);
+  add_copy<std::uint16_t, use::b, float, sums, 19, 3>(suite);
+  add_copy<fp8_e4m3, use::b, half, use::b, 21, 9>(suite);
+
+  add_reduction<float, sums, 16, 16>(suite);
+  add_reduction<float, sums, 19, 3>(suite);
+  add_reduction<double, sums, 2, 9>(suite);
+  add_reduction<bfloat16, use::a, 8, 32>(suite);
+  add_reduction<half, use::b, 21, 5>(suite);
+  add_reduction<std::int8_t, use::a, 5, 40>(suite);
+  add_reduction<std::int32_t, sums, 1, 1>(suite);
+
+  suite.operators = [](float* out) { run(operators_kernel{out}); };
+  suite.chain = [](float* out) { run(chain_kernel{out}); };
+  add_ldgs<signed char>(suite);
+  add_ldgs<bfloat16>(suite);
+  add_ldgs<float>(suite);
+  add_ldgs<double>(suite);
+}
+
+}  // namespace tenon::test::TENON_TEST_BACKEND

@@ -1,0 +1,2 @@
+// The same kernels, under a name that CMake gives to nvcc.
+#include "matrix/conformance/kernels.cpp"

@@ -1,0 +1,84 @@
+// How one compilation of the kernels runs them: on its real back end, or on the model
+// TENON_TEST_MODEL.
+#pragma once
+
+#include <tenon/tiles.hpp>
+
+#include "matrix/conformance/cases.hpp"
+#include "support/device.hpp"
+
+#ifdef TENON_TEST_MODEL
+#include "matrix/models/models.hpp"
+#endif
+
+namespace tenon::test::TENON_TEST_BACKEND {
+
+#ifdef TENON_TEST_MODEL
+
+using group = basic_sub_group<TENON_TEST_MODEL>;
+
+template <class Kernel>
+void run(const Kernel& kernel, int sub_groups = 1) {
+  for (int index = 0; index < sub_groups; ++index) run_model<TENON_TEST_MODEL>(index, kernel);
+}
+
+#else
+
+using group = sub_group;
+
+template <class Kernel>
+struct on_sub_group {
+  Kernel kernel;
+  TENON_DEVICE void operator()(work_group launched) const {
+    kernel(launched.get_sub_group(), launched.local_memory<std::byte>());
+  }
+};
+
+/// Calls kernel(group, local memory) and waits.
+template <class Kernel>
+void run(const Kernel& kernel, int sub_groups = 1) {
+  // Not tenon::launch, under which a GPU compiler would build every kernel for the CPU too.
+#ifdef TENON_GPU_COMPILER
+  using launcher = detail::gpu_launcher;
+#else
+  using launcher = detail::cpu_launcher;
+#endif
+  launcher::launch(test_queue(), grid{1}, on_sub_group<Kernel>{kernel}, {sub_groups, local_bytes});
+  test_queue().wait();
+}
+
+#endif
+
+/// Names a tile type on the host, where a GPU's tiles do not exist.
+template <class T, use Use, int Rows, int Cols,
+          layout Layout = Use == use::accumulator ? layout::dynamic : layout::row_major>
+struct tile_kind {
+  using element = detail::stored_type<T>;
+  static constexpr int rows = Rows;
+  static constexpr int cols = Cols;
+  static constexpr bool is_accumulator = Use == use::accumulator;
+  template <class Group>
+  using on = joint_matrix<Group, T, Use, Rows, Cols, Layout>;
+
+  static tile_spec spec() {
+    return {matrix_type_of<detail::operand_type<T>>, Use, Layout, Rows, Cols};
+  }
+};
+
+template <class Tile>
+TENON_INLINE void read_dense(group sg, Tile& tile, const void* from) {
+  using T = typename Tile::value_type;
+  joint_matrix_apply(sg, tile, [&](T& x, std::size_t row, std::size_t col) {
+    x = static_cast<const T*>(from)[row * Tile::cols + col];
+  });
+}
+
+template <class Tile>
+TENON_INLINE void write_dense(group sg, Tile& tile, void* to) {
+  using T = typename Tile::value_type;
+  joint_matrix_apply(sg, tile, [&](T& x, std::size_t row, std::size_t col) {
+    static_cast<T*>(to)[row * Tile::cols + col] = x;
+  });
+}
+
+}  // namespace tenon::test::TENON_TEST_BACKEND
