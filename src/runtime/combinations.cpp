@@ -1,6 +1,5 @@
 #include "tenon/backend/combinations.hpp"
 
-#include <algorithm>
 #include <array>
 
 #include "tenon/backend/tile_shapes.hpp"
@@ -22,15 +21,15 @@ std::vector<combination> matrix_combinations(const device_info& device) {
       {fp8_e5m2, fp8_e5m2, fp32, fp32},
   });
   std::vector<combination> list;
-  for (const auto& [a, b, c, d] : type_sets) {
-    const detail::tile_facts facts = detail::facts_of(device.arch, a);
-    const detail::tile_shape most = facts.ranged ? facts.best : detail::tile_shape{};
-    const detail::tile_shape fixed = facts.ranged ? detail::tile_shape{} : facts.best;
-    list.push_back({most.m, most.n, most.k, fixed.m, fixed.n, fixed.k, a, b, c, d,
-                    facts.native ? tile_support::native : tile_support::emulated});
+  for (const tile_support support : {tile_support::native, tile_support::emulated}) {
+    for (const auto& [a, b, c, d] : type_sets) {
+      const detail::tile_facts facts = detail::facts_of(device.arch, a);
+      if (facts.native != (support == tile_support::native)) continue;
+      const detail::tile_shape most = facts.ranged ? facts.best : detail::tile_shape{};
+      const detail::tile_shape fixed = facts.ranged ? detail::tile_shape{} : facts.best;
+      list.push_back({most.m, most.n, most.k, fixed.m, fixed.n, fixed.k, a, b, c, d, support});
+    }
   }
-  std::ranges::stable_partition(
-      list, [](const combination& entry) { return entry.support == tile_support::native; });
   return list;
 }
 

@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdio>
-#include <optional>
+#include <memory>
 #include <string_view>
 
 #include "runtime/cpu_features.hpp"
@@ -12,7 +12,7 @@ namespace tenon::test {
 namespace {
 
 constexpr int skipped = 77;
-std::optional<queue> chosen_queue;
+std::unique_ptr<queue> chosen_queue;
 std::string chosen_backend;
 
 bool cpu_lacks(const std::string& name) {
@@ -35,7 +35,7 @@ int run(int argc, char** argv) {
     return skipped;
   }
   try {
-    chosen_queue.emplace(device);
+    chosen_queue = std::make_unique<queue>(device);
   } catch (const error& problem) {
     std::printf("skipped: %s\n", problem.what());
     return problem.kind() == error_kind::unavailable ? skipped : 1;
@@ -48,7 +48,7 @@ int run(int argc, char** argv) {
 
 }  // namespace
 
-const queue& test_queue() { return chosen_queue.value(); }
+const queue& test_queue() { return *chosen_queue; }
 const std::string& test_backend() { return chosen_backend; }
 
 }  // namespace tenon::test

@@ -21,7 +21,7 @@
 #if defined(__AVXVNNI__)
 #define TENON_INT8_DOT 1
 #endif
-#elif defined(__aarch64__) && defined(__ARM_NEON)
+#elif defined(__aarch64__) && defined(__ARM_NEON) && !defined(__CUDACC__)
 #define TENON_NEON 1
 #if defined(__ARM_FEATURE_DOTPROD)
 #define TENON_INT8_DOT 1

@@ -128,7 +128,7 @@ TENON_INLINE typename S::value_type element_of(const S& source, index_t row, ind
 
 /// A plain view in the form that pipelines take.
 template <class S>
-TENON_INLINE const S& addressable(const S& source) {
+TENON_INLINE S addressable(const S& source) {
   return source;
 }
 template <class T>

@@ -1,0 +1,31 @@
+"""Every header compiles alone, without a warning."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+COMPILERS = {
+    "g++": [*WARNINGS, "-fsyntax-only", "-x", "c++"],
+    "clang++-19": [*WARNINGS, "-fsyntax-only", "-x", "c++"],
+    "nvcc": ["-Werror=all-warnings", "-Xcompiler=" + ",".join(WARNINGS), "-c", "-x", "cu"]
+    + ["-gencode=arch=compute_90a,code=compute_90a"],
+}
+
+
+@pytest.mark.parametrize("standard", ["c++17", "c++20"])
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_alone(root, tool, succeed, tmp_path, compiler, standard):
+    include = root / "include"
+    command = [tool(compiler), f"-std={standard}", f"-I{include}", *COMPILERS[compiler]]
+
+    def check(header):
+        source = tmp_path / "_".join(header.with_suffix(".cpp").parts)
+        source.write_text(f"#include <{header}>\n")
+        succeed(*command, source, cwd=tmp_path)
+
+    headers = [path.relative_to(include) for path in include.rglob("*.hpp")]
+    assert headers
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(check, headers))
