@@ -63,6 +63,14 @@ def test_the_conformance_kernels_use_mfma(root, hip, gpu, instructions):
         assert f"v_mfma_{name}" in assembly
 
 
+@pytest.mark.parametrize(
+    "example", ["product", "ragged_gemm", "quantised_gemm", "fused_mlp", "layer_norm"]
+)
+def test_the_examples_compile_for_hip(root, hip, example):
+    assembly = hip("gfx942", "--cuda-device-only", "-S", root / f"examples/{example}.cpp", "-o-")
+    assert ("ds_bpermute" if example == "layer_norm" else "v_mfma") in assembly
+
+
 def test_a_hip_program_links_and_runs_its_cpu_half(root, build, hip, tool, succeed, tmp_path):
     tool("lld-19")
     program, library = tmp_path / "program", build / "src"

@@ -10,8 +10,69 @@ namespace tenon {
 
 enum class per : int { row, column };
 
+namespace detail {
+
+/// One lane's share of Length values that Along deals out. Lanes that differ only across keep the
+/// same.
+template <class T, class Along, int Length>
+struct dealt_values {
+  using value_type = T;
+  using along = Along;
+  static constexpr int length = Length;
+  static constexpr int count = Along::local_count(Length);
+
+  /// Calls f(local index, position) for each value that `lane` keeps.
+  template <class F>
+  TENON_INLINE static void for_each(int lane, F f) {
+    TENON_UNROLL_ON_GPU
+    for (int i = 0; i < count; ++i) {
+      const int position = Along::position(lane, i);
+      if (Length % Along::span == 0 || position < Length) f(i, position);
+    }
+  }
+
+  T values[count] = {};
+};
+
+/// The same values, dealt out by To.
+template <class To, class Item, class T, class From, int Length>
+TENON_INLINE auto redealt([[maybe_unused]] const Item& item,
+                          const dealt_values<T, From, Length>& from) {
+  dealt_values<T, To, Length> to;
+  if constexpr (Item::lanes == 1 || std::is_same_v<To, From>) {
+    TENON_UNROLL_ON_GPU
+    for (int i = 0; i < min(int{to.count}, int{from.count}); ++i) to.values[i] = from.values[i];
+  } else {
+    using sources = source_range<To, From>;
+    TENON_UNROLL_ON_GPU
+    for (int i = 0; i < to.count; ++i) {
+      const int position = To::position(item.lane(), i);
+      TENON_UNROLL_ON_GPU
+      for (int j = sources::first(i); j < min(sources::first(i) + sources::count, int{from.count});
+           ++j) {
+        const T offered = item.shuffle(from.values[j], From::owner(position));
+        if (From::local_index(position) == j) to.values[i] = offered;
+      }
+    }
+  }
+  return to;
+}
+
+/// A tile's rows or columns.
+template <class Tile, per Axis, class Fragment = fragment_of<Tile>>
+struct tile_axis {
+  static constexpr bool by_row = Axis == per::row;
+  using along = std::conditional_t<by_row, typename Fragment::row_map, typename Fragment::col_map>;
+  using across = std::conditional_t<by_row, typename Fragment::col_map, typename Fragment::row_map>;
+  static constexpr int length = by_row ? Fragment::rows : Fragment::cols;
+  static constexpr int width = by_row ? Fragment::cols : Fragment::rows;
+};
+
+}  // namespace detail
+
 /// A value for each row or column of a Tile. Every work-item keeps the values of the rows or
-/// columns of which it holds elements, so that a broadcast moves no data.
+/// columns of which it holds elements, so that a broadcast moves no data. It serves any other tile
+/// of that length too.
 template <class Tile, per Axis,
           class T = detail::sum_type<detail::operand_type<typename Tile::value_type>>>
 struct joint_vector {
@@ -20,44 +81,19 @@ struct joint_vector {
 
  private:
   friend struct detail::access;
-  using tile = detail::fragment_of<Tile>;
-
-  struct storage {
-    using along =
-        std::conditional_t<Axis == per::row, typename tile::row_map, typename tile::col_map>;
-    using across =
-        std::conditional_t<Axis == per::row, typename tile::col_map, typename tile::row_map>;
-    static constexpr int length = static_cast<int>(size);
-    static constexpr int count = along::local_count(length);
-
-    /// Calls f(local index, position) for each value that `lane` keeps.
-    template <class F>
-    TENON_INLINE static void for_each(int lane, F f) {
-      TENON_UNROLL_ON_GPU
-      for (int i = 0; i < count; ++i) {
-        const int position = along::position(lane, i);
-        if (length % along::span == 0 || position < length) f(i, position);
-      }
-    }
-
-    T values[count] = {};
-  } data_;
+  detail::dealt_values<T, typename detail::tile_axis<Tile, Axis>::along, static_cast<int>(size)>
+      data_;
 };
 
 namespace detail {
 
-template <class Tile, per Axis, class VectorTile, class T>
-TENON_INLINE constexpr bool check_pairing() {
-  using vector = fragment_of<joint_vector<VectorTile, Axis, T>>;
-  using own = fragment_of<joint_vector<Tile, Axis, T>>;
-  constexpr bool fits =
-      vector::length == own::length && std::is_same_v<typename vector::along, typename own::along>;
-  static_assert(
-      fits,
-      "tenon: this joint_vector was declared for a tile of another length, use or element "
-      "type. Declare it as joint_vector<decltype(tile), ...>.");
-  return fits;
-}
+template <class Tile, class Other, per Axis>
+struct same_length {
+  static constexpr bool value = tile_axis<Tile, Axis>::length == tile_axis<Other, Axis>::length;
+  static_assert(value,
+                "tenon: this joint_vector was declared for a tile of another length. Declare it as "
+                "joint_vector<decltype(tile), ...>.");
+};
 
 /// Reduces the elements of one lane's row or column `kept`. Returns false if it holds only padding.
 template <per Axis, class Fragment, class T, class Operation>
@@ -87,11 +123,11 @@ template <class Group, class Tile, class VectorTile, per Axis, class T, class Op
 TENON_INLINE void joint_matrix_reduce(Group group, const Tile& tile,
                                       joint_vector<VectorTile, Axis, T>& result,
                                       Operation operation) {
-  if constexpr (detail::check_pairing<Tile, Axis, VectorTile, T>()) {
-    using across = typename detail::fragment_of<joint_vector<Tile, Axis, T>>::across;
-    constexpr int length = static_cast<int>(Axis == per::row ? Tile::cols : Tile::rows);
+  if constexpr (detail::same_length<Tile, VectorTile, Axis>::value) {
+    using across = typename detail::tile_axis<Tile, Axis>::across;
+    constexpr int length = detail::tile_axis<Tile, Axis>::width;
     const auto& item = detail::access::item(group);
-    auto& out = detail::access::data(result);
+    detail::fragment_of<joint_vector<Tile, Axis, T>> out;
     TENON_UNROLL_ON_GPU
     for (int i = 0; i < out.count; ++i) {
       struct part {
@@ -113,6 +149,8 @@ TENON_INLINE void joint_matrix_reduce(Group group, const Tile& tile,
             }).value;
       }
     }
+    detail::access::data(result) =
+        detail::redealt<typename detail::tile_axis<VectorTile, Axis>::along>(item, out);
   }
 }
 
@@ -120,13 +158,14 @@ TENON_INLINE void joint_matrix_reduce(Group group, const Tile& tile,
 template <class Group, class Tile, class VectorTile, per Axis, class T, class F>
 TENON_INLINE void joint_matrix_broadcast(Group group, Tile& tile,
                                          const joint_vector<VectorTile, Axis, T>& vector, F&& f) {
-  if constexpr (detail::check_pairing<Tile, Axis, VectorTile, T>()) {
+  if constexpr (detail::same_length<Tile, VectorTile, Axis>::value) {
     auto& data = detail::access::data(tile);
-    const auto& values = detail::access::data(vector).values;
+    const auto own = detail::redealt<typename detail::tile_axis<Tile, Axis>::along>(
+        detail::access::item(group), detail::access::data(vector));
     data.for_each(group.get_local_id(),
                   [&](int i, int j, int /*row*/, int /*col*/) TENON_INLINE_LAMBDA {
                     auto element = data.get(i, j);
-                    f(element, values[Axis == per::row ? i : j]);
+                    f(element, own.values[Axis == per::row ? i : j]);
                     data.set(i, j, element);
                   });
   }
@@ -155,7 +194,7 @@ template <class Group, class Tile, per Axis, class T, class P>
 TENON_INLINE void joint_vector_store(Group group, const joint_vector<Tile, Axis, T>& vector, P* to,
                                      index_t count = joint_vector<Tile, Axis, T>::size) {
   const auto& data = detail::access::data(vector);
-  using across = typename detail::fragment_of<joint_vector<Tile, Axis, T>>::across;
+  using across = typename detail::tile_axis<Tile, Axis>::across;
   if (across::position(group.get_local_id(), 0) != 0) return;
   data.for_each(group.get_local_id(), [&](int i, int position) TENON_INLINE_LAMBDA {
     if (position < count) to[position] = convert<P>(data.values[i]);
@@ -174,11 +213,17 @@ TENON_INLINE void joint_vector_apply(Group group, joint_vector<Tile, Axis, T>& v
 template <class Group, class Tile0, class Tile1, per Axis, class T0, class T1, class F>
 TENON_INLINE void joint_vector_apply(Group group, joint_vector<Tile0, Axis, T0>& first,
                                      joint_vector<Tile1, Axis, T1>& second, F&& f) {
-  if constexpr (detail::check_pairing<Tile0, Axis, Tile1, T1>()) {
+  if constexpr (detail::same_length<Tile0, Tile1, Axis>::value) {
     auto& xs = detail::access::data(first);
-    auto& ys = detail::access::data(second);
-    xs.for_each(group.get_local_id(), [&](int i, int /*position*/)
-                                          TENON_INLINE_LAMBDA { f(xs.values[i], ys.values[i]); });
+    const auto& item = detail::access::item(group);
+    auto ys = detail::redealt<typename detail::tile_axis<Tile0, Axis>::along>(
+        item, detail::access::data(second));
+    xs.for_each(item.lane(), [&](int i, int /*position*/)
+                                 TENON_INLINE_LAMBDA { f(xs.values[i], ys.values[i]); });
+    if (static_cast<void*>(&first) != static_cast<void*>(&second)) {
+      detail::access::data(second) =
+          detail::redealt<typename detail::tile_axis<Tile1, Axis>::along>(item, ys);
+    }
   }
 }
 

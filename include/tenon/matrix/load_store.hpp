@@ -77,43 +77,57 @@ struct array_bounds {
 /// Stands for array_bounds in the unchecked calls.
 struct unbounded {};
 
+/// Calls whole(offset of the tile) if all of the tile exists, and else part(that offset, what
+/// exists).
+template <layout Layout, class Fragment, class Bounds, class Whole, class Part>
+TENON_INLINE void within([[maybe_unused]] Bounds bounds, [[maybe_unused]] index_t stride,
+                         Whole whole, [[maybe_unused]] Part part) {
+  if constexpr (std::is_same_v<Bounds, unbounded>) {
+    whole(0);
+  } else {
+    constexpr place extent = array_bounds::extent<Layout, Fragment>();
+    const index_t first = bounds.line * stride + bounds.offset;
+    if (bounds.holds(extent)) {
+      whole(first);
+    } else {
+      part(first, bounds.visible(extent));
+    }
+  }
+}
+
 template <layout Fixed, class Group, class Fragment, class P, class Bounds, class... Named>
 TENON_INLINE void load_tile(const Group& group, Fragment& tile, const P* base, index_t stride,
-                            [[maybe_unused]] Bounds bounds, Named... named) {
+                            Bounds bounds, Named... named) {
   const auto load = [&](auto chosen) TENON_INLINE_LAMBDA {
-    constexpr layout order = decltype(chosen)::value;
-    index_t first = 0;
-    if constexpr (std::is_same_v<Bounds, array_bounds>) {
-      constexpr place extent = array_bounds::extent<order, Fragment>();
-      first = bounds.line * stride + bounds.offset;
-      if (!bounds.holds(extent)) {
-        load_elements<order>(group.get_local_id(), tile, base, first, stride,
-                             bounds.visible(extent));
-        return;
-      }
-    }
-    tiles_of<Group>::template load<order>(access::item(group), tile, base + first, stride);
+    using order = decltype(chosen);
+    within<order::value, Fragment>(
+        bounds, stride,
+        [&](index_t first) TENON_INLINE_LAMBDA {
+          tiles_of<Group>::template load<order::value>(access::item(group), tile, base + first,
+                                                       stride);
+        },
+        [&](index_t first, auto visible) TENON_INLINE_LAMBDA {
+          load_elements<order::value>(group.get_local_id(), tile, base, first, stride, visible);
+        });
   };
   with_layout<Fixed, typename Fragment::value_type, P>(group, load, named...);
 }
 
 template <layout Fixed, class Group, class Fragment, class P, class Bounds, class... Named>
 TENON_INLINE void store_tile(const Group& group, const Fragment& tile, P* base, index_t stride,
-                             [[maybe_unused]] Bounds bounds, Named... named) {
+                             Bounds bounds, Named... named) {
   static_assert(!std::is_const_v<P>, "tenon: a tile cannot be stored through a pointer to const.");
   const auto store = [&](auto chosen) TENON_INLINE_LAMBDA {
-    constexpr layout order = decltype(chosen)::value;
-    index_t first = 0;
-    if constexpr (std::is_same_v<Bounds, array_bounds>) {
-      constexpr place extent = array_bounds::extent<order, Fragment>();
-      first = bounds.line * stride + bounds.offset;
-      if (!bounds.holds(extent)) {
-        store_elements<order>(group.get_local_id(), tile, base, first, stride,
-                              bounds.visible(extent));
-        return;
-      }
-    }
-    tiles_of<Group>::template store<order>(access::item(group), tile, base + first, stride);
+    using order = decltype(chosen);
+    within<order::value, Fragment>(
+        bounds, stride,
+        [&](index_t first) TENON_INLINE_LAMBDA {
+          tiles_of<Group>::template store<order::value>(access::item(group), tile, base + first,
+                                                        stride);
+        },
+        [&](index_t first, auto visible) TENON_INLINE_LAMBDA {
+          store_elements<order::value>(group.get_local_id(), tile, base, first, stride, visible);
+        });
   };
   if constexpr (!std::is_const_v<P>) {
     with_layout<Fixed, typename Fragment::value_type, P>(group, store, named...);

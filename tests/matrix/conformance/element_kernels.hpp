@@ -50,15 +50,19 @@ struct reduce_kernel {
     using tile_type = typename Kind::template on<group>;
     using T = typename Kind::element;
     tile_type tile;
-    joint_vector<tile_type, per::row> rows, ones;
-    joint_vector<tile_type, per::column> cols;
+    // Two of the vectors belong to a tile of another use, whose lanes hold other rows and columns.
+    using other_type = typename tile_kind<T, Kind::is_accumulator ? use::b : use::accumulator,
+                                          Kind::rows, Kind::cols>::template on<group>;
+    joint_vector<tile_type, per::row> rows;
+    joint_vector<other_type, per::row> ones;
+    joint_vector<other_type, per::column> cols;
     read_dense(sg, tile, call.tile);
     const auto reduce = [&](auto& vector, auto operation, index_t place) {
       joint_matrix_reduce(sg, tile, vector, operation);
       joint_vector_store(sg, vector, call.results + place * most_lanes);
     };
     reduce(rows, plus{}, 0);
-    reduce(rows, maximum{}, 1);
+    reduce(ones, maximum{}, 1);
     reduce(cols, plus{}, 2);
     reduce(cols, minimum{}, 3);
 
@@ -66,7 +70,7 @@ struct reduce_kernel {
     joint_vector_load(sg, cols, call.offsets, Kind::cols - 1);
     joint_vector_fill(sg, ones, 1);
     joint_vector_apply(sg, rows, [](auto& x) { x *= 2; });
-    joint_vector_apply(sg, rows, ones, [](auto& x, auto& y) { x += y; });
+    joint_vector_apply(sg, ones, rows, [](auto& one, auto& x) { x += one; });
     joint_matrix_broadcast(sg, tile, rows, [](T& x, auto value) { x = convert<T>(x + value); });
     joint_matrix_broadcast(sg, tile, cols, [](T& x, auto value) { x = convert<T>(x - value); });
     write_dense(sg, tile, call.tile);

@@ -35,7 +35,7 @@ struct model_item {
   /// Every lane's `value`.
   template <class T>
   std::array<T, Lanes> gather(const T& value) const {
-    the_model().offered.at(own_lane) = &value;
+    the_model().offered.at(own_lane) = static_cast<const void*>(&value);
     sub_group_barrier();
     std::array<T, Lanes> all{};
     for (int i = 0; i < Lanes; ++i) all.at(i) = *static_cast<const T*>(the_model().offered.at(i));
