@@ -1,7 +1,10 @@
 // tenon::gemm on the CPU, against the best of its peers for each shape.
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include <fstream>
 #include <set>
+#include <thread>
 
 #include "cpu_peers.hpp"
 #include "report.hpp"
@@ -31,8 +34,30 @@ void run_suite(report& table, matrix_type type, int threads) {
   }
 }
 
+double resident_mebibytes() {
+  double size = 0;
+  double pages = 0;
+  std::ifstream("/proc/self/statm") >> size >> pages;
+  return pages * static_cast<double>(sysconf(_SC_PAGESIZE)) / (1 << 20);
+}
+
+/// A thread keeps its scratch memory after a call, so a new thread's growth is what the call used.
+void measure_memory(const report& table, const problem_shape& shape) {
+  if (!table.wants("CPU memory", measure::to_string(shape))) return;
+  const measure::trial product(queue("cpu", {.threads = 1}), {shape});
+  std::thread([&] {
+    const double before = resident_mebibytes();
+    product.tenon().run(0);
+    fmt::print(
+        "CPU memory {}: {:.1f} MiB beyond the operands, on one thread  [target: at most 32]\n",
+        measure::to_string(shape), resident_mebibytes() - before);
+  }).join();
+}
+
 void run(report& table) {
   fmt::print("{}", describe_cpu_peers());
+  for (const problem_shape& shape : {problem_shape{4096, 4096, 2048}, {600, 600, 65536}})
+    measure_memory(table, shape);
   const std::set<int> thread_counts{1, queue("cpu").info().compute_units};
   for (const matrix_type type : {matrix_type::fp32, matrix_type::fp64, matrix_type::bf16}) {
     for (const int threads : thread_counts) run_suite(table, type, threads);

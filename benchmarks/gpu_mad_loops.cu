@@ -14,6 +14,8 @@ namespace {
 constexpr int size = 32;
 constexpr int repeats = 4096;
 constexpr int warps = 4;
+// Both kernels get the same budget of registers.
+constexpr int resident = 4;
 
 template <class T, class Sum>
 struct operands {
@@ -26,6 +28,9 @@ struct operands {
 
 template <class Tag, class T, class Sum>
 struct tile_loop : operands<T, Sum> {
+  static constexpr int max_sub_groups = warps;
+  static constexpr int resident_groups = resident;
+
   TENON_DEVICE void operator()(work_group group) const {
     constexpr int depth = tile_loop::depth;
     const sub_group sg = group.get_sub_group();
@@ -69,7 +74,7 @@ __device__ void mma(Sum (&c)[4], const Word (&a)[4], const Word (&b)[2]) {
 }
 
 template <class Tag, class T, class Sum>
-__global__ void ptx_loop(operands<T, Sum> given) {
+__global__ void __launch_bounds__(32 * warps, resident) ptx_loop(operands<T, Sum> given) {
   using word = std::conditional_t<sizeof(T) == 8, double, std::uint32_t>;
   constexpr int per_line = 32 / sizeof(word);
   const int line = threadIdx.x % 32 / 4, quad = threadIdx.x % 4;
@@ -110,7 +115,7 @@ void compare(report& table, const queue& q) {
   std::vector<T> values(2 * size * depth);
   for (T& value : values)
     value = convert<T>(static_cast<int>(random() % 9) - (std::is_unsigned_v<T> ? 0 : 4));
-  const int groups = 4 * q.info().compute_units;
+  const int groups = resident * q.info().compute_units;
   const buffer<T> inputs(q, values);
   const buffer<Sum> sums(q, static_cast<std::size_t>(groups) * warps * size * size);
   const operands<T, Sum> given{inputs.data(), inputs.data() + size * depth, sums.data(), repeats};

@@ -32,7 +32,8 @@ int choose_depth(const device_info& device, const tile_schedule& schedule, const
     // Each k is a stream of its own, and the hardware follows only a few.
     return round_up(16, work.depth_step);
   }
-  const int words = device.l2_cache_bytes >= (std::size_t{1} << 20) ? 512 : 256;
+  // A matrix unit, whose steps are deep, needs a longer run to repay loading and storing its sums.
+  const int words = work.depth_step >= 32 ? 512 : 256;
   return even_piece(schedule.k, words * work.sum_bytes / work.element_bytes, work.depth_step);
 }
 
