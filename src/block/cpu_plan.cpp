@@ -24,7 +24,7 @@ bool is_thin(const tile_schedule& schedule, const cpu_work& work) {
   return schedule.m <= index_t{4} * work.rows;
 }
 
-/// A strip of A stays in L1 while a slab of B, which fills half of L2, passes by.
+/// A strip of A stays in L1 while a slab of B, which fills up to half of L2, passes by.
 int choose_depth(const device_info& device, const tile_schedule& schedule, const cpu_work& work) {
   const index_t b_bytes = schedule.k * schedule.n * work.element_bytes;
   if (is_thin(schedule, work) && !work.b_k_major && schedule.n >= 256 &&
@@ -63,7 +63,9 @@ int choose_threads(const device_info& device, const tile_schedule& schedule) {
 void choose_tile(cpu_plan& plan, const device_info& device, const tile_schedule& schedule,
                  const cpu_work& work) {
   const auto l2 = static_cast<index_t>(device.l2_cache_bytes);
-  const index_t slab_cols = l2 / 2 / (index_t{plan.depth} * work.element_bytes);
+  // A wider slab would leave room for too few rows of sums.
+  const index_t slab_cols =
+      std::min<index_t>(l2 / 2, 512 << 10) / (index_t{plan.depth} * work.element_bytes);
   plan.cols = even_piece(schedule.n, std::min<index_t>(slab_cols, longest_packed_line), work.cols);
   // Tall tiles repay the fetching of B, but with a short K the sums matter more, and must stay in
   // L2.

@@ -1,6 +1,7 @@
 #include "runtime/cpu_quota.hpp"
 
 #include <omp.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <fstream>
@@ -23,6 +24,14 @@ std::optional<int> quota_in(const std::filesystem::path& group) {
   }
   if (quota <= 0 || period <= 0) return std::nullopt;
   return static_cast<int>(std::min<long long>(ceil_div(quota, period), most_threads));
+}
+
+int cpus_in_mask() {
+  cpu_set_t mask;
+  // If OpenMP binds threads, this one's mask is only its own place, and OpenMP remembers the whole.
+  if (omp_get_proc_bind() != omp_proc_bind_false || sched_getaffinity(0, sizeof(mask), &mask) != 0)
+    return omp_get_num_procs();
+  return CPU_COUNT(&mask);
 }
 
 }  // namespace
@@ -61,9 +70,7 @@ int default_thread_count() {
     return *count;
   }
   static const int quota = cpu_quota("/").value_or(most_threads);
-  // omp_get_num_procs counts the affinity mask, as it was before OpenMP bound this thread to a
-  // part.
-  return std::min({omp_get_num_procs(), omp_get_max_threads(), quota});
+  return std::min({cpus_in_mask(), omp_get_max_threads(), quota});
 }
 
 }  // namespace tenon::detail

@@ -9,7 +9,8 @@ function(add_backend name architecture source)
   tenon_configure(tiles_${name})
   target_link_libraries(tiles_${name} PRIVATE test_support)
   target_compile_definitions(tiles_${name} PRIVATE TENON_TEST_BACKEND=${name} TENON_TEST_ARCHITECTURE=${architecture})
-  target_compile_options(tiles_${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+  # Optimising these with the sanitizers' checks in them would take many minutes.
+  target_compile_options(tiles_${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:$<IF:$<CONFIG:Sanitize>,-O0,-O1>>)
   # In order, plainest first, for the same reason as in the library.
   target_link_libraries(tile_test PRIVATE tiles_${name})
   add_run(tiles.${name} tile_test --backend=${name} --gtest_filter=-amx.* ${ARGN})

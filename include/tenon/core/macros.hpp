@@ -8,10 +8,16 @@
 #define TENON_DEVICE
 #endif
 
-/// TENON_DEVICE, and always inlined: a tile whose address reaches a real call leaves its registers.
-#define TENON_INLINE TENON_DEVICE inline __attribute__((always_inline))
-#define TENON_HOST_INLINE inline __attribute__((always_inline))
+// Under sanitizers, forced inlining makes functions that take minutes to compile.
+#ifdef TENON_NO_FORCED_INLINING
+#define TENON_INLINE_LAMBDA
+#else
 #define TENON_INLINE_LAMBDA __attribute__((always_inline))
+#endif
+
+/// TENON_DEVICE, and always inlined: a tile whose address reaches a real call leaves its registers.
+#define TENON_INLINE TENON_DEVICE inline TENON_INLINE_LAMBDA
+#define TENON_HOST_INLINE inline TENON_INLINE_LAMBDA
 
 #define TENON_API __attribute__((visibility("default")))
 
