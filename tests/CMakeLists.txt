@@ -76,10 +76,14 @@ endif()
 add_test_program(gemm_test gemm/cases_test.cpp gemm/errors_test.cpp gemm/memory_test.cpp gemm/property_test.cpp
                  gemm/threads_test.cpp)
 target_link_libraries(gemm_test PRIVATE OpenMP::OpenMP_CXX)
+if(CMAKE_CROSSCOMPILING)
+  # An emulator needs minutes for the large products, whose extra paths no instruction set changes.
+  set(emulator_filter --gtest_filter=-*large*:*extreme*:*generic*:gemm_threads.*)
+endif()
 foreach(isa ${TENON_LIBRARY_TARGETS})
   # These names cap the library at exactly that target.
   string(REGEX REPLACE "^(avx2|avx512|neon)$" "\\1_base" cap ${isa})
-  add_run(gemm.${isa} gemm_test --backend=${isa})
+  add_run(gemm.${isa} gemm_test --backend=${isa} ${emulator_filter})
   set_tests_properties(gemm.${isa} PROPERTIES ENVIRONMENT TENON_ISA=${cap})
 endforeach()
 if(TENON_CUDA)
