@@ -45,6 +45,8 @@ double resident_mebibytes() {
 void measure_memory(const report& table, const problem_shape& shape) {
   if (!table.wants("CPU memory", measure::to_string(shape))) return;
   const measure::trial product(queue("cpu", {.threads = 1}), {shape});
+  // Once here first, so that the pages of D are not counted.
+  product.tenon().run(0);
   std::thread([&] {
     const double before = resident_mebibytes();
     product.tenon().run(0);
