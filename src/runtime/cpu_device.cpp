@@ -75,15 +75,22 @@ struct free_block {
 };
 using scratch_block = std::unique_ptr<std::size_t, free_block>;
 
+/// Static and thread-local destructors may still multiply after the thread's spare is destroyed.
+thread_local bool spare_is_destroyed = false;
+
 /// Each thread keeps its largest block, because touching fresh pages costs as much as a mid-sized
 /// product.
-thread_local scratch_block spare;
+thread_local struct spare_scratch {
+  scratch_block block;
+  ~spare_scratch() { spare_is_destroyed = true; }
+} spare;
 
 class cpu_device final : public device {
  public:
   explicit cpu_device(int threads) {
-    static const device_info machine = describe_cpu();
-    info_ = machine;
+    // Never destroyed, so that a static destructor can open a queue.
+    static const device_info* const machine = new device_info(describe_cpu());
+    info_ = *machine;
     info_.compute_units = threads;
   }
 
@@ -93,7 +100,7 @@ class cpu_device final : public device {
   void deallocate(void* memory) noexcept override { std::free(memory); }
 
   void* allocate_scratch(std::size_t bytes) override {
-    scratch_block block = std::move(spare);
+    scratch_block block = spare_is_destroyed ? nullptr : std::move(spare.block);
     if (!block || *block < bytes) {
       block.reset();
       // On huge pages, a slab is spread evenly over the sets of the L2 cache.
@@ -109,7 +116,8 @@ class cpu_device final : public device {
   void deallocate_scratch(void* memory) noexcept override {
     scratch_block block(
         reinterpret_cast<std::size_t*>(static_cast<std::byte*>(memory) - cache_line));
-    if (!spare || *spare < *block) spare = std::move(block);
+    if (spare_is_destroyed) return;
+    if (!spare.block || *spare.block < *block) spare.block = std::move(block);
   }
 
   void copy(void* to, const void* from, std::size_t bytes) override {
