@@ -49,6 +49,7 @@ target_include_directories(tenon_headers INTERFACE
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
 add_subdirectory(src)
+add_subdirectory(blas)
 if(TENON_CLI OR TENON_BENCHMARKS)
   add_subdirectory(cli)
 endif()
@@ -63,7 +64,7 @@ endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tenon)
 write_basic_package_version_file(tenon-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(TARGETS tenon tenon_headers EXPORT tenon-targets)
+install(TARGETS tenon tenon_blas tenon_headers EXPORT tenon-targets)
 install(DIRECTORY include/tenon TYPE INCLUDE)
 install(EXPORT tenon-targets NAMESPACE tenon:: DESTINATION ${package_folder})
 install(FILES cmake/tenon-config.cmake ${PROJECT_BINARY_DIR}/tenon-config-version.cmake

@@ -4,7 +4,7 @@
 JOBS ?= $(shell nproc)
 TEST_PRESET ?= test
 VENV := build/venv
-SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.hpp' '*.cpp' '*.cu')
+SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.hpp' '*.c' '*.cpp' '*.cu')
 
 define build
 cmake --preset $(1) --log-level=WARNING $(2)
