@@ -2,6 +2,7 @@ add_library(tenon_blas SHARED arguments.cpp entries.cpp products.cpp xerbla.cpp)
 add_library(tenon::blas ALIAS tenon_blas)
 tenon_configure(tenon_blas)
 target_link_libraries(tenon_blas PRIVATE tenon ${CMAKE_DL_LIBS})
+target_compile_definitions(tenon_blas PRIVATE TENON_NO_CBLAS_H)
 # Not tenon_headers, which asks for a C++ compiler.
 target_include_directories(tenon_blas INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

@@ -1,6 +1,9 @@
 // The exported names. Fortran callers also pass the lengths of the two letters, which C callers
 // leave out and nothing here needs.
+#include <cstdint>
+
 #include "products.hpp"
+#include "tenon/blas.h"
 #include "tenon/core/numbers.hpp"
 
 using tenon::bfloat16;
@@ -8,15 +11,30 @@ using namespace tenon::blas;
 
 namespace {
 
-gemm_shape cblas_shape(storage_order order, transposition trans_a, transposition trans_b, int m,
-                       int n, int k, int lda, int ldb, int ldc) {
-  return {order, m, n, k, {trans_a, lda}, {trans_b, ldb}, {transposition::none, ldc}};
+const bfloat16* as_bfloat16(const std::uint16_t* bits) {
+  return reinterpret_cast<const bfloat16*>(bits);
+}
+
+gemm_shape cblas_shape(int order, int trans_a, int trans_b, int m, int n, int k, int lda, int ldb,
+                       int ldc) {
+  return {storage_order{order},
+          m,
+          n,
+          k,
+          {transposition{trans_a}, lda},
+          {transposition{trans_b}, ldb},
+          {transposition::none, ldc}};
 }
 
 gemm_shape fortran_shape(const char* trans_a, const char* trans_b, const int* m, const int* n,
                          const int* k, const int* lda, const int* ldb, const int* ldc) {
-  return cblas_shape(storage_order::col_major, from_letter(*trans_a), from_letter(*trans_b), *m, *n,
-                     *k, *lda, *ldb, *ldc);
+  return {storage_order::col_major,
+          *m,
+          *n,
+          *k,
+          {from_letter(*trans_a), *lda},
+          {from_letter(*trans_b), *ldb},
+          {transposition::none, *ldc}};
 }
 
 gemm_shape batch_of(gemm_shape shape, int batch_size, int stride_a, int stride_b, int stride_c) {
@@ -47,10 +65,10 @@ void dgemm_(const char* trans_a, const char* trans_b, const int* m, const int* n
 }
 
 void sbgemm_(const char* trans_a, const char* trans_b, const int* m, const int* n, const int* k,
-             const float* alpha, const bfloat16* a, const int* lda, const bfloat16* b,
+             const float* alpha, const std::uint16_t* a, const int* lda, const std::uint16_t* b,
              const int* ldb, const float* beta, float* c, const int* ldc) {
-  run_gemm({"SBGEMM"}, fortran_shape(trans_a, trans_b, m, n, k, lda, ldb, ldc), *alpha, a, b, *beta,
-           c);
+  run_gemm({"SBGEMM"}, fortran_shape(trans_a, trans_b, m, n, k, lda, ldb, ldc), *alpha,
+           as_bfloat16(a), as_bfloat16(b), *beta, c);
 }
 
 void sgemm_batch_strided_(const char* trans_a, const char* trans_b, const int* m, const int* n,
@@ -73,28 +91,28 @@ void dgemm_batch_strided_(const char* trans_a, const char* trans_b, const int* m
            *alpha, a, b, *beta, c);
 }
 
-void cblas_sgemm(storage_order order, transposition trans_a, transposition trans_b, int m, int n,
+void cblas_sgemm(CBLAS_ORDER order, CBLAS_TRANSPOSE trans_a, CBLAS_TRANSPOSE trans_b, int m, int n,
                  int k, float alpha, const float* a, int lda, const float* b, int ldb, float beta,
                  float* c, int ldc) {
   run_gemm({"SGEMM ", __func__}, cblas_shape(order, trans_a, trans_b, m, n, k, lda, ldb, ldc),
            alpha, a, b, beta, c);
 }
 
-void cblas_dgemm(storage_order order, transposition trans_a, transposition trans_b, int m, int n,
+void cblas_dgemm(CBLAS_ORDER order, CBLAS_TRANSPOSE trans_a, CBLAS_TRANSPOSE trans_b, int m, int n,
                  int k, double alpha, const double* a, int lda, const double* b, int ldb,
                  double beta, double* c, int ldc) {
   run_gemm({"DGEMM ", __func__}, cblas_shape(order, trans_a, trans_b, m, n, k, lda, ldb, ldc),
            alpha, a, b, beta, c);
 }
 
-void cblas_sbgemm(storage_order order, transposition trans_a, transposition trans_b, int m, int n,
-                  int k, float alpha, const bfloat16* a, int lda, const bfloat16* b, int ldb,
-                  float beta, float* c, int ldc) {
+void cblas_sbgemm(CBLAS_ORDER order, CBLAS_TRANSPOSE trans_a, CBLAS_TRANSPOSE trans_b, int m, int n,
+                  int k, float alpha, const std::uint16_t* a, int lda, const std::uint16_t* b,
+                  int ldb, float beta, float* c, int ldc) {
   run_gemm({"SBGEMM", __func__}, cblas_shape(order, trans_a, trans_b, m, n, k, lda, ldb, ldc),
-           alpha, a, b, beta, c);
+           alpha, as_bfloat16(a), as_bfloat16(b), beta, c);
 }
 
-void cblas_sgemm_batch_strided(storage_order order, transposition trans_a, transposition trans_b,
+void cblas_sgemm_batch_strided(CBLAS_ORDER order, CBLAS_TRANSPOSE trans_a, CBLAS_TRANSPOSE trans_b,
                                int m, int n, int k, float alpha, const float* a, int lda,
                                int stride_a, const float* b, int ldb, int stride_b, float beta,
                                float* c, int ldc, int stride_c, int batch_size) {
@@ -103,7 +121,7 @@ void cblas_sgemm_batch_strided(storage_order order, transposition trans_a, trans
            batch_of(one, batch_size, stride_a, stride_b, stride_c), alpha, a, b, beta, c);
 }
 
-void cblas_dgemm_batch_strided(storage_order order, transposition trans_a, transposition trans_b,
+void cblas_dgemm_batch_strided(CBLAS_ORDER order, CBLAS_TRANSPOSE trans_a, CBLAS_TRANSPOSE trans_b,
                                int m, int n, int k, double alpha, const double* a, int lda,
                                int stride_a, const double* b, int ldb, int stride_b, double beta,
                                double* c, int ldc, int stride_c, int batch_size) {
@@ -112,13 +130,14 @@ void cblas_dgemm_batch_strided(storage_order order, transposition trans_a, trans
            batch_of(one, batch_size, stride_a, stride_b, stride_c), alpha, a, b, beta, c);
 }
 
-void cblas_sbgemm_batch_strided(storage_order order, transposition trans_a, transposition trans_b,
-                                int m, int n, int k, float alpha, const bfloat16* a, int lda,
-                                int stride_a, const bfloat16* b, int ldb, int stride_b, float beta,
-                                float* c, int ldc, int stride_c, int batch_size) {
+void cblas_sbgemm_batch_strided(CBLAS_ORDER order, CBLAS_TRANSPOSE trans_a, CBLAS_TRANSPOSE trans_b,
+                                int m, int n, int k, float alpha, const std::uint16_t* a, int lda,
+                                int stride_a, const std::uint16_t* b, int ldb, int stride_b,
+                                float beta, float* c, int ldc, int stride_c, int batch_size) {
   const gemm_shape one = cblas_shape(order, trans_a, trans_b, m, n, k, lda, ldb, ldc);
   run_gemm({"SBGEMM_BATCH_STRIDED", __func__},
-           batch_of(one, batch_size, stride_a, stride_b, stride_c), alpha, a, b, beta, c);
+           batch_of(one, batch_size, stride_a, stride_b, stride_c), alpha, as_bfloat16(a),
+           as_bfloat16(b), beta, c);
 }
 
 }  // extern "C"
