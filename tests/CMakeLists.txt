@@ -109,3 +109,5 @@ if(TENON_CLI)
     endforeach()
   endif()
 endif()
+
+add_subdirectory(blas)

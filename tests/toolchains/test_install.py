@@ -1,5 +1,6 @@
 """The three ways in which a program takes Tenon, each from outside the checkout."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -29,6 +30,11 @@ def test_without_cmake(prefix, consumer, succeed):
     assert succeed(consumer / "a.out") == "19 22 43 50\n"
 
 
+def test_the_blas_library_preloads_by_its_path_alone(prefix, succeed):
+    environment = os.environ | {"LD_PRELOAD": str(prefix / "lib/libtenon_blas.so")}
+    assert f"{prefix}/lib/libtenon.so" in succeed("cat", "/proc/self/maps", env=environment)
+
+
 @pytest.mark.parametrize("way", ["find_package", "add_subdirectory"])
 def test_with_cmake(root, prefix, consumer, succeed, way):
     flags = {
@@ -38,3 +44,4 @@ def test_with_cmake(root, prefix, consumer, succeed, way):
     succeed("cmake", "-S", consumer, "-B", consumer / "build", *flags[way])
     succeed("cmake", "--build", consumer / "build", "--parallel", "2")
     assert succeed(consumer / "build/consumer") == "19 22 43 50\n"
+    assert succeed(consumer / "build/blas_consumer") == "19 22 43 50\n"

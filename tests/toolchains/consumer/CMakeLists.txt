@@ -8,3 +8,6 @@ else()
 endif()
 add_executable(consumer main.cpp)
 target_link_libraries(consumer PRIVATE tenon::tenon)
+
+add_executable(blas_consumer blas.cpp)
+target_link_libraries(blas_consumer PRIVATE tenon::blas)
