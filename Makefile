@@ -55,7 +55,7 @@ lint: $(VENV)/ready
 	$(VENV)/bin/python scripts/tidy.py build/lint
 
 # ONLY=text keeps the rows whose names contain it.
-BENCHMARKS = cpu_gemm cpu_tiles user_gemm $(if $(HAS_GPU),gpu_gemm gpu_tiles gpu_mad_loops gpu_fused)
+BENCHMARKS = cpu_gemm cpu_tiles user_gemm $(if $(HAS_GPU),gpu_gemm gpu_forms gpu_tiles gpu_mad_loops gpu_fused)
 bench:
 	@scripts/install.sh build
 	@scripts/install_peers.sh $(CURDIR)/build/peers

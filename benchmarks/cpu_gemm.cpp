@@ -18,7 +18,10 @@ void run_suite(report& table, matrix_type type, int threads) {
       fmt::format("CPU {}, {} thread{}", name_of(type), threads, threads == 1 ? "" : "s");
   for (const problem_shape& shape : measure::suite_for(device_kind::cpu)) {
     if (!table.wants(suite, measure::to_string(shape))) continue;
-    measure::trial product(q, {shape, type, type});
+    measure::trial product(q, {.shape = shape,
+                               .input = type,
+                               .output = measure::usual_result(type),
+                               .seven_bit_a = type == matrix_type::uint8});
     std::vector<measure::contestant> contestants{product.tenon()};
     for (const auto peer : {openblas, onednn, mkl, libxsmm}) {
       if (const auto entry = peer(product, threads)) contestants.push_back(*entry);
@@ -27,7 +30,8 @@ void run_suite(report& table, matrix_type type, int threads) {
       fmt::print("\n{}: skipped, since no peer has a tuned kernel here\n", suite);
       return;
     }
-    const bool has_target = type == matrix_type::fp32 && shape.m >= 1024 && shape.m == shape.n;
+    const bool has_target =
+        shape.m == shape.n && shape.m >= (type == matrix_type::fp32 ? 1024 : 2048);
     table.add({suite, measure::to_string(shape), q, contestants,
                product.run(contestants, cpu_race(threads)),
                has_target ? std::optional(0.9) : std::nullopt});
@@ -61,7 +65,8 @@ void run(report& table) {
   for (const problem_shape& shape : {problem_shape{4096, 4096, 2048}, {600, 600, 65536}})
     measure_memory(table, shape);
   const std::set<int> thread_counts{1, queue("cpu").info().compute_units};
-  for (const matrix_type type : {matrix_type::fp32, matrix_type::fp64, matrix_type::bf16}) {
+  using enum matrix_type;
+  for (const matrix_type type : {fp32, fp64, bf16, fp16, uint8}) {
     for (const int threads : thread_counts) run_suite(table, type, threads);
   }
 }

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdlib>
+#include <map>
 
 #ifdef TENON_WITH_ONEDNN
 #include <oneapi/dnnl/dnnl.hpp>
@@ -16,6 +17,9 @@ namespace {
 
 using measure::contestant;
 using measure::trial;
+
+constexpr int row_major = 101;
+constexpr int not_transposed = 111;
 
 /// OpenBLAS and MKL export the same names, so each is opened on its own.
 class blas_library {
@@ -36,10 +40,28 @@ class blas_library {
     if (product.spec().input == matrix_type::fp32) return call<float>(name, "cblas_sgemm", product);
     if (product.spec().input == matrix_type::fp64)
       return call<double>(name, "cblas_dgemm", product);
-    return std::nullopt;
+    return product.spec().seven_bit_a ? call_on_bytes(name, product) : std::nullopt;
   }
 
  private:
+  /// MKL's, which in row-major order takes an unsigned A and a signed B.
+  std::optional<contestant> call_on_bytes(const char* name, const trial& product) const {
+    auto* const gemm =
+        find<void(int, int, int, int, int, int, int, float, const void*, int, std::int8_t,
+                  const void*, int, std::int8_t, float, void*, int, const std::int32_t*)>(
+            "cblas_gemm_s8u8s32");
+    if (gemm == nullptr) return std::nullopt;
+    const problem_shape& shape = product.spec().shape;
+    return contestant{name, [gemm, &product, m = static_cast<int>(shape.m),
+                             n = static_cast<int>(shape.n), k = static_cast<int>(shape.k)](int i) {
+                        constexpr int one_offset = 173;
+                        constexpr std::int32_t offset = 0;
+                        gemm(row_major, not_transposed, not_transposed, one_offset, m, n, k, 1,
+                             product.a(i).data, k, 0, product.b(i).data, n, 0, 0, product.d(i).data,
+                             n, &offset);
+                      }};
+  }
+
   template <class T>
   contestant call(const char* name, const char* symbol, const trial& product) const {
     auto* const gemm = find<void(int, int, int, int, int, int, T, const void*, int, const void*,
@@ -47,8 +69,6 @@ class blas_library {
     const problem_shape& shape = product.spec().shape;
     return {name, [gemm, &product, m = static_cast<int>(shape.m), n = static_cast<int>(shape.n),
                    k = static_cast<int>(shape.k)](int i) {
-              constexpr int row_major = 101;
-              constexpr int not_transposed = 111;
               gemm(row_major, not_transposed, not_transposed, m, n, k, 1, product.a(i).data, k,
                    product.b(i).data, n, 0, product.d(i).data, n);
             }};
@@ -95,9 +115,12 @@ std::optional<contestant> onednn([[maybe_unused]] const trial& product,
   omp_set_num_threads(threads);
   static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   const auto wrap = [](const any_const_view& view) {
-    const type element = view.type == matrix_type::fp32   ? type::f32
-                         : view.type == matrix_type::bf16 ? type::bf16
-                                                          : type::f16;
+    const type element =
+        std::map<matrix_type, type>{
+            {matrix_type::fp32, type::f32}, {matrix_type::bf16, type::bf16},
+            {matrix_type::fp16, type::f16}, {matrix_type::sint8, type::s8},
+            {matrix_type::uint8, type::u8}, {matrix_type::sint32, type::s32}}
+            .at(view.type);
     return dnnl::memory({{view.rows, view.cols}, element, dnnl::memory::format_tag::ab}, engine,
                         const_cast<void*>(view.data));
   };

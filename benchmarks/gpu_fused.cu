@@ -33,13 +33,6 @@ void verify(const queue& q, const contestant& entry, const buffer<bfloat16>& y,
   }
 }
 
-std::vector<double> speeds_of(const queue& q, const std::vector<contestant>& contestants,
-                              double amount) {
-  std::vector<double> speeds = measure::race(q, contestants);
-  for (double& speed : speeds) speed = amount / speed;
-  return speeds;
-}
-
 void compare_mlp(report& table, const queue& q) {
   constexpr index_t rows = 1 << 20, width = fused_mlp::width;
   const std::string suite = "fused MLP", work = "2^20 x 64, bf16";
@@ -65,8 +58,8 @@ void compare_mlp(report& table, const queue& q) {
        }}};
   for (const contestant& entry : contestants)
     verify(q, entry, y, kernel_for(values_of(inputs.bytes.data())), 0.05);
-  table.add(
-      {suite, work, q, contestants, speeds_of(q, contestants, 4.0 * rows * width * width), 1.5});
+  table.add({suite, work, q, contestants,
+             measure::speeds_of(q, contestants, 4.0 * rows * width * width), 1.5});
 }
 
 template <bool ReadOnly>
@@ -99,7 +92,7 @@ void compare_layer_norm(report& table, const queue& q) {
       {"Tenon", [&](int) { launch(q, grid{rows / 4}, kernel_for(resident.data()), {4}); }},
       {"copy", [&](int) { q.copy(spare.data(), resident.data(), moved / 2); }}};
   verify(q, contestants.front(), y, kernel_for(inputs.bytes.data()), 0.002);
-  table.add({suite, work, q, contestants, speeds_of(q, contestants, moved), 0.8, "B"});
+  table.add({suite, work, q, contestants, measure::speeds_of(q, contestants, moved), 0.8, "B"});
 }
 
 void run(report& table) {

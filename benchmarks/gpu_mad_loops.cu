@@ -140,24 +140,22 @@ void compare(report& table, const queue& q) {
         throw std::runtime_error(entry.name + " is wrong for " + work);
     }
   }
-  std::vector<double> speeds = measure::race(q, contestants);
-  for (double& speed : speeds)
-    speed = 2.0 * static_cast<double>(sums.size()) * depth * repeats / speed;
-  table.add({suite, work, q, contestants, speeds, 0.95});
+  const double operations = 2.0 * static_cast<double>(sums.size()) * depth * repeats;
+  table.add({suite, work, q, contestants, measure::speeds_of(q, contestants, operations), 0.95});
 }
 
 void run(report& table) {
-  const auto gpu = open_gpu();
-  if (!gpu) return;
-  compare<half>(table, *gpu);
-  compare<bfloat16>(table, *gpu);
-  compare<precision::tf32, float>(table, *gpu);
-  compare<std::int8_t>(table, *gpu);
-  compare<std::uint8_t>(table, *gpu);
-  if (gpu->info().instruction_set != "sm_90") return;
-  compare<double>(table, *gpu);
-  compare<fp8_e4m3>(table, *gpu);
-  compare<fp8_e5m2>(table, *gpu);
+    const auto gpu = open_gpu();
+    if (!gpu) return;
+    compare<half>(table, *gpu);
+    compare<bfloat16>(table, *gpu);
+    compare<precision::tf32, float>(table, *gpu);
+    compare<std::int8_t>(table, *gpu);
+    compare<std::uint8_t>(table, *gpu);
+    if (gpu->info().instruction_set != "sm_90") return;
+    compare<double>(table, *gpu);
+    compare<fp8_e4m3>(table, *gpu);
+    compare<fp8_e5m2>(table, *gpu);
 }
 
 }  // namespace

@@ -8,6 +8,8 @@
 #include <memory>
 #include <stdexcept>
 
+#include "peer_kernels.hpp"
+
 namespace tenon::bench {
 namespace {
 
@@ -16,7 +18,12 @@ using measure::trial;
 
 constexpr std::size_t workspace_bytes = std::size_t{64} << 20;
 
+struct refusal : std::runtime_error {
+  refusal() : std::runtime_error("cuBLAS does not support this product.") {}
+};
+
 void check(cublasStatus_t status) {
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED) throw refusal();
   if (status != CUBLAS_STATUS_SUCCESS)
     throw std::runtime_error(std::string("cuBLAS: ") + cublasGetStatusString(status));
 }
@@ -26,7 +33,19 @@ cudaDataType type_of(matrix_type type) {
     case matrix_type::bf16: return CUDA_R_16BF;
     case matrix_type::fp16: return CUDA_R_16F;
     case matrix_type::fp64: return CUDA_R_64F;
+    case matrix_type::sint8: return CUDA_R_8I;
+    case matrix_type::sint32: return CUDA_R_32I;
+    case matrix_type::fp8_e4m3: return CUDA_R_8F_E4M3;
     default: return CUDA_R_32F;
+  }
+}
+
+cublasComputeType_t compute_type_of(matrix_type input) {
+  switch (input) {
+    case matrix_type::fp64: return CUBLAS_COMPUTE_64F;
+    case matrix_type::tf32: return CUBLAS_COMPUTE_32F_FAST_TF32;
+    case matrix_type::sint8: return CUBLAS_COMPUTE_32I;
+    default: return CUBLAS_COMPUTE_32F;
   }
 }
 
@@ -42,18 +61,23 @@ struct column_major_call {
         second_stride(spec.a_col_major ? n : k),
         input(type_of(spec.input)),
         output(type_of(spec.output)),
-        compute(input == CUDA_R_64F ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F) {}
+        scale(input == CUDA_R_64F  ? CUDA_R_64F
+              : input == CUDA_R_8I ? CUDA_R_32I
+                                   : CUDA_R_32F),
+        compute(compute_type_of(spec.input)) {}
 
   const void* scalar(int value) const {
     static constexpr std::array<double, 2> doubles{0, 1};
     static constexpr std::array<float, 2> floats{0, 1};
-    return input == CUDA_R_64F ? static_cast<const void*>(&doubles.at(value)) : &floats.at(value);
+    static constexpr std::array<std::int32_t, 2> integers{0, 1};
+    if (scale == CUDA_R_32I) return &integers.at(value);
+    return scale == CUDA_R_64F ? static_cast<const void*>(&doubles.at(value)) : &floats.at(value);
   }
 
   int m, n, k;
   cublasOperation_t first, second;
   int first_stride, second_stride;
-  cudaDataType input, output;
+  cudaDataType input, output, scale;
   cublasComputeType_t compute;
 };
 
@@ -65,29 +89,14 @@ std::shared_ptr<Handle> make(Create create, cublasStatus_t (*destroy)(Handle*),
   return {handle, destroy};
 }
 
-}  // namespace
-
-contestant cublas(const queue& q, const trial& product) {
-  const auto handle = make(cublasCreate, cublasDestroy);
-  const auto workspace = std::make_shared<buffer<std::byte>>(q, workspace_bytes);
-  check(cublasSetStream(handle.get(), static_cast<cudaStream_t>(q.stream())));
-  check(cublasSetWorkspace(handle.get(), workspace->data(), workspace_bytes));
-  // Tenon adds the parts of a split K in f32, and so must its peer.
-  check(cublasSetMathMode(handle.get(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
-  return {"cuBLAS", [handle, workspace, &product, c = column_major_call(product.spec())](int call) {
-            check(cublasGemmEx(handle.get(), c.first, c.second, c.m, c.n, c.k, c.scalar(1),
-                               product.b(call).data, c.input, c.first_stride, product.a(call).data,
-                               c.input, c.second_stride, c.scalar(0), product.d(call).data,
-                               c.output, c.m, c.compute, CUBLAS_GEMM_DEFAULT));
-          }};
-}
-
-product_call tuned_cublas_lt(const queue& q, const trial& product, fused epilogue) {
-  const column_major_call c(product.spec());
+/// Tuned on the product's memory, read as `spec` lays it out.
+product_call tune(const queue& q, const trial& product, const measure::trial_spec& spec,
+                  fused epilogue) {
+  const column_major_call c(spec);
   const auto handle = make(cublasLtCreate, cublasLtDestroy);
   const auto workspace = std::make_shared<buffer<std::byte>>(q, workspace_bytes);
-  const auto operation = make(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, c.compute,
-                              c.input == CUDA_R_64F ? CUDA_R_64F : CUDA_R_32F);
+  const auto operation =
+      make(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, c.compute, c.scale);
   const auto describe = [&](cublasLtMatmulDescAttributes_t attribute, auto value) {
     check(cublasLtMatmulDescSetAttribute(operation.get(), attribute, &value, sizeof(value)));
   };
@@ -114,9 +123,7 @@ product_call tuned_cublas_lt(const queue& q, const trial& product, fused epilogu
   check(cublasLtMatmulAlgoGetHeuristic(handle.get(), operation.get(), first.get(), second.get(),
                                        result.get(), result.get(), preference.get(),
                                        suggestions.size(), suggestions.data(), &count));
-  if (count == 0)
-    throw std::runtime_error("cuBLASLt suggests nothing for " +
-                             measure::to_string(product.spec().shape));
+  if (count == 0) throw refusal();
 
   std::vector<product_call> calls;
   std::vector<contestant> candidates;
@@ -137,10 +144,73 @@ product_call tuned_cublas_lt(const queue& q, const trial& product, fused epilogu
   return calls[std::ranges::min_element(seconds) - seconds.begin()];
 }
 
-contestant cublas_lt(const queue& q, const trial& product) {
-  return {"cuBLASLt", [&product, multiply = tuned_cublas_lt(q, product, fused::nothing)](int call) {
-            multiply(product.a(call).data, product.b(call).data, product.d(call).data);
-          }};
+product_call after_transposition(const queue& q, const trial& product) {
+  measure::trial_spec k_major = product.spec();
+  k_major.a_col_major = false;
+  k_major.b_col_major = true;
+  const auto [m, n, k] = k_major.shape;
+  if (m % 16 != 0 || n % 16 != 0 || k % 16 != 0) throw refusal();
+  const auto copies = std::make_shared<buffer<std::byte>>(q, static_cast<std::size_t>((m + n) * k));
+  return [q, copies, spec = product.spec(), multiply = tune(q, product, k_major, fused::nothing)](
+             const void* a, const void* b, void* d) {
+    const auto turned = [&](const void* from, index_t count, std::byte* to) {
+      transpose_bytes(q, {from, spec.input, spec.shape.k, count, count, 1}, to);
+      return to;
+    };
+    if (spec.a_col_major) a = turned(a, spec.shape.m, copies->data());
+    if (!spec.b_col_major)
+      b = turned(b, spec.shape.n, copies->data() + spec.shape.m * spec.shape.k);
+    multiply(a, b, d);
+  };
+}
+
+}  // namespace
+
+cublas_handle::cublas_handle(const queue& q)
+    : handle_(make(cublasCreate, cublasDestroy)),
+      workspace_(std::make_shared<buffer<std::byte>>(q, workspace_bytes)) {
+  check(cublasSetStream(handle_.get(), static_cast<cudaStream_t>(q.stream())));
+  check(cublasSetWorkspace(handle_.get(), workspace_->data(), workspace_bytes));
+  // Tenon adds the parts of a split K in f32, and so must its peer.
+  check(cublasSetMathMode(handle_.get(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+}
+
+void cublas_handle::multiply(const measure::trial_spec& spec, const void* a, const void* b,
+                             void* d) const {
+  const column_major_call c(spec);
+  check(cublasGemmEx(handle_.get(), c.first, c.second, c.m, c.n, c.k, c.scalar(1), b, c.input,
+                     c.first_stride, a, c.input, c.second_stride, c.scalar(0), d, c.output, c.m,
+                     c.compute, CUBLAS_GEMM_DEFAULT));
+}
+
+product_call tuned_cublas_lt(const queue& q, const trial& product, fused epilogue) {
+  return tune(q, product, product.spec(), epilogue);
+}
+
+std::vector<contestant> gpu_peers(const queue& q, const trial& product) {
+  const measure::trial_spec& spec = product.spec();
+  std::vector<contestant> peers;
+  const auto offer = [&](const char* name, const std::function<product_call()>& prepare) {
+    try {
+      const contestant entry{name, [&product, multiply = prepare()](int call) {
+                               multiply(product.a(call).data, product.b(call).data,
+                                        product.d(call).data);
+                             }};
+      entry.run(0);
+      peers.push_back(entry);
+    } catch (const refusal&) {
+      return;
+    }
+  };
+  offer("cuBLAS", [&] {
+    return [spec, handle = cublas_handle(q)](const void* a, const void* b, void* d) {
+      handle.multiply(spec, a, b, d);
+    };
+  });
+  offer("cuBLASLt", [&] { return tuned_cublas_lt(q, product, fused::nothing); });
+  if (size_of(spec.input) == 1 && (spec.a_col_major || !spec.b_col_major))
+    offer("transposed cuBLASLt", [&] { return after_transposition(q, product); });
+  return peers;
 }
 
 std::string cublas_version() { return "cuBLAS " + std::to_string(cublasLtGetVersion()); }

@@ -2,22 +2,37 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
+#include <vector>
 
 #include "measure/trial.hpp"
+
+struct cublasContext;
 
 namespace tenon::bench {
 
 using product_call = std::function<void(const void* a, const void* b, void* d)>;
 
-measure::contestant cublas(const queue& q, const measure::trial& product);
+/// With a workspace, on the queue's stream.
+class cublas_handle {
+ public:
+  explicit cublas_handle(const queue& q);
+  void multiply(const measure::trial_spec& spec, const void* a, const void* b, void* d) const;
+
+ private:
+  std::shared_ptr<cublasContext> handle_;
+  std::shared_ptr<buffer<std::byte>> workspace_;
+};
 
 enum class fused : int { nothing, relu };
 
 /// The fastest on this product of cuBLASLt's top suggestions, with a workspace.
 product_call tuned_cublas_lt(const queue& q, const measure::trial& product, fused epilogue);
 
-measure::contestant cublas_lt(const queue& q, const measure::trial& product);
+/// Those of cuBLAS and cuBLASLt that take the product. They want 8-bit operands K-major, so for
+/// others there is also cuBLASLt after a transposition.
+std::vector<measure::contestant> gpu_peers(const queue& q, const measure::trial& product);
 
 std::string cublas_version();
 

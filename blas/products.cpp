@@ -43,27 +43,25 @@ void multiply_through_temporary(const matrix_view<const Input>& a,
 }
 
 template <class Input, class Result>
-void multiply(Result alpha, const matrix_view<const Input>& a, const matrix_view<const Input>& b,
-              Result beta, const matrix_view<Result>& c) {
-  const gemm_options options{.alpha = alpha, .beta = beta, .c = c};
+void multiply_batch(const gemm_shape& shape, Result alpha, const Input* a, const Input* b,
+                    Result beta, Result* c) {
+  const auto a_of = [&](index_t i) { return view_of(a, shape, shape.a, shape.m, shape.k, i); };
+  const auto b_of = [&](index_t i) { return view_of(b, shape, shape.b, shape.k, shape.n, i); };
+  const auto c_of = [&](index_t i) { return view_of(c, shape, shape.c, shape.m, shape.n, i); };
+  const int count = shape.batch_size.value_or(1);
+  const int c_stride = shape.c.batch_stride;
+  const gemm_batch batch{count, shape.a.batch_stride, shape.b.batch_stride, c_stride, c_stride};
   try {
-    gemm(cpu_queue(), a, b, c, options);
+    gemm(cpu_queue(), a_of(0), b_of(0), c_of(0),
+         {.alpha = alpha, .beta = beta, .c = c_of(0), .batch = batch});
   } catch (const error& refusal) {
     // BLAS forbids C to overlap A or B, but programs get away with it elsewhere. A refused call has
     // written nothing, and a bad A or B is refused again.
-    const bool c_is_usable = c.data != nullptr && detail::is_aligned(c.data, sizeof(Result));
+    const bool c_is_usable = c != nullptr && detail::is_aligned(c, sizeof(Result));
     if (refusal.kind() != error_kind::invalid_argument || !c_is_usable) throw;
-    multiply_through_temporary(a, b, c, options);
-  }
-}
-
-template <class Input, class Result>
-void multiply_batch(const gemm_shape& shape, Result alpha, const Input* a, const Input* b,
-                    Result beta, Result* c) {
-  for (index_t product = 0; product < shape.batch_size.value_or(1); ++product) {
-    multiply(alpha, view_of(a, shape, shape.a, shape.m, shape.k, product),
-             view_of(b, shape, shape.b, shape.k, shape.n, product), beta,
-             view_of(c, shape, shape.c, shape.m, shape.n, product));
+    for (index_t i = 0; i < count; ++i)
+      multiply_through_temporary(a_of(i), b_of(i), c_of(i),
+                                 {.alpha = alpha, .beta = beta, .c = c_of(i)});
   }
 }
 

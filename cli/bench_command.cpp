@@ -76,7 +76,7 @@ std::vector<job> list_jobs(const bench_arguments& arguments) {
     const matrix_type type = arguments.type.value_or(
         q.kind() == device_kind::cpu ? matrix_type::fp32 : matrix_type::bf16);
     for (const problem_shape& shape : chosen.empty() ? measure::suite_for(q.kind()) : chosen) {
-      jobs.push_back({q, {shape, type, type}});
+      jobs.push_back({q, {shape, type, measure::usual_result(type)}});
     }
   }
   return jobs;

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <cmath>
 #include <stdexcept>
 
 #include "commands.hpp"
@@ -67,9 +66,9 @@ class resident {
 };
 
 void check_scale(const char* flag, double value, matrix_type type) {
-  if (is_integer(type) && (!std::isfinite(value) || value != std::nearbyint(value))) {
+  if (is_integer(type) && value != convert<std::int32_t>(value)) {
     reject(flag, " is ", value, ", but an ", name_of(type),
-           " product needs a whole number. Try --type f32.");
+           " product needs a whole number that fits 32 bits. Try --type f32.");
   }
 }
 
@@ -87,7 +86,7 @@ void check_memory(const matrix_file& a, const matrix_file& b, matrix_type input,
 }
 
 void check_result(const measure::product_claim& claim) {
-  const measure::verdict verdict = measure::check_product(claim, 1e8);
+  const measure::verdict verdict = measure::check_product(claim, {.budget = 1e8});
   if (!verdict.fault.empty()) throw std::runtime_error("the check failed: " + verdict.fault + ".");
   fmt::print(
       stderr,
@@ -116,9 +115,9 @@ void run_gemm(const gemm_arguments& arguments) {
   const matrix_type type = arguments.type.value_or(common_type(a_file.type(), b_file.type()));
   check_scale("--alpha", options.alpha, type);
   check_scale("--beta", options.beta, type);
-  const matrix_type sum =
-      carrier_of(type) == matrix_type::fp64 ? matrix_type::fp64 : matrix_type::fp32;
-  check_memory(a_file, b_file, carrier_of(type), sum, options.beta != 0);
+  if (type == matrix_type::tf32) options.precision = float_precision::tf32;
+  const matrix_type sum = measure::summed_in(type);
+  check_memory(a_file, b_file, type, sum, options.beta != 0);
   detail::check_writable(arguments.output);
   const queue q(arguments.device, {.threads = arguments.threads});
 
@@ -126,9 +125,7 @@ void run_gemm(const gemm_arguments& arguments) {
   const bool own_types = !arguments.type && is_integer(type);
   host_matrix a = a_file.read_as(own_types ? a_file.type() : type);
   host_matrix b = b_file.read_as(own_types ? b_file.type() : type);
-  host_matrix c = c_file && options.beta != 0
-                      ? c_file->read_as(is_integer(type) ? matrix_type::sint32 : sum)
-                      : host_matrix{};
+  host_matrix c = c_file && options.beta != 0 ? c_file->read_as(sum) : host_matrix{};
   host_matrix d = host_matrix::zeros(sum, a.rows, b.cols);
 
   const resident left(q, a);
@@ -140,8 +137,13 @@ void run_gemm(const gemm_arguments& arguments) {
   result.bring_back();
 
   if (arguments.check)
-    check_result({.a = a, .b = b, .d = d, .c = &c, .alpha = options.alpha, .beta = options.beta});
-  if (is_integer(type)) d = wrap_to_int32(d);
+    check_result({.a = a,
+                  .b = b,
+                  .d = d,
+                  .c = &c,
+                  .alpha = options.alpha,
+                  .beta = options.beta,
+                  .device = q.kind()});
   detail::write_npy(arguments.output, d.type, {d.rows, d.cols}, d.bytes);
 }
 

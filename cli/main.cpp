@@ -1,12 +1,14 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <exception>
 #include <new>
 
 #include "commands.hpp"
+#include "runtime/cpu_quota.hpp"
 #include "tenon/core/error.hpp"
 
 namespace {
@@ -16,12 +18,14 @@ using tenon::matrix_type;
 constexpr int status_failed = 1;
 constexpr int status_bad_input = 2;
 
-void add_type_option(CLI::App& command, std::optional<matrix_type>& type,
-                     const std::vector<matrix_type>& allowed, const std::string& help) {
+void add_type_option(CLI::App& command, std::optional<matrix_type>& type, const std::string& help) {
+  using enum matrix_type;
+  static constexpr std::array allowed{fp64,  fp32,  tf32,     bf16,    fp16,
+                                      sint8, uint8, fp8_e4m3, fp8_e5m2};
   std::vector<std::string> names;
   names.reserve(allowed.size());
   for (const matrix_type candidate : allowed) names.emplace_back(name_of(candidate));
-  const auto choose = [&type, allowed](const std::string& name) {
+  const auto choose = [&type](const std::string& name) {
     for (const matrix_type candidate : allowed) {
       if (name == name_of(candidate)) type = candidate;
     }
@@ -31,11 +35,10 @@ void add_type_option(CLI::App& command, std::optional<matrix_type>& type,
 
 void add_threads_option(CLI::App& command, int& threads) {
   command.add_option("--threads", threads, "CPU threads (default: all that this process may use)")
-      ->check(CLI::Range(1, 1024));
+      ->check(CLI::Range(1, tenon::detail::most_threads));
 }
 
 int run(int argc, char** argv) {
-  using enum matrix_type;
   CLI::App app("Matrix products on any CPU or GPU.", "tenon");
   app.set_version_flag("--version", "tenon " TENON_VERSION);
   app.require_subcommand(0, 1);
@@ -53,9 +56,7 @@ int run(int argc, char** argv) {
   gemm.add_option("--alpha", product.alpha, "Scales the product (default: 1)")->check(CLI::Number);
   gemm.add_option("--beta", product.beta, "Scales C (default: 1 with --c, else 0)")
       ->check(CLI::Number);
-  add_type_option(gemm, product.type,
-                  {fp64, fp32, tf32, bf16, fp16, sint8, uint8, fp8_e4m3, fp8_e5m2},
-                  "Round A and B to this type (default: the files' own)");
+  add_type_option(gemm, product.type, "Round A and B to this type (default: the files' own)");
   gemm.add_flag("--check", product.check, "Compare D with a slow, precise product");
   gemm.add_option("--device", product.device, "cpu, cuda or cuda:N (default: cpu)");
   add_threads_option(gemm, product.threads);
@@ -64,8 +65,7 @@ int run(int argc, char** argv) {
   CLI::App& bench = *app.add_subcommand("bench", "Check and time random products");
   bench.add_flag("--json", timing.json, "Print JSON");
   bench.add_option("--shape", timing.shapes, "MxNxK (default: a suite for each device)");
-  add_type_option(bench, timing.type, {fp64, fp32, bf16, fp16},
-                  "The inputs' type (default: f32 on a CPU, bf16 on a GPU)");
+  add_type_option(bench, timing.type, "The inputs' type (default: f32 on a CPU, bf16 on a GPU)");
   bench.add_option("--device", timing.device, "cpu, cuda or cuda:N (default: every device)");
   add_threads_option(bench, timing.threads);
 

@@ -11,14 +11,9 @@ namespace {
 using measure::host_matrix;
 using measure::is_integer;
 
-template <class Rounded, class Carrier>
-host_matrix through(const host_matrix& matrix) {
-  return matrix.map<Carrier>([](auto value) { return convert<Carrier>(convert<Rounded>(value)); });
-}
-
 template <class Integer>
 host_matrix to_whole_numbers(const host_matrix& matrix, const std::string& file) {
-  return matrix.map<double>([&](auto value) {
+  return matrix.map<Integer>([&](auto value) {
     constexpr double least = std::numeric_limits<Integer>::min();
     constexpr double most = std::numeric_limits<Integer>::max();
     const double whole = std::nearbyint(convert<double>(value));
@@ -28,7 +23,7 @@ host_matrix to_whole_numbers(const host_matrix& matrix, const std::string& file)
                      std::to_string(static_cast<int>(least)), " to ",
                      std::to_string(static_cast<int>(most)), ".");
     }
-    return whole;
+    return static_cast<Integer>(whole);
   });
 }
 
@@ -44,34 +39,24 @@ matrix_type common_type(matrix_type a, matrix_type b) {
   return size_of(b) > size_of(a) ? b : a;
 }
 
-matrix_type carrier_of(matrix_type type) {
-  if (is_integer(type)) return matrix_type::fp64;
-  if (type == matrix_type::tf32) return matrix_type::fp32;
-  return size_of(type) == 1 ? matrix_type::fp16 : type;
-}
-
 host_matrix round_to(host_matrix matrix, matrix_type type, const std::string& file) {
-  if (matrix.type == type && carrier_of(type) == type) return matrix;
+  const auto rounded = [&]<class T>(T) {
+    return matrix.map<T>([](auto value) { return convert<T>(value); });
+  };
+  if (matrix.type == type) return matrix;
   switch (type) {
-    case matrix_type::fp64: return through<double, double>(matrix);
+    case matrix_type::fp64: return rounded(double{});
     case matrix_type::tf32:
       return matrix.map<float>([](auto value) { return round_to_tf32(convert<float>(value)); });
-    case matrix_type::bf16: return through<bfloat16, bfloat16>(matrix);
-    case matrix_type::fp16: return through<half, half>(matrix);
-    case matrix_type::fp8_e4m3: return through<fp8_e4m3, half>(matrix);
-    case matrix_type::fp8_e5m2: return through<fp8_e5m2, half>(matrix);
+    case matrix_type::bf16: return rounded(bfloat16{});
+    case matrix_type::fp16: return rounded(half{});
+    case matrix_type::fp8_e4m3: return rounded(fp8_e4m3{});
+    case matrix_type::fp8_e5m2: return rounded(fp8_e5m2{});
     case matrix_type::sint8: return to_whole_numbers<std::int8_t>(matrix, file);
     case matrix_type::uint8: return to_whole_numbers<std::uint8_t>(matrix, file);
     case matrix_type::sint32: return to_whole_numbers<std::int32_t>(matrix, file);
-    default: return through<float, float>(matrix);
+    default: return rounded(float{});
   }
-}
-
-host_matrix wrap_to_int32(const host_matrix& matrix) {
-  return matrix.map<std::int32_t>([](auto value) {
-    return static_cast<std::int32_t>(
-        convert<std::int64_t>(std::fmod(convert<double>(value), 0x1p32)));
-  });
 }
 
 }  // namespace tenon::cli

@@ -17,16 +17,25 @@ add_library(tenon_common OBJECT
   block/cpu_plan.cpp
   block/hopper_plan.cpp
   block/plan.cpp
-  gemm/checks.cpp
+  block/repack.cpp
+  gemm/check_indices.cpp
+  gemm/check_memory.cpp
+  gemm/check_shapes.cpp
+  gemm/check_types.cpp
   gemm/dispatch.cpp
   gemm/gemm.cpp
+  gemm/job.cpp
   gemm/overlap.cpp
+  gemm/packed_matrix.cpp
+  gemm/plan.cpp
+  gemm/workspace.cpp
   runtime/combinations.cpp
   runtime/cpu_device.cpp
   runtime/cpu_features.cpp
   runtime/cpu_quota.cpp
   runtime/environment.cpp
   runtime/fiber.cpp
+  runtime/gpu_pointers.cpp
   runtime/launch_checks.cpp
   runtime/queue.cpp
   runtime/sub_group_scheduler.cpp
@@ -41,15 +50,32 @@ set_source_files_properties(gemm/dispatch.cpp PROPERTIES
 set_source_files_properties(targets/cpu_generic.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set(parts tenon_common)
 
-if(TENON_CUDA)
-  target_sources(tenon_common PRIVATE runtime/cuda_driver.cu)
-  target_compile_definitions(tenon_common PRIVATE TENON_WITH_CUDA)
-  foreach(element bfloat16 half float double)
-    add_library(tenon_cuda_${element} OBJECT targets/cuda.cu)
-    tenon_library_part(tenon_cuda_${element})
-    target_compile_definitions(tenon_cuda_${element} PRIVATE TENON_ELEMENT=${element})
-    list(APPEND parts tenon_cuda_${element})
+function(tenon_cuda_kernels pipeline gpus)
+  foreach(element ${ARGN})
+    set(part tenon_${pipeline}_${element})
+    add_library(${part} OBJECT targets/cuda_${pipeline}.cu)
+    tenon_library_part(${part})
+    set_target_properties(${part} PROPERTIES CUDA_ARCHITECTURES "${gpus}")
+    target_compile_definitions(${part} PRIVATE TENON_ELEMENT=${element})
+    list(APPEND parts ${part})
   endforeach()
+  set(parts ${parts} PARENT_SCOPE)
+endfunction()
+
+if(TENON_CUDA)
+  target_sources(tenon_common PRIVATE runtime/cuda_driver.cu targets/cuda_copies.cu)
+  target_compile_definitions(tenon_common PRIVATE TENON_WITH_CUDA)
+  set(elements bfloat16 half tf32 float double either_integer)
+  set(generic_gpus ${TENON_CUDA_ARCHITECTURES})
+  if(generic_gpus MATCHES "90a")
+    target_compile_definitions(tenon_common PRIVATE TENON_WITH_HOPPER)
+    tenon_cuda_kernels(hopper 90a-real ${elements} either_fp8)
+    # Hopper runs the generic pipeline only when forced, and can make it from an older GPU's PTX.
+    if(generic_gpus MATCHES "8[0-9]-virtual")
+      list(FILTER generic_gpus EXCLUDE REGEX "^90a")
+    endif()
+  endif()
+  tenon_cuda_kernels(generic "${generic_gpus}" ${elements})
 endif()
 
 # The linker keeps the first copy of an inline function, so the targets come last, plainest first: a
@@ -68,7 +94,7 @@ target_include_directories(tenon_io PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 list(TRANSFORM parts REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>")
 add_library(tenon SHARED ${parts})
 add_library(tenon::tenon ALIAS tenon)
-target_link_libraries(tenon PUBLIC tenon_headers PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(tenon PUBLIC tenon_headers PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 set_target_properties(tenon PROPERTIES
   LINKER_LANGUAGE CXX
   VERSION ${PROJECT_VERSION}

@@ -17,9 +17,10 @@ else()
   set(TENON_TESTED_SETS ${TENON_INSTRUCTION_SETS})
 endif()
 
-add_library(test_support STATIC support/guarded_memory.cpp support/main.cpp)
+add_library(test_support STATIC support/any_matrix.cpp support/guarded_memory.cpp support/main.cpp)
 tenon_configure(test_support)
-target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src
+                           ${PROJECT_SOURCE_DIR}/cli)
 target_link_libraries(test_support PUBLIC tenon GTest::gtest)
 if(TENON_CUDA)
   target_compile_definitions(test_support PRIVATE TENON_WITH_CUDA)
@@ -73,12 +74,13 @@ if(TENON_CUDA)
   add_run(block.compact.cuda block_compact_test --device=cuda)
 endif()
 
-add_test_program(gemm_test gemm/cases_test.cpp gemm/errors_test.cpp gemm/memory_test.cpp gemm/property_test.cpp
-                 gemm/threads_test.cpp)
+add_test_program(gemm_test gemm/cases_test.cpp gemm/epilogue_test.cpp gemm/errors_test.cpp gemm/memory_test.cpp
+                 gemm/plan_test.cpp gemm/property_test.cpp gemm/scenario.cpp gemm/threads_test.cpp
+                 support/allocations.cpp)
 target_link_libraries(gemm_test PRIVATE OpenMP::OpenMP_CXX)
 if(CMAKE_CROSSCOMPILING)
   # An emulator needs minutes for the large products, whose extra paths no instruction set changes.
-  set(emulator_filter --gtest_filter=-*large*:*extreme*:*generic*:gemm_threads.*)
+  set(emulator_filter --gtest_filter=-*large*:*extreme*:*generic*:*whole_numbers*:gemm_threads.*)
 endif()
 foreach(isa ${TENON_LIBRARY_TARGETS})
   # These names cap the library at exactly that target.

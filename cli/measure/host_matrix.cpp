@@ -13,15 +13,20 @@ host_matrix host_matrix::zeros(matrix_type type, index_t rows, index_t cols, boo
 
 host_matrix host_matrix::random(matrix_type type, index_t rows, index_t cols, bool col_major,
                                 std::uint64_t seed) {
-  host_matrix matrix = zeros(type, rows, cols, col_major);
+  host_matrix matrix = zeros(stored_as(type), rows, cols, col_major);
   // Knuth's MMIX generator: the largest benchmarks need 10^8 numbers, quickly.
   std::linear_congruential_engine<std::uint64_t, 6364136223846793005U, 1442695040888963407U, 0>
       bits(seed);
   visit_type(type, [&]<class T>(T) {
     for (std::size_t i = 0; i < matrix.bytes.size(); i += sizeof(T)) {
-      const auto value = static_cast<detail::sum_type<T>>(
-          static_cast<double>(static_cast<std::int64_t>(bits())) * 0x1p-63);
-      detail::write_as(&matrix.bytes[i], convert<T>(value));
+      if constexpr (std::is_integral_v<T>) {
+        detail::write_as(&matrix.bytes[i], static_cast<T>(bits() >> 32));
+      } else {
+        auto value = static_cast<detail::sum_type<T>>(
+            static_cast<double>(static_cast<std::int64_t>(bits())) * 0x1p-63);
+        if (type == matrix_type::tf32) value = round_to_tf32(static_cast<float>(value));
+        detail::write_as(&matrix.bytes[i], convert<T>(value));
+      }
     }
   });
   return matrix;

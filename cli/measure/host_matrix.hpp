@@ -35,6 +35,21 @@ constexpr bool is_integer(matrix_type type) {
   return type >= matrix_type::sint8 && type <= matrix_type::uint64;
 }
 
+constexpr bool is_fp8(matrix_type type) {
+  return type == matrix_type::fp8_e4m3 || type == matrix_type::fp8_e5m2;
+}
+
+constexpr matrix_type stored_as(matrix_type type) {
+  return type == matrix_type::tf32 ? matrix_type::fp32 : type;
+}
+
+/// The type in which products of `type` are summed.
+constexpr matrix_type summed_in(matrix_type type) {
+  return is_integer(type)            ? matrix_type::sint32
+         : type == matrix_type::fp64 ? type
+                                     : matrix_type::fp32;
+}
+
 /// A matrix without gaps.
 struct host_matrix {
   matrix_type type = matrix_type::fp32;
@@ -44,7 +59,7 @@ struct host_matrix {
   std::vector<std::byte> bytes;
 
   static host_matrix zeros(matrix_type type, index_t rows, index_t cols, bool col_major = false);
-  /// Uniform from -1 to 1, rounded to a floating type.
+  /// Uniform from -1 to 1, rounded to a floating type, or over all of an integer type.
   static host_matrix random(matrix_type type, index_t rows, index_t cols, bool col_major,
                             std::uint64_t seed);
 

@@ -43,4 +43,11 @@ std::vector<double> race(const queue& q, const std::vector<contestant>& contesta
   return medians;
 }
 
+std::vector<double> speeds_of(const queue& q, const std::vector<contestant>& contestants,
+                              double amount, const race_options& options) {
+  std::vector<double> speeds = race(q, contestants, options);
+  for (double& speed : speeds) speed = amount / speed;
+  return speeds;
+}
+
 }  // namespace tenon::measure

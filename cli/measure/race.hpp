@@ -27,4 +27,8 @@ struct race_options {
 std::vector<double> race(const queue& q, const std::vector<contestant>& contestants,
                          const race_options& options = {});
 
+/// The same as speeds, where a job is `amount` of something.
+std::vector<double> speeds_of(const queue& q, const std::vector<contestant>& contestants,
+                              double amount, const race_options& options = {});
+
 }  // namespace tenon::measure

@@ -1,11 +1,23 @@
 // Checking a product against plain loops in long double.
 #pragma once
 
+#include <functional>
+#include <span>
 #include <string>
 
 #include "measure/host_matrix.hpp"
 
 namespace tenon::measure {
+
+struct check_options {
+  /// Every element is checked if that takes at most so many multiply-adds, and else the corners and
+  /// a sample.
+  double budget = 2e6;
+  /// If given, row i of the product takes row rows_of_a[i] of A.
+  std::span<const std::int32_t> rows_of_a = {};
+  /// If given, the element for a sum in a column. Its slope is at most about 1.
+  std::function<long double(long double, index_t)> finish = {};
+};
 
 struct product_claim {
   const host_matrix& a;
@@ -16,6 +28,7 @@ struct product_claim {
   double beta = 0;
   /// Random signs make errors cancel, so the bound can be tight enough to show one lost term.
   bool random_signs = false;
+  device_kind device = device_kind::cpu;
 };
 
 struct verdict {
@@ -26,8 +39,6 @@ struct verdict {
   std::string fault;
 };
 
-/// Checks every element if that takes at most `budget` multiply-adds, and else the corners and a
-/// sample.
-verdict check_product(const product_claim& claim, double budget);
+verdict check_product(const product_claim& claim, const check_options& options);
 
 }  // namespace tenon::measure

@@ -6,8 +6,6 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "measure/reference.hpp"
-
 namespace tenon::measure {
 namespace {
 
@@ -27,6 +25,12 @@ bool holds_nan(const host_matrix& matrix) {
 
 }  // namespace
 
+matrix_type usual_result(matrix_type input) {
+  return is_integer(input) ? matrix_type::sint32
+         : is_fp8(input)   ? matrix_type::bf16
+                           : stored_as(input);
+}
+
 std::string to_string(const problem_shape& shape) {
   return fmt::format("{}x{}x{}", shape.m, shape.n, shape.k);
 }
@@ -44,20 +48,24 @@ std::vector<problem_shape> suite_for(device_kind kind) {
           {4095, 4097, 4093}};
 }
 
-trial::trial(const queue& q, const trial_spec& spec)
+trial::trial(const queue& q, const trial_spec& spec, bool rotates)
     : queue_(q),
       spec_(spec),
       a_(host_matrix::random(spec.input, spec.shape.m, spec.shape.k, spec.a_col_major, 1)),
-      b_(host_matrix::random(spec.input, spec.shape.k, spec.shape.n, spec.b_col_major, 2)),
+      b_(host_matrix::random(spec.seven_bit_a ? matrix_type::sint8 : spec.input, spec.shape.k,
+                             spec.shape.n, spec.b_col_major, 2)),
       d_(host_matrix::zeros(spec.output, spec.shape.m, spec.shape.n)),
       b_offset_(padded(a_)),
       d_offset_(b_offset_ + padded(b_)),
       copy_bytes_(d_offset_ + padded(d_)),
-      copies_(q.kind() == device_kind::cpu
+      copies_(q.kind() == device_kind::cpu || !rotates
                   ? 1
                   : std::min<std::size_t>(
                         1 + detail::ceil_div(2 * q.info().l2_cache_bytes, copy_bytes_), 256)),
       memory_(q, copies_ * copy_bytes_) {
+  if (spec.seven_bit_a) {
+    for (std::byte& value : a_.bytes) value >>= 1;
+  }
   q.copy(memory_.data(), a_.bytes.data(), a_.bytes.size());
   q.copy(memory_.data() + b_offset_, b_.bytes.data(), b_.bytes.size());
   for (std::size_t i = 1; i < copies_; ++i)
@@ -65,34 +73,40 @@ trial::trial(const queue& q, const trial_spec& spec)
   q.wait();
 }
 
-contestant trial::tenon(const gemm_options& options) const {
+contestant trial::tenon(gemm_options options) const {
+  if (spec_.input == matrix_type::tf32) options.precision = float_precision::tf32;
   return {"Tenon", [this, options](int call) { gemm(queue_, a(call), b(call), d(call), options); }};
 }
 
-void trial::verify(const contestant& entry) {
-  std::byte* const result = memory_.data() + d_offset_;
-  std::ranges::fill(d_.bytes, std::byte{0xFF});
-  queue_.copy(result, d_.bytes.data(), d_.bytes.size());
-  queue_.wait();
+void trial::verify(const contestant& entry, const check_options& options) {
+  spoil_result();
   entry.run(0);
-  queue_.copy(d_.bytes.data(), result, d_.bytes.size());
+  check_result(entry.name, options);
+}
+
+void trial::spoil_result() {
+  std::ranges::fill(d_.bytes, std::byte{0xFF});
+  queue_.copy(memory_.data() + d_offset_, d_.bytes.data(), d_.bytes.size());
   queue_.wait();
+}
+
+void trial::check_result(const std::string& name, const check_options& options) {
+  queue_.copy(d_.bytes.data(), memory_.data() + d_offset_, d_.bytes.size());
+  queue_.wait();
+  const product_claim claim{
+      .a = a_, .b = b_, .d = d_, .random_signs = true, .device = queue_.kind()};
   const std::string fault =
-      holds_nan(d_) ? "part of D was not written"
-                    : check_product({.a = a_, .b = b_, .d = d_, .random_signs = true}, 2e6).fault;
+      holds_nan(d_) ? "part of D was not written" : check_product(claim, options).fault;
   if (!fault.empty()) {
-    throw std::runtime_error(fmt::format("{} is wrong on {} {} {}: {}", entry.name,
-                                         queue_.info().id, name_of(spec_.input),
-                                         to_string(spec_.shape), fault));
+    throw std::runtime_error(fmt::format("{} is wrong on {} {} {}: {}", name, queue_.info().id,
+                                         name_of(spec_.input), to_string(spec_.shape), fault));
   }
 }
 
 std::vector<double> trial::run(const std::vector<contestant>& contestants,
                                const race_options& options) {
   for (const contestant& entry : contestants) verify(entry);
-  std::vector<double> speeds = race(queue_, contestants, options);
-  for (double& speed : speeds) speed = spec_.operations() / speed;
-  return speeds;
+  return speeds_of(queue_, contestants, spec_.operations(), options);
 }
 
 }  // namespace tenon::measure

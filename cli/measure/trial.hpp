@@ -7,6 +7,7 @@
 
 #include "measure/host_matrix.hpp"
 #include "measure/race.hpp"
+#include "measure/reference.hpp"
 #include "tenon/block/schedule.hpp"
 #include "tenon/gemm.hpp"
 
@@ -18,12 +19,17 @@ struct trial_spec {
   matrix_type output = matrix_type::fp32;
   bool a_col_major = false;
   bool b_col_major = false;
+  /// A u8 A of 7 bits by an i8 B: the one 8-bit product that all CPU peers get right.
+  bool seven_bit_a = false;
 
   double operations() const {
     return 2.0 * static_cast<double>(shape.m) * static_cast<double>(shape.n) *
            static_cast<double>(shape.k);
   }
 };
+
+/// The type of D in benchmarks.
+matrix_type usual_result(matrix_type input);
 
 std::string to_string(const problem_shape& shape);
 
@@ -34,19 +40,23 @@ std::vector<problem_shape> suite_for(device_kind kind);
 /// L2.
 class trial {
  public:
-  trial(const queue& q, const trial_spec& spec);
+  trial(const queue& q, const trial_spec& spec, bool rotates = true);
 
   const trial_spec& spec() const { return spec_; }
+  int copies() const { return static_cast<int>(copies_); }
   any_const_view a(int call) const { return a_.view_of(copy_for(call)); }
   any_const_view b(int call) const { return b_.view_of(copy_for(call) + b_offset_); }
   /// Row-major.
   any_view d(int call) const { return d_.view_of(copy_for(call) + d_offset_); }
 
   /// tenon::gemm on these operands.
-  contestant tenon(const gemm_options& options = {}) const;
+  contestant tenon(gemm_options options = {}) const;
 
   /// Runs a contestant over a D full of NaN, and throws unless it leaves a·b there.
-  void verify(const contestant& entry);
+  void verify(const contestant& entry, const check_options& options = {});
+  /// Its two halves, for a contestant that computes several trials at once.
+  void spoil_result();
+  void check_result(const std::string& name, const check_options& options = {});
 
   /// Verifies all, and returns their speeds in operations a second.
   std::vector<double> run(const std::vector<contestant>& contestants,

@@ -1,45 +1,81 @@
 // The compiled library's matrix product. Including this header instantiates no kernel.
 #pragma once
 
-#include <optional>
+#include <cstdint>
+#include <memory>
 #include <type_traits>
+#include <vector>
 
 #include "tenon/backend/queue.hpp"
-#include "tenon/core/matrix_view.hpp"
+#include "tenon/gemm_options.hpp"
 
 namespace tenon {
 
-enum class pipeline_choice : int {
-  automatic,  ///< The device's own pipeline, where it has one for these types.
-  generic,    ///< The one built from joint_matrix and local memory, which runs anywhere.
+namespace detail {
+struct packed_state;
+
+/// gemm's checks of sizes, memory and overlap.
+TENON_API void check_fused_gemm(const queue& q, const any_const_view& a, const any_const_view& b,
+                                const any_view& d);
+
+template <class T>
+inline constexpr int input_family = is_one_of<T, std::int8_t, std::uint8_t> ? 1
+                                    : is_one_of<T, fp8_e4m3, fp8_e5m2>      ? 2
+                                                                            : 0;
+}  // namespace detail
+
+/// A copy of B in the form that a device multiplies fastest, for weights that are used again. It
+/// never changes, and its copies share its memory.
+class TENON_API packed_matrix {
+ public:
+  /// Complete on return, so that B may be freed, and any queue on that device may use it.
+  packed_matrix(const queue& q, const any_const_view& b,
+                float_precision precision = float_precision::full);
+  // Copied, never moved, so that none is ever empty.
+  packed_matrix(const packed_matrix&) = default;
+  packed_matrix& operator=(const packed_matrix&) = default;
+
+  index_t rows() const;
+  index_t cols() const;
+  matrix_type type() const;
+
+  /// For the library's own use.
+  const detail::packed_state& state() const { return *state_; }
+
+ private:
+  std::shared_ptr<const detail::packed_state> state_;
 };
 
-struct gemm_options {
-  double alpha = 1;
-  double beta = 0;
-  /// Has D's type and shape, and may be D itself. Needed, and read, only if beta is not 0.
-  std::optional<any_const_view> c = std::nullopt;
-  pipeline_choice pipeline = pipeline_choice::automatic;
-};
-
-/// d = alpha·a·b + beta·c, for any sizes and strides.
+/// d = a·b, and whatever the options add, for any sizes and strides.
 ///
-/// A and B share a type: f64, f32, bf16 or f16. D has that type, or f32 if they have 16 bits. Sums
-/// are kept in f32 (f64 for f64) and rounded once. An operand scaled by zero is not read.
+/// A and B are both f64, f32, bf16 or f16, or any two 8-bit integer types, or any two fp8 types.
+/// Sums are kept in f32 (f64 for f64, int32 for integers) and rounded once, to D's type. An operand
+/// scaled by zero is not read.
 TENON_API void gemm(const queue& q, const any_const_view& a, const any_const_view& b,
                     const any_view& d, const gemm_options& options = {});
 
-/// The same, with the types checked at compile time.
+TENON_API void gemm(const queue& q, const any_const_view& a, const packed_matrix& b,
+                    const any_view& d, const gemm_options& options = {});
+
+/// The same, with the inputs' types checked at compile time.
 template <class A, class B, class D>
 void gemm(const queue& q, const matrix_view<A>& a, const matrix_view<B>& b, const matrix_view<D>& d,
           const gemm_options& options = {}) {
-  using input = std::remove_const_t<A>;
-  static_assert(std::is_same_v<input, std::remove_const_t<B>> &&
-                    detail::is_one_of<input, double, float, bfloat16, half>,
-                "tenon::gemm: A and B must both be double, float, bfloat16 or half.");
-  static_assert(detail::is_one_of<D, input, detail::sum_type<input>>,
-                "tenon::gemm: D must be writable, and of A's type, or float if A has 16 bits.");
+  using left = std::remove_const_t<A>;
+  using right = std::remove_const_t<B>;
+  static_assert(
+      detail::input_family<left> != 0
+          ? detail::input_family<left> == detail::input_family<right>
+          : std::is_same_v<left, right> && detail::is_one_of<left, double, float, bfloat16, half>,
+      "tenon::gemm: A and B must both be double, float, bfloat16 or half, or both 8-bit "
+      "integers, or both fp8.");
+  static_assert(!std::is_const_v<D>, "tenon::gemm: D must be writable.");
   gemm(q, any_const_view(a), any_const_view(b), any_view(d), options);
 }
+
+/// Problems of any sizes in one launch. They share their types and `options`, which holds no
+/// matrix, batch or index list of its own.
+TENON_API void grouped_gemm(const queue& q, const std::vector<gemm_operands>& problems,
+                            const gemm_options& options = {});
 
 }  // namespace tenon

@@ -3,5 +3,6 @@
 
 #include "tenon/block/for_each_tile.hpp"
 #include "tenon/gemm.hpp"
-#include "tenon/kernels/gemm.hpp"
+#include "tenon/gemm_plan.hpp"
+#include "tenon/kernels/fused_gemm.hpp"
 #include "tenon/tiles.hpp"

@@ -130,8 +130,9 @@ cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule,
   choose_tile(plan, device, schedule, work);
   const index_t b_bytes = schedule.k * schedule.n * work.element_bytes;
   plan.a_in_place = work.a_readable && schedule.n <= 512;
-  plan.b_in_place = work.b_readable && (is_thin(schedule, work) ||
-                                        b_bytes <= static_cast<index_t>(device.l1_cache_bytes) / 2);
+  const bool b_is_small = b_bytes <= static_cast<index_t>(device.l1_cache_bytes) / 2;
+  plan.b_in_place =
+      work.b_prepacked || (work.b_readable && (is_thin(schedule, work) || b_is_small));
   choose_rounds(plan, schedule, work);
   return plan;
 }

@@ -6,9 +6,11 @@
 
 namespace tenon::detail {
 
+/// With their counters, the parts stay under 64 MiB.
+constexpr index_t most_split_bytes = index_t{60} << 20;
+
 split_choice best_split(const tile_schedule& schedule, const tile_costs& costs, int units) {
-  const index_t tiles =
-      schedule.problems * ceil_div(schedule.m, costs.rows) * ceil_div(schedule.n, costs.cols);
+  const index_t tiles = tiles_in(schedule, costs.rows, costs.cols);
   const index_t steps = ceil_div(schedule.k, costs.depth);
   const auto cost_of = [&](int splits) {
     // Every part is written, and the last to finish reads them all.
@@ -17,7 +19,11 @@ split_choice best_split(const tile_schedule& schedule, const tile_costs& costs, 
         static_cast<double>(ceil_div(steps, splits)) * costs.stage + costs.part + adding;
     return split_choice{splits, static_cast<double>(ceil_div(tiles * splits, units)) * job};
   };
-  if (schedule.splits != 0) return cost_of(schedule.splits);
+  if (schedule.splits != 0) {
+    const index_t part_bytes = max<index_t>(1, tiles) * costs.rows * costs.cols * costs.sum_bytes;
+    return cost_of(static_cast<int>(
+        max<index_t>(1, min(min<index_t>(schedule.splits, steps), most_split_bytes / part_bytes))));
+  }
 
   // At most two jobs a unit, which bounds the memory for the parts.
   split_choice best = cost_of(1);

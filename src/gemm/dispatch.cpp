@@ -1,46 +1,87 @@
+// The choice among the compiled kernels.
+#include <array>
+
 #include "runtime/cpu_features.hpp"
 #include "runtime/message.hpp"
 #include "targets/entries.hpp"
+#include "tenon/block/hopper/plan.hpp"
 
 namespace tenon::detail {
 namespace {
 
-using cpu_entry = void (*)(const queue&, const gemm_problem&);
-
-/// The last of the targets that this CPU runs.
+/// The last of the targets that has the type's kernels and that this CPU runs.
 template <architecture... Targets>
-cpu_entry best_of() {
-  cpu_entry best = nullptr;
-  ((best = cpu_runs(Targets) ? &gemm_on_cpu<Targets> : best), ...);
+cpu_entries best_of(matrix_type type) {
+  cpu_entries best{};
+  ((best = has_kernels(Targets, type) && cpu_runs(Targets) ? entries_for<Targets>() : best), ...);
   return best;
 }
 
-cpu_entry best_cpu_entry() {
-  using enum architecture;
-  static const cpu_entry entry = best_of<TENON_CPU_TARGETS>();
-  return entry;
+const cpu_entries& best_cpu_entries(matrix_type type) {
+  static const auto by_type = [] {
+    using enum architecture;
+    std::array<cpu_entries, std::size(type_table)> table{};
+    for (std::size_t i = 0; i < table.size(); ++i)
+      table[i] = best_of<TENON_CPU_TARGETS>(static_cast<matrix_type>(i));
+    return table;
+  }();
+  return by_type[static_cast<std::size_t>(type)];
+}
+
+void run_generic(const queue& q, gemm_problem p, const generic_entries& entries) {
+  operand_copy for_a(q);
+  operand_copy for_b(q);
+  p.a = entries.prepare(q, for_a, p.schedule, p.a, true);
+  p.b = entries.prepare(q, for_b, p.schedule, p.b, false);
+  if (p.type == matrix_type::fp8_e4m3 || p.type == matrix_type::fp8_e5m2)
+    p.type = matrix_type::fp16;
+  entries.gemm(q, p);
+}
+
+#ifdef TENON_WITH_CUDA
+void generic_on_cuda(const queue& q, const gemm_problem& problem) {
+  with_kernel_type(problem.type, [&]<class T>(type_tag<T>) {
+    if constexpr (!std::is_same_v<T, either_fp8>) generic_gemm_on_cuda<T>(q, problem);
+  });
+}
+
+void gemm_on_cuda(const queue& q, const gemm_problem& problem,
+                  [[maybe_unused]] pipeline_choice pipeline) {
+#ifdef TENON_WITH_HOPPER
+  if (pipeline != pipeline_choice::generic && suits_hopper(q.info(), problem.schedule))
+    return with_kernel_type(problem.type,
+                            [&]<class T>(type_tag<T>) { gemm_on_hopper<T>(q, problem); });
+#endif
+  run_generic(q, problem, {generic_on_cuda, prepare_on_cuda});
+}
+#endif
+
+[[noreturn]] void throw_no_kernels(const queue& q) {
+  throw error(error_kind::unavailable,
+              message("tenon::gemm: the library has no kernels for ", q.info().id,
+                      ". Compile tenon::fused_gemm or tenon::for_each_tile for it instead."));
 }
 
 }  // namespace
 
 void dispatch_gemm(const queue& q, const gemm_problem& problem, pipeline_choice pipeline) {
   if (q.kind() == device_kind::cpu) {
-    return (pipeline == pipeline_choice::generic ? generic_gemm_on_cpu : best_cpu_entry())(q,
-                                                                                           problem);
+    if (pipeline == pipeline_choice::generic)
+      return run_generic(q, problem, generic_entries_on_cpu());
+    return best_cpu_entries(problem.type).gemm(q, problem);
   }
 #ifdef TENON_WITH_CUDA
-  if (q.kind() == device_kind::cuda) {
-    switch (problem.a.type) {
-      case matrix_type::fp64: return gemm_on_cuda<matrix_type::fp64>(q, problem, pipeline);
-      case matrix_type::bf16: return gemm_on_cuda<matrix_type::bf16>(q, problem, pipeline);
-      case matrix_type::fp16: return gemm_on_cuda<matrix_type::fp16>(q, problem, pipeline);
-      default: return gemm_on_cuda<matrix_type::fp32>(q, problem, pipeline);
-    }
-  }
+  if (q.kind() == device_kind::cuda) return gemm_on_cuda(q, problem, pipeline);
 #endif
-  throw error(error_kind::unavailable,
-              message("tenon::gemm: the library has no kernels for ", q.info().id,
-                      ". Compile tenon::for_each_tile with tenon::gemm_body for it instead."));
+  throw_no_kernels(q);
+}
+
+general_matrix dispatch_pack(const queue& q, const general_matrix& b, matrix_type type) {
+  if (q.kind() == device_kind::cpu) return best_cpu_entries(type).pack(q, b, type);
+#ifdef TENON_WITH_CUDA
+  if (q.kind() == device_kind::cuda) return pack_on_cuda(q, b, type);
+#endif
+  throw_no_kernels(q);
 }
 
 }  // namespace tenon::detail

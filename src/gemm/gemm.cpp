@@ -1,28 +1,46 @@
 #include "tenon/gemm.hpp"
 
-#include <cstdlib>
-
-#include "gemm/problem.hpp"
+#include "gemm/job.hpp"
+#include "gemm/packed_state.hpp"
+#include "runtime/host_memory.hpp"
 
 namespace tenon {
+namespace {
+
+void run_once(const detail::gemm_call& call) {
+  detail::reporting_host_memory([&] {
+    const detail::gemm_job job(call);
+    job.check_index_lists(call.q);
+    job.launch(call.q);
+  });
+}
+
+}  // namespace
 
 void gemm(const queue& q, const any_const_view& a, const any_const_view& b, const any_view& d,
           const gemm_options& options) {
-  detail::check_gemm(q, a, b, d, options);
-  if (d.rows == 0 || d.cols == 0) return;
+  const gemm_operands operands = detail::operands_of(a, b, d, options);
+  run_once({"tenon::gemm", q, {&operands, 1}, options});
+}
 
-  detail::gemm_problem p{a,           b, options.c.value_or(any_const_view{}), d, options.alpha,
-                         options.beta};
-  if (p.alpha == 0 || a.cols == 0) {
-    // No product at all, so that neither a NaN in A nor an infinite alpha reaches D.
-    p.a.cols = p.b.rows = 0;
-    p.alpha = 0;
-  }
-  // Kernels write along rows, and fill their vectors along N.
-  if (d.rows > 1 && (d.cols == 1 || std::abs(d.row_stride) < std::abs(d.col_stride))) {
-    p = {p.b.transposed(), p.a.transposed(), p.c.transposed(), d.transposed(), p.alpha, p.beta};
-  }
-  detail::dispatch_gemm(q, p, options.pipeline);
+void gemm(const queue& q, const any_const_view& a, const packed_matrix& b, const any_view& d,
+          const gemm_options& options) {
+  const gemm_operands operands = detail::operands_of(a, b.state().shape, d, options);
+  run_once({"tenon::gemm", q, {&operands, 1}, options, /*grouped=*/false, &b.state()});
+}
+
+void grouped_gemm(const queue& q, const std::vector<gemm_operands>& problems,
+                  const gemm_options& options) {
+  run_once({"tenon::grouped_gemm", q, problems, options, /*grouped=*/true});
+}
+
+void detail::check_fused_gemm(const queue& q, const any_const_view& a, const any_const_view& b,
+                              const any_view& d) {
+  const gemm_operands operands{a, b, d};
+  const gemm_options options;
+  const gemm_call call{"tenon::fused_gemm", q, {&operands, 1}, options};
+  check_shapes(call);
+  check_memory(call);
 }
 
 }  // namespace tenon

@@ -62,6 +62,19 @@ class bounded_sum {
   int steps_left_ = 1'000'000;
 };
 
+/// The usual case: each axis steps over all that those with smaller strides reach.
+bool is_nested(const footprint& array) {
+  for (const axis& along : array.axes) {
+    index_t reach = 0;
+    for (const axis& other : array.axes) {
+      if (&other != &along && std::abs(other.stride) <= std::abs(along.stride))
+        reach += (other.extent - 1) * std::abs(other.stride);
+    }
+    if (along.extent > 1 && std::abs(along.stride) <= reach) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool overlap(const footprint& a, const footprint& b) {
@@ -74,6 +87,7 @@ bool overlap(const footprint& a, const footprint& b) {
 }
 
 bool overlaps_itself(const footprint& array) {
+  if (is_nested(array)) return false;
   // Two indices differ first along one axis, by a positive amount, and in any way along the later
   // ones.
   for (std::size_t first = 0; first < array.axes.size(); ++first) {

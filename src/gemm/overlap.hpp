@@ -12,6 +12,8 @@ namespace tenon::detail {
 struct axis {
   index_t extent = 1;
   index_t stride = 0;  ///< In bytes.
+
+  bool operator==(const axis&) const = default;
 };
 
 /// An array that is not empty, and whose offsets fit 62 bits.
@@ -19,7 +21,20 @@ struct footprint {
   std::intptr_t address;
   index_t element_bytes;
   std::array<axis, 3> axes;
+
+  bool operator==(const footprint&) const = default;
 };
+
+struct byte_range {
+  std::intptr_t begin, end;
+};
+
+inline byte_range range_of(const footprint& array) {
+  byte_range range{array.address, array.address + array.element_bytes};
+  for (const axis& along : array.axes)
+    (along.stride < 0 ? range.begin : range.end) += (along.extent - 1) * along.stride;
+  return range;
+}
 
 /// Both are exact, but for strides so tangled that a million steps do not settle it; those count as
 /// overlapping.

@@ -1,21 +1,41 @@
 // A checked product, as the compiled kernels take it.
 #pragma once
 
+#include "tenon/backend/scratch.hpp"
+#include "tenon/block/repack.hpp"
 #include "tenon/gemm.hpp"
+#include "tenon/kernels/epilogues.hpp"
 
 namespace tenon::detail {
 
 struct gemm_problem {
-  any_const_view a, b, c;
-  any_view d;
-  double alpha, beta;
+  general_schedule schedule{{0, 0, 0}};
+  /// A's type, or tf32.
+  matrix_type type = matrix_type::fp32;
+  general_matrix a, b;
+  epilogue_matrices matrices;
+  epilogue_scalars<double> scalars{};
+  tenon::activation activation = tenon::activation::none;
+  int zero_point = 0;
 };
 
-/// Throws, naming the argument and the rule, unless the call may go ahead.
-void check_gemm(const queue& q, const any_const_view& a, const any_const_view& b, const any_view& d,
-                const gemm_options& options);
+inline matrix_type multiplied_as(matrix_type type, float_precision precision) {
+  return type == matrix_type::fp32 && precision == float_precision::tf32 ? matrix_type::tf32 : type;
+}
+
+inline any_view without_const(const any_const_view& view) {
+  return {const_cast<void*>(view.data),
+          view.type,
+          view.rows,
+          view.cols,
+          view.row_stride,
+          view.col_stride};
+}
 
 /// Runs the best compiled kernel for the queue's device.
 void dispatch_gemm(const queue& q, const gemm_problem& problem, pipeline_choice pipeline);
+
+/// Copies B, which is not empty and multiplies as `type`, to scratch memory in that kernel's form.
+general_matrix dispatch_pack(const queue& q, const general_matrix& b, matrix_type type);
 
 }  // namespace tenon::detail

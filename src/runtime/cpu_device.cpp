@@ -14,6 +14,7 @@
 
 #include "runtime/cpu_features.hpp"
 #include "runtime/cpu_quota.hpp"
+#include "runtime/gpu_pointers.hpp"
 #include "runtime/message.hpp"
 #include "tenon/core/utility.hpp"
 
@@ -124,7 +125,7 @@ class cpu_device final : public device {
     std::memmove(to, from, bytes);
   }
   void zero(void* memory, std::size_t bytes) override { std::memset(memory, 0, bytes); }
-  bool can_reach(const void* /*memory*/) const override { return true; }
+  bool can_reach(const void* memory) const override { return !is_in_gpu_memory(memory); }
   void wait() override {}
 
   double time(function_ref<> work) override {

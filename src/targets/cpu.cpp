@@ -2,11 +2,45 @@
 #include "targets/run_gemm.hpp"
 
 namespace tenon::detail {
+namespace {
+
+constexpr architecture target = architecture::TENON_CPU_ARCHITECTURE;
+
+/// Calls f(type_tag<A>, type_tag<B>) if this target has their kernels.
+template <class F>
+void with_types(matrix_type a, matrix_type b, F f) {
+  with_kernel_type(a, [&]<class T>(type_tag<T>) {
+    if constexpr (has_kernels(target, matrix_type_of<first_of<T>>))
+      with_real_types<T, T>(a == real_type<T>(true), b == real_type<T>(true), f);
+  });
+}
+
+void multiply(const queue& q, const gemm_problem& p) {
+  with_types(p.type, p.b.first.type, [&]<class A, class B>(type_tag<A>, type_tag<B>) {
+    run_gemm<A, B, cpu_route<true>>(q, p);
+  });
+}
+
+/// An engine's panels depend on B's type alone.
+general_matrix pack(const queue& q, const general_matrix& b, matrix_type type) {
+  general_matrix packed{
+      .first = {nullptr, b.first.type, b.first.rows, b.first.cols, 1, b.first.rows},
+      .in_panels = true};
+  scratch memory(q);
+  with_types(type, type, [&]<class A, class B>(type_tag<A>, type_tag<B>) {
+    with_engine<A, B, amx_instructions>([&]<class Engine>(type_tag<Engine>) {
+      packed.first.data = pack_whole<Engine, B>(q, memory, make_operand(source_as<B>(b), false),
+                                                b.first.rows, b.first.cols);
+    });
+  });
+  return packed;
+}
+
+}  // namespace
 
 template <>
-void gemm_on_cpu<architecture::TENON_CPU_ARCHITECTURE>(const queue& q,
-                                                       const gemm_problem& problem) {
-  run_gemm<cpu_route<true>>(q, problem);
+cpu_entries entries_for<target>() {
+  return {multiply, pack};
 }
 
 }  // namespace tenon::detail

@@ -1,10 +1,17 @@
 // On a CPU the generic pipeline runs only when forced, so one portable copy is enough.
+#include "targets/copies.hpp"
 #include "targets/run_gemm.hpp"
 
 namespace tenon::detail {
 
-void generic_gemm_on_cpu(const queue& q, const gemm_problem& problem) {
-  run_gemm<cpu_route<false>>(q, problem);
+generic_entries generic_entries_on_cpu() {
+  return {[](const queue& q, const gemm_problem& problem) {
+            with_kernel_type(problem.type, [&]<class T>(type_tag<T>) {
+              if constexpr (!std::is_same_v<T, either_fp8>)
+                run_gemm<T, T, cpu_route<false>>(q, problem);
+            });
+          },
+          prepare_for_generic<cpu_launcher>};
 }
 
 }  // namespace tenon::detail

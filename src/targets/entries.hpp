@@ -5,13 +5,63 @@
 
 namespace tenon::detail {
 
+/// Whether the library compiles a type's kernels for an instruction set: only where it adds to what
+/// a plainer one has.
+constexpr bool has_kernels(architecture arch, matrix_type type) {
+  const bool integer = type == matrix_type::sint8 || type == matrix_type::uint8;
+  const bool as_bf16 =
+      type == matrix_type::bf16 || type == matrix_type::fp8_e4m3 || type == matrix_type::fp8_e5m2;
+  switch (arch) {
+    case architecture::avx2_vnni:
+    case architecture::avx512_vnni:
+    case architecture::neon_dot: return integer;
+    case architecture::avx512_bf16: return as_bf16;
+    case architecture::amx: return integer || as_bf16;
+    default: return true;
+  }
+}
+
+struct cpu_entries {
+  void (*gemm)(const queue& q, const gemm_problem& problem);
+  general_matrix (*pack)(const queue& q, const general_matrix& b, matrix_type type);
+};
+
 template <architecture Arch>
-void gemm_on_cpu(const queue& q, const gemm_problem& problem);
+cpu_entries entries_for();
 
-void generic_gemm_on_cpu(const queue& q, const gemm_problem& problem);
+/// The generic pipeline takes no fp8, and 8-bit integers only K-major. `prepare` makes the copy
+/// that it does take, or gives the operand back.
+struct generic_entries {
+  void (*gemm)(const queue& q, const gemm_problem& problem);
+  general_matrix (*prepare)(const queue& q, operand_copy& memory, const tile_schedule& schedule,
+                            const general_matrix& from, bool is_a);
+};
 
-/// One compilation a type, so that they can be built side by side.
-template <matrix_type Type>
-void gemm_on_cuda(const queue& q, const gemm_problem& problem, pipeline_choice pipeline);
+generic_entries generic_entries_on_cpu();
+
+// One compilation a type, so that they can be built side by side. T may be an `either`.
+template <class T>
+void gemm_on_hopper(const queue& q, const gemm_problem& problem);
+template <class T>
+void generic_gemm_on_cuda(const queue& q, const gemm_problem& problem);
+
+general_matrix prepare_on_cuda(const queue& q, operand_copy& memory, const tile_schedule& schedule,
+                               const general_matrix& from, bool is_a);
+general_matrix pack_on_cuda(const queue& q, const general_matrix& b, matrix_type type);
+
+/// Calls f(type_tag) with the type whose GPU kernels multiply `type`.
+template <class F>
+void with_kernel_type(matrix_type type, F f) {
+  switch (type) {
+    case matrix_type::fp64: return f(type_tag<double>{});
+    case matrix_type::fp32: return f(type_tag<float>{});
+    case matrix_type::tf32: return f(type_tag<precision::tf32>{});
+    case matrix_type::bf16: return f(type_tag<bfloat16>{});
+    case matrix_type::fp16: return f(type_tag<half>{});
+    case matrix_type::sint8:
+    case matrix_type::uint8: return f(type_tag<either_integer>{});
+    default: return f(type_tag<either_fp8>{});
+  }
+}
 
 }  // namespace tenon::detail

@@ -1,34 +1,47 @@
 // The GEMM body, given a problem's operands. Each target compiles this with its own flags.
 #pragma once
 
+#include <cmath>
 #include <type_traits>
 
 #include "targets/entries.hpp"
 #include "tenon/block/for_each_tile.hpp"
-#include "tenon/kernels/epilogues.hpp"
 #include "tenon/kernels/gemm.hpp"
 
 namespace tenon::detail {
 inline namespace TENON_TARGET {
 
-template <class T, class Route>
-void run_gemm_as(const queue& q, const gemm_problem& p) {
-  using sum = sum_type<T>;
-  using epilogue = std::conditional_t<std::is_same_v<T, sum>, linear_combination<sum, T>,
-                                      linear_combination<sum, sum, T>>;
-  const gemm_body<epilogue> body{{static_cast<sum>(p.alpha), static_cast<sum>(p.beta), p.c, p.d}};
-  for_each_tile(q, tile_schedule{p.d.rows, p.d.cols, p.a.cols}, p.a.as<const T>(),
-                p.b.as<const T>(), body, Route{});
+template <class Value>
+epilogue_scalars<Value> scalars_as(epilogue_scalars<double> from) {
+  if constexpr (std::is_integral_v<Value>) {
+    from.least = std::ceil(from.least);
+    from.most = std::floor(from.most);
+  }
+  return {convert<Value>(from.alpha),
+          {convert<Value>(from.weights[0]), convert<Value>(from.weights[1])},
+          convert<Value>(from.least),
+          convert<Value>(from.most),
+          convert<Value>(from.output_scale)};
 }
 
-template <class Route>
-void run_gemm(const queue& q, const gemm_problem& p) {
-  switch (p.a.type) {
-    case matrix_type::fp64: return run_gemm_as<double, Route>(q, p);
-    case matrix_type::bf16: return run_gemm_as<bfloat16, Route>(q, p);
-    case matrix_type::fp16: return run_gemm_as<half, Route>(q, p);
-    default: return run_gemm_as<float, Route>(q, p);
+template <class T>
+auto source_as(const general_matrix& matrix) {
+  if constexpr (std::is_same_v<T, precision::tf32>) {
+    return as_tf32(general_view<const float>{matrix});
+  } else {
+    return general_view<const T>{matrix};
   }
+}
+
+template <class A, class B, class Route>
+void run_gemm(const queue& q, const gemm_problem& p) {
+  using epilogue = fused_epilogue<sum_type<first_of<A>>>;
+  const gemm_body<epilogue> body{
+      {p.matrices, scalars_as<typename epilogue::real>(p.scalars),
+       std::is_integral_v<first_of<A>> ? scalars_as<std::int32_t>(p.scalars)
+                                       : epilogue_scalars<std::int32_t>{},
+       p.activation, p.scalars.least != -INFINITY || p.scalars.most != INFINITY, p.zero_point}};
+  for_each_tile(q, p.schedule, source_as<A>(p.a), source_as<B>(p.b), body, Route{});
 }
 
 }  // namespace TENON_TARGET

@@ -36,6 +36,77 @@ TEST(gemm_cases, any_size_may_be_zero) {
                        matrix_view<float>{nullptr, 0, 0}));
 }
 
+TEST(gemm_cases, a_group_may_hold_empty_problems) {
+  const matrix<half> ones(130, 130, all(1));
+  const matrix_view<const half> no_columns{nullptr, 3, 0}, no_rows{nullptr, 0, 4};
+  for (const double beta : {0, 2}) {
+    matrix<float> first(130, 130, all(1)), middle(3, 4, all(5)), last(130, 130, all(2));
+    const matrix_view<float> nothing{nullptr, 0, 0};
+    grouped_gemm(test_queue(),
+                 {{ones.view(), ones.view(), first.view(), first.view()},
+                  {no_columns, no_rows, middle.view(), middle.view()},
+                  {no_rows, matrix_view<const half>{nullptr, 4, 0}, nothing, nothing},
+                  {ones.view(), ones.view(), last.view(), last.view()}},
+                 {.beta = beta});
+    EXPECT_TRUE(holds(first, all(130 + beta)));
+    EXPECT_TRUE(holds(middle, all(5 * beta)));
+    EXPECT_TRUE(holds(last, all(130 + 2 * beta)));
+  }
+  EXPECT_NO_THROW(grouped_gemm(test_queue(), {}));
+}
+
+TEST(gemm_cases, a_large_batch_is_not_bound_by_a_grid) {
+  constexpr index_t count = 70000;
+  const matrix<float> a(count, 2, [](index_t row, index_t col) { return col == 0 ? row : 1; });
+  const matrix<float> b(2 * count, 1, [](index_t row, index_t) { return 2 - row % 2; });
+  matrix<float> d(count, 1, all(0));
+  gemm(test_queue(), matrix_view<float>{a.view().data, 1, 2},
+       matrix_view<float>{b.view().data, 2, 1}, matrix_view<float>{d.view().data, 1, 1},
+       {.batch = {count, 2, 2, 1}});
+  EXPECT_TRUE(holds(d, [](index_t row, index_t) { return 2 * row + 1; }));
+}
+
+/// Three lines of 1, 2 and 3, which each operand in turn takes as its rows or as its batch.
+TEST(gemm_cases, offsets_of_bytes_pass_two_to_the_31) {
+  const queue& q = test_queue();
+  constexpr index_t stride = (index_t{1} << 30) + 8;
+  const buffer<std::int8_t> wide(q, 2 * stride + 16);
+  for (int row = 0; row < 3; ++row) {
+    q.copy(wide.data() + row * stride,
+           std::vector<std::int8_t>(4, static_cast<std::int8_t>(row + 1)).data(), 4);
+    q.wait();
+  }
+  const matrix_view<std::int8_t> lines{wide.data(), 3, 4, stride, 1}, line{wide.data(), 1, 4};
+  const matrix<std::int8_t> ones(4, 1, all(1));
+  const auto expect_fours = [&](auto multiply) {
+    matrix<std::int32_t> d(3, 1, all(0));
+    multiply(d.view());
+    EXPECT_TRUE(holds(d, [](index_t row, index_t) { return 4 * (row + 1); }));
+  };
+  expect_fours([&](auto d) { gemm(q, lines, ones.view(), d); });
+  expect_fours(
+      [&](auto d) { gemm(q, ones.view().transposed(), lines.transposed(), d.transposed()); });
+  expect_fours([&](auto d) {
+    gemm(q, line, ones.view(), matrix_view<std::int32_t>{d.data, 1, 1},
+         {.batch = {3, stride, 0, 1}});
+  });
+
+  const matrix_view<std::int8_t> c{wide.data(), 3, 1, stride, 1},
+      d{wide.data() + 8, 3, 1, stride, 1};
+  gemm(q, lines, ones.view(), d, {.beta = 1, .c = c});
+  gemm(q, line, ones.view(), matrix_view<std::int8_t>{d.data + 1, 1, 1},
+       {.beta = 2,
+        .c = matrix_view<std::int8_t>{c.data, 1, 1},
+        .batch = {3, stride, 0, stride, stride}});
+  for (int row = 0; row < 3; ++row) {
+    std::array<std::int8_t, 2> found{};
+    q.copy(found.data(), &d(row, 0), 2);
+    q.wait();
+    EXPECT_EQ(found[0], 5 * (row + 1));
+    EXPECT_EQ(found[1], 6 * (row + 1));
+  }
+}
+
 TEST(gemm_cases, offsets_pass_two_to_the_31) {
   const queue& q = test_queue();
   constexpr index_t stride = (index_t{1} << 30) + 8;
@@ -61,20 +132,60 @@ TEST(gemm_cases, scales_apply_once_to_a_split_sum) {
   constexpr index_t k = 65536;
   const matrix<bfloat16> a(1, k, all(1));
   const matrix<bfloat16> b(k, 1, [](index_t row, index_t) { return row < k / 2 ? 2 : -1; });
+  const matrix<float> bias(1, 1, all(1));
   for (const pipeline_choice pipeline : {pipeline_choice::automatic, pipeline_choice::generic}) {
-    matrix<float> d(1, 1, all(3));
-    gemm(test_queue(), a.view(), b.view(), d.view(), {0.5, 2, d.view(), pipeline});
-    EXPECT_TRUE(holds(d, all(16390)));
+    for (const int splits : {0, 1, 2, 7, 100000}) {
+      if (pipeline == pipeline_choice::generic && splits > 1 && splits != 7) continue;
+      matrix<float> d(1, 1, all(3));
+      gemm(test_queue(), a.view(), b.view(), d.view(),
+           {.alpha = 0.5,
+            .beta = 2,
+            .c = d.view(),
+            .pipeline = pipeline,
+            .bias = bias.view(),
+            .activation = activation::relu,
+            .splits = splits});
+      EXPECT_TRUE(holds(d, all(16391))) << splits << " parts";
+    }
   }
 }
 
-TEST(gemm_cases, f32_is_not_tf32) {
+TEST(gemm_cases, f32_is_tf32_only_on_request) {
   const matrix<float> a(256, 256, all(1 + 0x1p-20));
   const matrix<float> identity(256, 256,
                                [](index_t row, index_t col) { return row == col ? 1 : 0; });
   matrix<float> d(256, 256, all(0));
   gemm(test_queue(), a.view(), identity.view(), d.view());
   EXPECT_TRUE(holds(d, all(1 + 0x1p-20)));
+  gemm(test_queue(), a.view(), identity.view(), d.view(), {.precision = float_precision::tf32});
+  EXPECT_TRUE(holds(d, all(1)));
+}
+
+TEST(gemm_cases, tf32_rounds_to_nearest) {
+  const matrix<float> x(8, 8, all(1 + 0x1p-10 - 0x1p-20));
+  for (const pipeline_choice pipeline : {pipeline_choice::automatic, pipeline_choice::generic}) {
+    matrix<float> d(8, 8, all(0));
+    gemm(test_queue(), x.view(), x.view(), d.view(),
+         {.pipeline = pipeline, .precision = float_precision::tf32});
+    EXPECT_TRUE(holds(d, all(8 * (1 + 0x1p-10) * (1 + 0x1p-10))));
+  }
+}
+
+TEST(gemm_cases, bytes_never_saturate) {
+  const matrix<std::uint8_t> a(1, 2, all(255));
+  const matrix<std::int8_t> b(2, 2, [](index_t, index_t col) { return col == 0 ? 127 : -128; });
+  matrix<std::int32_t> d(1, 2, all(0));
+  gemm(test_queue(), a.view(), b.view(), d.view());
+  EXPECT_EQ(d.fetch().allocation(), (std::vector<std::int32_t>{64770, -65280}));
+}
+
+TEST(gemm_cases, small_fp8_terms_count_after_a_large_one) {
+  const matrix<fp8_e4m3> a(1, 65536, [](index_t, index_t col) { return col == 0 ? 256 : 1; });
+  for (const int splits : {0, 1}) {
+    matrix<float> d(1, 1, all(0));
+    gemm(test_queue(), a.view(), a.view().transposed(), d.view(), {.splits = splits});
+    EXPECT_NEAR(static_cast<double>(d.fetch()(0, 0)), 131071, 0.002 * 131071);
+  }
 }
 
 TEST(gemm_cases, sums_are_kept_in_f32) {
@@ -89,21 +200,21 @@ TEST(gemm_cases, sums_are_kept_in_f32) {
   EXPECT_TRUE(holds(count, all(4096)));
 }
 
-template <class T>
+template <class T, class D = T>
 void check_against_guards(index_t m, index_t n, index_t k) {
-  const guarded_memory for_a(m * k * sizeof(T)), for_b(k * n * sizeof(T)), for_d(m * n * sizeof(T));
+  const guarded_memory for_a(m * k * sizeof(T)), for_b(k * n * sizeof(T)), for_d(m * n * sizeof(D));
   const matrix_view<T> a{for_a.tail<T>(m * k), m, k};
   const matrix_view<T> b{for_b.tail<T>(k * n), k, n};
-  const matrix_view<T> d{for_d.tail<T>(m * n), m, n};
+  const matrix_view<D> d{for_d.tail<D>(m * n), m, n};
   std::fill_n(a.data, m * k, T(1));
   std::fill_n(b.data, k * n, T(1));
   for (int form = 0; form < 8; ++form) {
-    std::fill_n(d.data, m * n, T(0));
+    std::fill_n(d.data, m * n, D(0));
     gemm(test_queue(), (form & 1) != 0 ? matrix_view<T>{a.data, m, k, 1, m} : a,
          (form & 2) != 0 ? matrix_view<T>{b.data, k, n, 1, k} : b, d,
          {1, 1, d, (form & 4) != 0 ? pipeline_choice::generic : pipeline_choice::automatic});
     test_queue().wait();
-    EXPECT_EQ(std::count(d.data, d.data + m * n, T(k)), m * n) << "form " << form;
+    EXPECT_EQ(std::count(d.data, d.data + m * n, D(k)), m * n) << "form " << form;
   }
 }
 
@@ -114,6 +225,9 @@ TEST(gemm_cases, nothing_outside_the_operands_is_touched) {
   check_against_guards<float>(33, 37, 35);
   check_against_guards<float>(5, 40, 9);
   check_against_guards<double>(33, 37, 35);
+  check_against_guards<std::int8_t, std::int32_t>(33, 37, 35);
+  check_against_guards<std::uint8_t, std::uint8_t>(16, 48, 80);
+  check_against_guards<fp8_e4m3, bfloat16>(33, 37, 35);
 }
 
 TEST(gemm_cases, strides_may_be_negative_or_zero) {
@@ -123,6 +237,13 @@ TEST(gemm_cases, strides_may_be_negative_or_zero) {
   EXPECT_EQ(d.fetch().allocation(), (std::vector<float>{15, 22, 7, 10}));
   gemm(test_queue(), matrix_view<float>{x.view().data, 2, 2, 0, 1}, x.view(), d.view());
   EXPECT_EQ(d.fetch().allocation(), (std::vector<float>{7, 10, 7, 10}));
+}
+
+TEST(gemm_cases, d_may_be_c) {
+  const matrix<float> ones(300, 300, all(1));
+  matrix<float> d(300, 300, all(1));
+  gemm(test_queue(), ones.view(), ones.view(), d.view(), {.beta = 1, .c = d.view()});
+  EXPECT_TRUE(holds(d, all(301)));
 }
 
 TEST(gemm_cases, an_infinity_reaches_only_its_own_row_and_column) {

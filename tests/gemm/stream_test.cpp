@@ -2,42 +2,106 @@
 #include <cuda_runtime_api.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <array>
+
+#include "support/errors.hpp"
 #include "support/expect.hpp"
-#include "tenon/gemm.hpp"
+#include "tenon/gemm_plan.hpp"
 
 namespace tenon::test {
 namespace {
 
-/// The odd depth needs a repacked copy, and the long one a split, so capture meets scratch memory
-/// too.
-TEST(gemm_stream, runs_there_and_can_be_captured) {
-  if (test_queue().kind() != device_kind::cuda) GTEST_SKIP() << "needs CUDA";
-  cudaStream_t stream = nullptr;
-  ASSERT_EQ(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), cudaSuccess);
-  for (const index_t k : {64, 8191}) {
-    const queue side("cuda", {.stream = stream});
-    EXPECT_EQ(side.stream(), stream);
-    const matrix<half> a(64, k, all(2)), threes(64, k, all(3)), ones(k, 64, all(1));
-    matrix<float> d(64, 64, all(0));
-    gemm(side, a.view(), ones.view(), d.view());
-    side.wait();
-    EXPECT_TRUE(holds(d, all(2.0 * static_cast<double>(k))));
-
-    cudaGraph_t graph = nullptr;
-    cudaGraphExec_t replay = nullptr;
-    ASSERT_EQ(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), cudaSuccess);
-    gemm(side, a.view(), ones.view(), d.view());
-    ASSERT_EQ(cudaStreamEndCapture(stream, &graph), cudaSuccess);
-    ASSERT_EQ(cudaGraphInstantiate(&replay, graph, 0), cudaSuccess);
-    side.copy(a.view().data, threes.view().data, static_cast<std::size_t>(64 * k));
-    ASSERT_EQ(cudaGraphLaunch(replay, stream), cudaSuccess);
-    side.wait();
-    EXPECT_TRUE(holds(d, all(3.0 * static_cast<double>(k))));
-    cudaGraphExecDestroy(replay);
-    cudaGraphDestroy(graph);
+class gemm_stream : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (test_queue().kind() != device_kind::cuda) GTEST_SKIP() << "needs CUDA";
+    ASSERT_EQ(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), cudaSuccess);
   }
-  EXPECT_EQ(cudaStreamDestroy(stream), cudaSuccess)
-      << "a queue must leave the caller's stream alive";
+
+  void TearDown() override {
+    if (stream == nullptr) return;
+    EXPECT_EQ(cudaStreamDestroy(stream), cudaSuccess)
+        << "a queue must leave the caller's stream alive";
+  }
+
+  template <class Work>
+  cudaGraph_t capture(Work work) const {
+    cudaGraph_t graph = nullptr;
+    EXPECT_EQ(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), cudaSuccess);
+    work();
+    EXPECT_EQ(cudaStreamEndCapture(stream, &graph), cudaSuccess);
+    return graph;
+  }
+
+  /// prepare(queue, a, b, d) gives a function that multiplies. It runs once, and once more from a
+  /// graph after A has changed. The odd depth needs a repacked copy, and being long, a split.
+  template <class Prepare>
+  void check_replay(bool may_allocate, Prepare prepare) const {
+    for (const index_t k : {64, 8191}) {
+      const queue side("cuda", {.stream = stream});
+      EXPECT_EQ(side.stream(), stream);
+      const matrix<half> a(64, k, all(2)), threes(64, k, all(3)), ones(k, 64, all(1));
+      matrix<float> d(64, 64, all(0));
+      auto multiply = prepare(side, a.view(), ones.view(), d.view());
+      cudaGraph_t graph = capture([&] { multiply(); });
+      multiply();
+      side.wait();
+      EXPECT_TRUE(holds(d, all(2.0 * static_cast<double>(k))));
+
+      EXPECT_TRUE(may_allocate || !allocates(graph));
+      cudaGraphExec_t replay = nullptr;
+      ASSERT_EQ(cudaGraphInstantiate(&replay, graph, 0), cudaSuccess);
+      side.copy(a.view().data, threes.view().data, static_cast<std::size_t>(64 * k));
+      ASSERT_EQ(cudaGraphLaunch(replay, stream), cudaSuccess);
+      side.wait();
+      EXPECT_TRUE(holds(d, all(3.0 * static_cast<double>(k))));
+      cudaGraphExecDestroy(replay);
+      cudaGraphDestroy(graph);
+    }
+  }
+
+  static bool allocates(cudaGraph_t graph) {
+    std::array<cudaGraphNode_t, 32> nodes{};
+    std::size_t count = nodes.size();
+    EXPECT_EQ(cudaGraphGetNodes(graph, nodes.data(), &count), cudaSuccess);
+    return std::any_of(nodes.begin(), nodes.begin() + count, [](cudaGraphNode_t node) {
+      cudaGraphNodeType type{};
+      return cudaGraphNodeGetType(node, &type) != cudaSuccess || type == cudaGraphNodeTypeMemAlloc;
+    });
+  }
+
+  static auto runner(gemm_plan plan) {
+    plan.initialize();
+    return [own = std::move(plan)]() mutable { own.run(); };
+  }
+
+  cudaStream_t stream = nullptr;
+};
+
+TEST_F(gemm_stream, captures_a_call) {
+  check_replay(true,
+               [](const queue& q, auto a, auto b, auto d) { return [=] { gemm(q, a, b, d); }; });
+}
+
+TEST_F(gemm_stream, captures_plans_of_every_form) {
+  const matrix<std::int32_t> rows(64, 1, [](index_t row, index_t) { return 63 - row; });
+  const index_list list{rows.view().data, 64};
+  check_replay(false, [&](const queue& q, auto a, auto b, auto d) {
+    return runner(gemm_plan(q, a, packed_matrix(q, b), d, {.gather_a = list, .scatter_d = list}));
+  });
+  check_replay(false, [](const queue& q, auto a, auto b, auto d) {
+    return runner(gemm_plan(q, {{a, b, d}}));
+  });
+}
+
+TEST_F(gemm_stream, refuses_to_capture_a_group_without_a_plan) {
+  const queue side("cuda", {.stream = stream});
+  const matrix<float> x(8, 8, all(1)), d(8, 8, all(0));
+  cudaGraphDestroy(capture([&] {
+    EXPECT_TRUE(
+        fails_with("gemm_plan", [&] { grouped_gemm(side, {{x.view(), x.view(), d.view()}}); }));
+  }));
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "support/matrix.hpp"
-#include "tenon/gemm.hpp"
+#include "tenon/gemm_plan.hpp"
 
 namespace tenon::test {
 namespace {
@@ -41,7 +41,7 @@ TEST(gemm_threads, serve_many_callers_at_once) {
   const queue q("cpu", {.threads = 2});
   std::atomic<int> right = 0;
   const auto call = [&](int caller) {
-    for (int i = 0; i < 5; ++i) right += multiplies(q, 200, static_cast<float>(caller)) ? 1 : 0;
+    for (int i = 0; i < 100; ++i) right += multiplies(q, 200, static_cast<float>(caller)) ? 1 : 0;
   };
   {
     std::vector<std::jthread> callers;
@@ -50,7 +50,32 @@ TEST(gemm_threads, serve_many_callers_at_once) {
   }
 #pragma omp parallel for num_threads(16)
   for (int caller = 0; caller < 16; ++caller) call(caller);
-  EXPECT_EQ(right, 2 * 16 * 5);
+  EXPECT_EQ(right, 2 * 16 * 100);
+}
+
+/// They share a packed B, and each call's threads share slabs and the parts of a split K.
+TEST(gemm_threads, share_a_packed_matrix_among_callers) {
+  const queue q("cpu", {.threads = 3});
+  constexpr index_t m = 100, n = 700, k = 600;
+  const std::vector<bfloat16> ones(k * n, 1);
+  const packed_matrix b(q, matrix_view<const bfloat16>{ones.data(), k, n});
+  std::atomic<index_t> right = 0;
+  const auto call = [&](int caller) {
+    const std::vector<bfloat16> a(m * k, caller);
+    std::vector<float> d(m * n);
+    const matrix_view<float> result{d.data(), m, n};
+    gemm_plan plan(q, matrix_view<const bfloat16>{a.data(), m, k}, b, result,
+                   {.beta = 1, .c = result, .splits = caller % 3});
+    plan.initialize();
+    for (int i = 0; i < 3; ++i) plan.run();
+    right += std::ranges::count(d, static_cast<float>(3 * caller * k));
+  };
+  {
+    std::vector<std::jthread> callers;
+    callers.reserve(6);
+    for (int caller = 1; caller <= 6; ++caller) callers.emplace_back(call, caller);
+  }
+  EXPECT_EQ(right, 6 * m * n);
 }
 
 template <class T>
@@ -65,7 +90,8 @@ void expect_same_bits(index_t m, index_t n, index_t k) {
     matrix<float> d(m, n, all(0));
     const queue q =
         test_queue().kind() == device_kind::cpu ? queue("cpu", {.threads = threads}) : test_queue();
-    gemm(q, a.view(), b.view(), d.view(), {.alpha = 0.3, .beta = 0.7, .c = c.view()});
+    gemm(q, a.view(), b.view(), d.view(),
+         {.alpha = 0.3, .beta = 0.7, .c = c.view(), .activation = activation::gelu});
     if (first.empty()) first = d.fetch().allocation();
     EXPECT_TRUE(d.fetch().allocation() == first)
         << m << " x " << n << " x " << k << " on " << threads << " threads";

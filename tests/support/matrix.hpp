@@ -13,6 +13,17 @@ namespace tenon::test {
 struct placement {
   index_t row_stride, col_stride;
   index_t lead = 0;  ///< Unused elements before it, which spoil its alignment.
+
+  /// The place of element (0, 0), and the size of the allocation.
+  index_t first(index_t rows, index_t cols) const {
+    return lead + reach(rows, -row_stride) + reach(cols, -col_stride);
+  }
+  index_t span(index_t rows, index_t cols) const {
+    return first(rows, cols) + reach(rows, row_stride) + reach(cols, col_stride) + 1;
+  }
+  static index_t reach(index_t extent, index_t stride) {
+    return extent > 0 && stride > 0 ? (extent - 1) * stride : 0;
+  }
 };
 
 template <class T>
@@ -24,10 +35,8 @@ class matrix {
   /// Element (r, c) is value(r, c).
   template <class Value>
   matrix(index_t rows, index_t cols, placement place, Value value)
-      : first_(place.lead + reach(rows, -place.row_stride) + reach(cols, -place.col_stride)),
-        host_(static_cast<std::size_t>(first_ + reach(rows, place.row_stride) +
-                                       reach(cols, place.col_stride) + 1),
-              convert<T>(filler)),
+      : first_(place.first(rows, cols)),
+        host_(static_cast<std::size_t>(place.span(rows, cols)), convert<T>(filler)),
         device_(test_queue(), host_.size()),
         shape_(nullptr, rows, cols, place.row_stride, place.col_stride) {
     for (index_t i = 0; i < rows * cols; ++i)
@@ -64,10 +73,6 @@ class matrix {
   }
 
  private:
-  static index_t reach(index_t extent, index_t stride) {
-    return extent > 0 && stride > 0 ? (extent - 1) * stride : 0;
-  }
-
   template <class U>
   matrix_view<U> over(U* allocation) const {
     return {allocation + first_, shape_.rows, shape_.cols, shape_.row_stride, shape_.col_stride};

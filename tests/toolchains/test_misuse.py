@@ -39,8 +39,11 @@ MISTAKES = {
         f"matrix_params<{HOPPER}, float, float, float, float, 8, 8, 8> x;"
     ),
     "ldg reads a number": "struct s { int x; } x; ldg(&x);",
+    "or both 8-bit integers": (
+        "gemm(q, matrix_view<int8_t>{}, matrix_view<fp8_e4m3>{}, matrix_view<float>{});"
+    ),
     "D must be writable": (
-        "gemm(q, matrix_view<float>{}, matrix_view<float>{}, matrix_view<half>{});"
+        "gemm(q, matrix_view<float>{}, matrix_view<float>{}, matrix_view<const float>{});"
     ),
 }
 

@@ -60,6 +60,10 @@ struct queue_options {
 
 namespace detail {
 
+/// A plan goes through its call three times: to add up the scratch memory, to put the tables there,
+/// and to launch the kernels. Without a plan, a call does all at once.
+enum class plan_phase : int { none, sizing, initialising, running };
+
 /// One ordered stream of work on one device.
 class TENON_API device {
  public:
@@ -76,11 +80,21 @@ class TENON_API device {
   virtual void* allocate_scratch(std::size_t bytes) = 0;
   virtual void deallocate_scratch(void* memory) noexcept = 0;
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
+  /// Copies from host memory that is about to be freed, and to it with a wait. A graph could repeat
+  /// neither, so both throw while one is being captured.
+  virtual void upload(void* to, const void* from, std::size_t bytes) { copy(to, from, bytes); }
+  virtual void download(void* to, const void* from, std::size_t bytes) { copy(to, from, bytes); }
   virtual void zero(void* memory, std::size_t bytes) = 0;
   /// False if kernels on this device are known to be unable to read `memory`.
   virtual bool can_reach(const void* memory) const = 0;
   virtual void wait() = 0;
   virtual double time(function_ref<> work) = 0;
+
+  plan_phase phase() const { return phase_; }
+  bool runs_kernels() const { return phase_ == plan_phase::none || phase_ == plan_phase::running; }
+
+ protected:
+  plan_phase phase_ = plan_phase::none;
 };
 
 /// A family of GPUs.

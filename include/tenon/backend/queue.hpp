@@ -27,6 +27,9 @@ class TENON_API queue {
   /// `device` is "cpu", "cuda", "cuda:N", "hip" or "hip:N".
   explicit queue(std::string_view device = "cpu", const queue_options& options = {});
 
+  /// For the library's own use.
+  explicit queue(std::shared_ptr<detail::device> device) : device_(std::move(device)) {}
+
   const device_info& info() const { return device_->info(); }
   device_kind kind() const { return info().kind; }
   /// The cudaStream_t or hipStream_t that work goes to; null on a CPU.
@@ -101,29 +104,4 @@ class buffer {
   std::size_t size_;
 };
 
-namespace detail {
-
-/// Temporary device memory for the calls made while this object lives.
-class scratch {
- public:
-  explicit scratch(const queue& q) : device_(device_of(q)) {}
-  scratch(const scratch&) = delete;
-  scratch& operator=(const scratch&) = delete;
-  ~scratch() {
-    if (memory_ != nullptr) device_.deallocate_scratch(memory_);
-  }
-
-  /// Called at most once.
-  template <class T>
-  T* allocate(std::size_t count) {
-    memory_ = device_.allocate_scratch(checked_bytes(count, sizeof(T)));
-    return static_cast<T*>(memory_);
-  }
-
- private:
-  device& device_;
-  void* memory_ = nullptr;
-};
-
-}  // namespace detail
 }  // namespace tenon

@@ -50,7 +50,7 @@ struct gpu_route {
   template <class A, class B, class... Arguments>
   static void run(const queue& q, const Arguments&... arguments) {
 #ifdef TENON_CUDA_COMPILER
-    if constexpr (Tuned && has_hopper_pipeline<A, B>) {
+    if constexpr (Tuned) {
       if (run_hopper_pipeline<A, B>(q, arguments...)) return;
     }
     // f32 is bound by its arithmetic, and gains nothing from larger stages.
@@ -103,8 +103,8 @@ void for_each_tile(const queue& q, const Schedule& schedule, const SourceA& a, c
   static_assert(std::is_base_of_v<tile_schedule, Schedule>,
                 "tenon::for_each_tile: the schedule must be a tile_schedule, or derive from it.");
   static_assert(
-      detail::multiplies<A, B>,
-      "tenon::for_each_tile: the sources' value_types must both be double, float, half or "
+      detail::multiplies<detail::first_of<A>, detail::first_of<B>>,
+      "tenon::for_each_tile: the sources' value_types must both be double, float, tf32, half or "
       "bfloat16, or both 8-bit integers, or both fp8. Wrap one in tenon::converted<T>().");
   detail::check_schedule(schedule);
   const auto left = detail::make_operand(a, true);

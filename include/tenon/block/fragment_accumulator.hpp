@@ -51,10 +51,16 @@ class fragment_accumulator {
     }
   }
 
-  /// Piece by piece through local memory, in a real loop, so that f is compiled only a few times
-  /// over.
   template <class Group, class Destination, class F>
   TENON_INLINE void store(Group& group, const Destination& to, F& f) {
+    for_each_patch(group, takes_fours(to), [&](auto& patch) TENON_INLINE_LAMBDA {
+      patch.mapped(f).store(to, [](auto value) { return value; });
+    });
+  }
+
+  /// Piece by piece through local memory, in a real loop, so that f is compiled only once.
+  template <class Group, class F>
+  TENON_INLINE void for_each_patch(Group& group, bool in_fours, const F& f) {
     using piece = result_piece<value_type>;
     constexpr int across = Fragment::cols / piece::cols;
     constexpr int count = Fragment::rows / piece::rows * across;
@@ -73,7 +79,7 @@ class fragment_accumulator {
         keep_branch_apart<decltype(i)::value>();
       });
       group.item.sub_group_barrier();
-      staged.write(group.item, place, to, f);
+      staged.for_each_patch(group.item, place, in_fours, f);
     }
   }
 

@@ -3,6 +3,8 @@
 
 #include <type_traits>
 
+#include "tenon/block/either.hpp"
+#include "tenon/block/general_matrix.hpp"
 #include "tenon/block/sources.hpp"
 #include "tenon/core/layout.hpp"
 
@@ -17,11 +19,26 @@ struct operand {
 
   Lines lines;
   bool k_major;
+  bool is_second = false;  ///< Of an `either`.
 
   TENON_INLINE auto of_problem(index_t problem) const {
-    return operand<decltype(problem_of(lines, problem))>{problem_of(lines, problem), k_major};
+    return operand<decltype(problem_of(lines, problem))>{problem_of(lines, problem), k_major,
+                                                         is_second};
   }
 };
+
+/// Whether a view's elements are closest down its columns. A stride of 0 says nothing about that,
+/// nor does that of an axis with one element, unless it is 1.
+template <class View>
+TENON_HOST_INLINE bool lies_by_columns(const View& view) {
+  const auto distance = [](index_t stride, index_t extent) TENON_INLINE_LAMBDA {
+    return stride == 0 || (extent == 1 && stride != 1) ? highest_value<index_t>
+                                                       : max(stride, -stride);
+  };
+  const index_t down = distance(view.row_stride, view.rows);
+  const index_t across = distance(view.col_stride, view.cols);
+  return down < across || (down == across && view.rows > view.cols);
+}
 
 /// `rows_along_k` is true for A, and false for B.
 template <class Source>
@@ -36,16 +53,8 @@ TENON_HOST_INLINE operand<Source> make_operand(const Source& source, bool rows_a
 template <class T>
 TENON_HOST_INLINE operand<batched_view<const T>> make_operand(const batched_view<T>& source,
                                                               bool rows_along_k) {
-  // Lines run along the axis whose elements are closest. A stride of 0 says nothing about that, nor
-  // does that of an axis with one element, unless it is 1.
-  const auto distance = [](index_t stride, index_t extent) TENON_INLINE_LAMBDA {
-    return stride == 0 || (extent == 1 && stride != 1) ? highest_value<index_t>
-                                                       : max(stride, -stride);
-  };
-  matrix_view<const T> view = source.first;
-  const index_t down = distance(view.row_stride, view.rows);
-  const index_t across = distance(view.col_stride, view.cols);
-  const bool by_columns = down < across || (down == across && view.rows > view.cols);
+  const matrix_view<const T> view = source.first;
+  const bool by_columns = lies_by_columns(view);
   return {{by_columns ? view.transposed() : view, source.batch_stride}, rows_along_k != by_columns};
 }
 
@@ -55,9 +64,26 @@ TENON_HOST_INLINE operand<batched_view<const T>> make_operand(const matrix_view<
   return make_operand(addressable(source), rows_along_k);
 }
 
+template <class T>
+TENON_HOST_INLINE operand<general_view<T>> make_operand(const general_view<T>& source,
+                                                        bool rows_along_k) {
+  using element = std::remove_const_t<T>;
+  const general_matrix& matrix = source.matrix;
+  const bool by_columns = !matrix.is_indexed() && lies_by_columns(matrix.first);
+  return {{by_columns ? matrix.transposed() : matrix},
+          rows_along_k != by_columns,
+          !std::is_same_v<element, first_of<element>> &&
+              matrix.first.type == matrix_type_of<second_of<element>>};
+}
+
 template <class Source>
 TENON_HOST_INLINE auto make_operand(const transposed_source<Source>& source, bool rows_along_k) {
   return make_operand(source.source, !rows_along_k);
+}
+
+template <class Source>
+TENON_HOST_INLINE auto make_operand(const tf32_source<Source>& source, bool rows_along_k) {
+  return make_operand(source.source, rows_along_k);
 }
 
 /// The part of an operand that one stage takes, in the operand's own terms.

@@ -12,7 +12,7 @@ namespace tenon::detail {
 
 /// A tile size and its times, in any one unit.
 struct tile_costs {
-  int rows, cols, depth;
+  int rows, cols, depth, sum_bytes;
   double stage;     ///< Multiplying one stage.
   double part;      ///< Writing or reading a tile of sums once.
   double handover;  ///< What splitting costs at all: clearing counters, and fences.
@@ -24,7 +24,7 @@ struct split_choice {
 };
 
 /// The number of parts of K that finishes soonest when `units` jobs run at once, or the schedule's
-/// own.
+/// own as far as memory allows.
 TENON_API split_choice best_split(const tile_schedule& schedule, const tile_costs& costs,
                                   int units);
 
@@ -48,7 +48,7 @@ inline namespace TENON_TARGET {
 
 template <class Tiling>
 void report_pipeline(const char* name, const queue& q, matrix_type type, const Tiling& tiles) {
-  if (verbose()) {
+  if (verbose() && device_of(q).runs_kernels()) {
     report(q.info(), tiles.schedule,
            {name, architecture::TENON_CPU_ARCHITECTURE, type, tiles.tile_rows, tiles.tile_cols,
             tiles.depth, tiles.splits});

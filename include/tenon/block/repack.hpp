@@ -1,79 +1,51 @@
-// One pass that writes an operand out as aligned lines, for hardware that cannot read it as it is.
+// One pass that copies an operand, for hardware that cannot read it as it is.
 #pragma once
 
-#include "tenon/backend/launch.hpp"
-#include "tenon/block/operand.hpp"
-#include "tenon/block/schedule.hpp"
+#include <cstddef>
+
+#include "tenon/backend/scratch.hpp"
+#include "tenon/block/repack_kernels.hpp"
 
 namespace tenon::detail {
-inline namespace TENON_TARGET {
 
-/// A work-group copies up to `piece` elements from each of `sub_groups` lines.
-template <class Lines>
-struct repack_kernel {
-  using T = typename Lines::value_type;
-  static constexpr int sub_groups = 4;
-  static constexpr int piece = 1024;
-
-  Lines from;
-  batched_view<T> to;
-
-  template <class Item>
-  TENON_INLINE void operator()(const basic_work_group<Item>& group) const {
-    const Item& item = access::item(group);
-    const index_t first = static_cast<index_t>(group.get_group_id(0)) * piece;
-    const index_t line =
-        static_cast<index_t>(group.get_group_id(1)) * sub_groups + item.sub_group_index();
-    const auto problem = static_cast<index_t>(group.get_group_id(2));
-    if (line >= to.first.rows) return;
-    const auto source = problem_of(from, problem);
-    T* const out = to.of_problem(problem).address(line, 0);
-
-    Item::let_next_kernel_start();
-    if (first + piece <= to.first.cols) {
-      copy<Item, false>(source, out, line, first + item.lane() * together);
-    } else {
-      copy<Item, true>(source, out, line, first + item.lane() * together);
-    }
-  }
-
- private:
-  static constexpr int together = per_word<T>;
-
-  /// At the end of a line the last element is read again and again, which keeps the loads free of
-  /// branches.
-  template <class Item, bool AtEnd, class Source>
-  TENON_INLINE void copy(const Source& source, T* out, index_t line, index_t own) const {
-    constexpr int step = Item::lanes * together;
-    const auto last = static_cast<int>(min<index_t>(to.first.cols - 1 - own, piece));
-    // All loads before any store, since the compiler must assume that the two overlap.
-    aligned_array<T, together> words[piece / step];
-    TENON_UNROLL_ON_GPU
-    for (int i = 0; i < piece / Item::lanes; ++i) {
-      const int offset = i / together * step + i % together;
-      words[i / together].values[i % together] =
-          element_of(source, line, own + (AtEnd ? min(offset, last) : offset));
-    }
-    TENON_UNROLL_ON_GPU
-    for (int i = 0; i < piece / step; ++i) {
-      if (!AtEnd || i * step <= last) write_aligned(out + own + i * step, words[i]);
-    }
-  }
+/// The way of laying out a copy.
+struct copy_form {
+  bool is_a, k_major;
+  /// Whether each problem has a matrix of its own.
+  bool per_problem;
 };
 
-/// A dense copy of `problems` times `line_count` lines, each starting on 128 bytes.
-template <class Launcher, class Lines, class T = typename Lines::value_type>
-batched_view<const T> repack(const queue& q, scratch& memory, const Lines& lines,
-                             index_t line_count, index_t length, index_t problems) {
-  using kernel = repack_kernel<Lines>;
-  const index_t stride = round_up(length, 128 / sizeof(T));
-  T* const data = memory.allocate<T>(checked_bytes(problems * line_count, stride));
-  const batched_view<T> copy{{data, line_count, length, stride, 1}, line_count * stride};
-  Launcher::launch(
-      q, grid{ceil_div(length, kernel::piece), ceil_div(line_count, kernel::sub_groups), problems},
-      kernel{lines, copy}, {kernel::sub_groups});
-  return {copy.first, copy.batch_stride};
+/// The scratch memory of a copy.
+class TENON_API operand_copy {
+ public:
+  explicit operand_copy(const queue& q) : memory_(q), members_(q) {}
+
+  /// Room for lines that each start on 16 bytes or more. A schedule with `shapes_on_host` gets a
+  /// group. `first` has the schedule's full size.
+  general_matrix reserve(const tile_schedule& schedule, const copy_form& form, matrix_type type);
+
+ private:
+  scratch memory_;
+  scratch_table<any_view> members_;
+};
+
+/// Copies `from` to lines of `type`. Only if MayTurn can the form differ from its own orientation.
+template <class Launcher, bool MayTurn, class Lines>
+general_matrix repack(const queue& q, operand_copy& memory, const tile_schedule& schedule,
+                      const operand<Lines>& from, const copy_form& form, matrix_type type) {
+  const general_matrix copy = memory.reserve(schedule, form, type);
+  const auto launch = [&](const auto& kernel) {
+    Launcher::launch(q, kernel.groups(copy.first, form.per_problem ? schedule.problems : 1), kernel,
+                     kernel.options());
+  };
+  if constexpr (MayTurn) {
+    if (form.k_major != from.k_major) {
+      launch(transpose_kernel<Lines>{from.lines, {copy}});
+      return copy;
+    }
+  }
+  launch(repack_kernel<Lines>{from.lines, {copy}});
+  return copy;
 }
 
-}  // namespace TENON_TARGET
 }  // namespace tenon::detail

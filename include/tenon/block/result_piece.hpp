@@ -2,10 +2,8 @@
 // rows, so that an epilogue's loads and stores are wide and coalesced.
 #pragma once
 
-#include "tenon/backend/generic/plain_memory.hpp"
-#include "tenon/backend/generic/transfer.hpp"
+#include "tenon/block/lane_patch.hpp"
 #include "tenon/block/schedule.hpp"
-#include "tenon/block/sources.hpp"
 
 namespace tenon::detail {
 
@@ -29,92 +27,61 @@ struct result_piece {
     });
   }
 
-  /// to(row, col) = f(sum, row, col), for as much of the piece as lies in `place`.
-  template <class Item, class Destination, class F>
-  TENON_INLINE void write(const Item& item, const block_tile& place, const Destination& to,
-                          F& f) const {
-    using T = typename Destination::value_type;
-    if (place.rows >= rows && place.cols >= cols && takes_fours(to, place)) {
-      write_whole(item, place, to, f);
-      return;
-    }
-    const int height = min(place.rows, int{rows});
-    const int width = min(place.cols, int{cols});
-    TENON_NO_UNROLL
-    for (int col = item.lane(); col < width; col += Item::lanes) {
-      TENON_UNROLL_BY_FOUR
-      for (int row = 0; row < height; ++row) {
-        const T value = convert<T>(f(*at(row, col), place.row + row, place.col + col));
-        if (T* const out = to.address(place.row + row, place.col + col)) *out = value;
+  /// Calls f(patch) on this work-item's patches of what lies in `place`. Their columns are adjacent
+  /// if `in_fours`; otherwise those of neighbouring work-items are, for narrow accesses.
+  template <class Item, class F>
+  TENON_INLINE void for_each_patch(const Item& item, const block_tile& place, bool in_fours,
+                                   F& f) const {
+    constexpr int across = min(cols / 4, int{Item::lanes});
+    constexpr int down = Item::lanes / across;
+    const int col_step = in_fours ? 1 : across;
+    for (int sweep = 0; sweep < cols; sweep += across * 4) {
+      const int col = sweep + item.lane() % across * (in_fours ? 4 : 1);
+      const int width = in_fours ? place.cols - col : ceil_div(place.cols - col, across);
+      TENON_NO_UNROLL
+      for (int step = 0; step < rows; step += 4 * down) {
+        const int row = step + item.lane() / across;
+        if (row >= place.rows || col >= place.cols) break;
+        lane_patch<Sum, down> patch{
+            {place.row + row, place.col + col, ceil_div(place.rows - row, down), width, col_step},
+            {}};
+        read(patch, row, col, in_fours);
+        f(patch);
       }
     }
   }
 
  private:
   /// Columns are swizzled in eights, so that neighbouring rows fall into different banks.
-  TENON_INLINE Sum* at(int row, int col) const { return data + (row * cols + (col ^ row % 4 * 8)); }
-
-  template <class Destination>
-  TENON_INLINE static bool takes_fours(const Destination& to, const block_tile& place) {
-    if (step_of(to) != 1 || run_from(to, place.col, cols) != cols) return false;
-    if constexpr (is_dense<Destination>) {
-      using four = aligned_array<typename Destination::value_type, 4>;
-      return lines_aligned(to.address(place.row, place.col), to.first.row_stride, alignof(four));
-    }
-    return true;
+  TENON_INLINE Sum* at(int row, int col) const {
+    return data + (row * cols + (col ^ (row & 3) * 8));
   }
 
-  /// A work-item takes four neighbouring columns at a time. It computes a batch of those before it
-  /// stores any, so that the loads that f makes overlap.
-  template <class Item, class Destination, class F>
-  TENON_INLINE void write_whole(const Item& item, const block_tile& place, const Destination& to,
-                                F& f) const {
-    using T = typename Destination::value_type;
-    constexpr int across = min(cols / 4, int{Item::lanes});
-    constexpr int down = Item::lanes / across;
-    constexpr int batch = 4;
-    const int own_row = item.lane() / across;
-    const index_t first_row = place.row + own_row;
-    for (int sweep = 0; sweep < cols; sweep += across * 4) {
-      const int col = sweep + item.lane() % across * 4;
+  template <int Down>
+  TENON_INLINE void read(lane_patch<Sum, Down>& patch, int row, int col, bool in_fours) const {
+    if (in_fours) {
       TENON_UNROLL_ON_GPU
-      for (int step = 0; step < rows; step += batch * down) {
-        aligned_array<T, 4> results[batch];
+      for (int i = 0; i < 4; ++i) {
+        const auto four = read_aligned<aligned_array<Sum, 4>>(at(row + i * Down, col));
         TENON_UNROLL_ON_GPU
-        for (int i = 0; i < batch; ++i) {
-          const int row = step + i * down;
-          const auto sums =
-              read_aligned<aligned_array<Sum, 4>>(at(own_row + row % 4, col) + row / 4 * 4 * cols);
-          const auto result = [&](int e) {
-            return f(sums.values[e], first_row + row, place.col + col + e);
-          };
-          convert_two(results[i].values, result(0), result(1));
-          convert_two(results[i].values + 2, result(2), result(3));
-        }
-        TENON_UNROLL_ON_GPU
-        for (int i = 0; i < batch; ++i) {
-          const int row = step + i * down;
-          if constexpr (is_dense<Destination>) {
-            write_aligned(to.address(first_row, place.col) + col + row * to.first.row_stride,
-                          results[i]);
-          } else {
-            write_four(to.address(first_row + row, place.col + col), results[i]);
-          }
-        }
+        for (int j = 0; j < 4; ++j) patch.values[i][j] = four.values[j];
       }
-    }
-  }
-
-  template <class T>
-  TENON_INLINE static void write_four(T* out, const aligned_array<T, 4>& four) {
-    if (out == nullptr) return;
-    if (__builtin_expect(is_aligned(out, alignof(aligned_array<T, 4>)), 1)) {
-      write_aligned(out, four);
     } else {
       TENON_UNROLL_ON_GPU
-      for (int e = 0; e < 4; ++e) out[e] = four.values[e];
+      for (int i = 0; i < 16; ++i)
+        patch.values[i / 4][i % 4] = *at(row + i / 4 * Down, col + i % 4 * patch.place.col_step);
     }
   }
 };
+
+/// Whether a destination's rows may well take four results in one access.
+template <class Destination>
+TENON_INLINE bool takes_fours(const Destination& to) {
+  if constexpr (is_dense<Destination>) {
+    using four = aligned_array<typename Destination::value_type, 4>;
+    if (!lines_aligned(to.first.data, to.first.row_stride, alignof(four))) return false;
+  }
+  return step_of(to) == 1;
+}
 
 }  // namespace tenon::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <type_traits>
+#include <utility>
 
 #include "tenon/core/utility.hpp"
 
@@ -33,6 +34,9 @@ struct tile_schedule {
   /// Into how many parts to cut K, at most. The parts are added in order, before the epilogue. 0
   /// leaves it to the pipeline, which decides from the sizes and the device, never the threads.
   int splits = 0;
+  /// If `shape` is redefined: what it gives for each problem, in host memory. A GPU then spends no
+  /// time on tiles that do not exist, and shares out the others evenly.
+  const problem_shape* shapes_on_host = nullptr;
 
   /// The sizes of one problem of a group: at most m, n and k, and possibly 0.
   TENON_INLINE problem_shape shape(index_t /*problem*/) const { return {m, n, k}; }
@@ -52,6 +56,19 @@ template <class Schedule>
 inline constexpr bool is_uniform =
     std::is_same_v<decltype(&Schedule::shape), decltype(&tile_schedule::shape)>;
 
+inline index_t tiles_in(const problem_shape& shape, int rows, int cols) {
+  return ceil_div(shape.m, rows) * ceil_div(shape.n, cols);
+}
+
+inline index_t tiles_in(const tile_schedule& schedule, int rows, int cols) {
+  if (schedule.shapes_on_host == nullptr)
+    return schedule.problems * tiles_in(schedule.shape(0), rows, cols);
+  index_t count = 0;
+  for (index_t i = 0; i < schedule.problems; ++i)
+    count += tiles_in(schedule.shapes_on_host[i], rows, cols);
+  return count;
+}
+
 /// One work-group's job: a tile, and one part of K.
 struct tile_job {
   block_tile tile;
@@ -69,6 +86,9 @@ struct tiling {
   int tile_rows, tile_cols, depth;
   int splits;
   index_t down, across;
+  index_t tile_count;
+  /// Null, or the number of each problem's first tile when only those that exist are numbered.
+  const index_t* first_tiles = nullptr;
 
   TENON_HOST_INLINE tiling(const Schedule& whole, int rows, int cols, int stage_depth, int parts)
       : schedule(whole),
@@ -78,10 +98,22 @@ struct tiling {
         splits(
             static_cast<int>(max<index_t>(1, min<index_t>(parts, ceil_div(whole.k, stage_depth))))),
         down(ceil_div(whole.m, rows)),
-        across(ceil_div(whole.n, cols)) {}
+        across(ceil_div(whole.n, cols)),
+        tile_count(whole.problems * down * across) {}
 
-  TENON_INLINE index_t tile_count() const { return schedule.problems * down * across; }
-  TENON_INLINE index_t job_count() const { return tile_count() * splits; }
+  /// Table is a scratch_table.
+  template <class Table>
+  void leave_out_empty_tiles(Table& table) {
+    const problem_shape* const shapes = schedule.shapes_on_host;
+    if (is_uniform<Schedule> || shapes == nullptr) return;
+    index_t before = 0;
+    first_tiles = table.make(schedule.problems, [&](index_t problem) {
+      return std::exchange(before, before + tiles_in(shapes[problem], tile_rows, tile_cols));
+    });
+    tile_count = tiles_in(schedule, tile_rows, tile_cols);
+  }
+
+  TENON_INLINE index_t job_count() const { return tile_count * splits; }
 
   TENON_INLINE tile_job job(index_t problem, index_t i, index_t j, int part) const {
     const problem_shape shape = schedule.shape(problem);
@@ -107,14 +139,36 @@ struct tiling {
   /// Job number `number`, in an order that goes down bands of `band` tiles, column after column, so
   /// that the jobs in flight share operands in cache.
   TENON_INLINE tile_job job(index_t number, int band) const {
-    const index_t tile = number / splits;
-    const index_t problem = tile / (down * across);
-    const index_t in_problem = tile - problem * (down * across);
-    const index_t first = in_problem / (band * across) * band;
-    const index_t in_band = in_problem - first * across;
-    const index_t height = min<index_t>(band, down - first);
-    const index_t j = in_band / height;
-    return job(problem, first + in_band - j * height, j, static_cast<int>(number - tile * splits));
+    const auto part = static_cast<int>(take_digit(number, splits));
+    index_t problem = 0;
+    index_t in_problem = number;
+    index_t high = down;
+    index_t wide = across;
+    if (!is_uniform<Schedule> && first_tiles != nullptr) {
+      problem = problem_with(number);
+      in_problem -= first_tiles[problem];
+      high = ceil_div(schedule.shape(problem).m, tile_rows);
+      wide = ceil_div(schedule.shape(problem).n, tile_cols);
+    } else if (schedule.problems != 1) {
+      problem = number;
+      in_problem = take_digit(problem, down * across);
+    }
+    index_t j = take_digit(in_problem, band * wide);
+    const index_t first = in_problem * band;
+    const index_t i = first + take_digit(j, min<index_t>(band, high - first));
+    tile_job found = job(problem, i, j, part);
+    found.tile_number = number;
+    return found;
+  }
+
+ private:
+  /// The last problem that starts at or before a tile.
+  TENON_INLINE index_t problem_with(index_t tile) const {
+    index_t found = 0;
+    for (index_t left = schedule.problems; left > 1; left -= left / 2) {
+      if (first_tiles[found + left / 2] <= tile) found += left / 2;
+    }
+    return found;
   }
 };
 

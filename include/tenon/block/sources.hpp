@@ -62,6 +62,20 @@ transposed_source<Source> transposed(const Source& source) {
   return {source};
 }
 
+/// A source of floats that may be multiplied with only 11 significant bits of each.
+template <class Source>
+struct tf32_source {
+  static_assert(std::is_same_v<typename Source::value_type, float>,
+                "tenon::as_tf32: the source's value_type must be float.");
+  using value_type = precision::tf32;
+  Source source;
+};
+
+template <class Source>
+tf32_source<Source> as_tf32(const Source& source) {
+  return {source};
+}
+
 namespace detail {
 
 template <class S>
@@ -125,6 +139,29 @@ TENON_INLINE typename S::value_type element_of(const S& source, index_t row, ind
     return convert<T>(source(row, col));
   }
 }
+
+/// The elements of one row, whose address is looked up once if it is one run.
+template <class S, class = void>
+struct line_reader {
+  const S& source;
+  index_t row;
+
+  TENON_INLINE line_reader(const S& from, index_t line) : source(from), row(line) {}
+  TENON_INLINE auto operator()(index_t col) const { return element_of(source, row, col); }
+};
+
+template <class S>
+struct line_reader<S, std::enable_if_t<has_address<S> && !has_runs<S>>> {
+  using T = typename S::value_type;
+  const T* first;
+  index_t step;
+
+  TENON_INLINE line_reader(const S& from, index_t line)
+      : first(from.address(line, 0)), step(step_of(from)) {}
+  TENON_INLINE T operator()(index_t col) const {
+    return first != nullptr ? first[col * step] : T{};
+  }
+};
 
 /// A plain view in the form that pipelines take.
 template <class S>

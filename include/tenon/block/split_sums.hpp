@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "tenon/backend/generic/multiply.hpp"
-#include "tenon/backend/queue.hpp"
+#include "tenon/backend/scratch.hpp"
 #include "tenon/block/schedule.hpp"
 
 namespace tenon::detail {
@@ -26,7 +26,7 @@ struct split_sums {
                                int share_count, int tile_size)
       : splits(tiles.splits), shares(share_count), share_size(tile_size / share_count) {
     if (splits == 1) return;
-    const auto count = static_cast<std::size_t>(tiles.tile_count() * shares);
+    const auto count = static_cast<std::size_t>(tiles.tile_count * shares);
     const std::size_t counter_bytes = round_up(count * sizeof(int), 256);
     auto* bytes =
         memory.allocate<std::byte>(counter_bytes + count * splits * share_size * sizeof(Sum));

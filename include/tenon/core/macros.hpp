@@ -19,6 +19,8 @@
 #define TENON_INLINE TENON_DEVICE inline TENON_INLINE_LAMBDA
 #define TENON_HOST_INLINE inline TENON_INLINE_LAMBDA
 
+#define TENON_NO_INLINE __attribute__((noinline))
+
 #define TENON_API __attribute__((visibility("default")))
 
 /// TENON_UNROLL goes before a loop over an array of tiles, which stays in registers only if every

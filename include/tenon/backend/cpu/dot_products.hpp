@@ -35,6 +35,26 @@ struct dot_product<bfloat16, bfloat16> {
 };
 #endif
 
+/// The sum of two products of signed 16-bit numbers, in each place.
+TENON_HOST_INLINE word_vector dot_halves(word_vector a, word_vector b) {
+#if defined(TENON_AVX512) && defined(__AVX512BW__)
+  return word_vector(_mm512_madd_epi16(__m512i(a), __m512i(b)));
+#elif defined(TENON_AVX2)
+  return word_vector(_mm256_madd_epi16(__m256i(a), __m256i(b)));
+#else
+  const auto high = [](word_vector x) { return word_vector(int_vector(x) >> 16); };
+  return high(a << 16) * high(b << 16) + high(a) * high(b);
+#endif
+}
+
+/// Stops a compiler from regrouping an unrolled loop's integer sums, which takes more registers
+/// than there are.
+TENON_HOST_INLINE void keep_in_register([[maybe_unused]] word_vector& sums) {
+#if defined(TENON_AVX2) || defined(TENON_AVX512)
+  asm("" : "+v"(sums));
+#endif
+}
+
 #if defined(TENON_INT8_DOT) && defined(TENON_NEON)
 
 template <class A, class B>
@@ -80,14 +100,6 @@ TENON_HOST_INLINE word_vector widen_bytes(word_vector bytes) {
   return std::is_signed_v<T> ? word_vector(signed_halves(on_top) >> 8) : word_vector(on_top >> 8);
 }
 
-TENON_HOST_INLINE word_vector dot_halves(word_vector a, word_vector b) {
-#ifdef TENON_AVX512
-  return word_vector(_mm512_madd_epi16(__m512i(a), __m512i(b)));
-#else
-  return word_vector(_mm256_madd_epi16(__m256i(a), __m256i(b)));
-#endif
-}
-
 /// In 16 bits, because vpmaddubsw saturates: 2 × 255 × 127 does not fit its result.
 template <class A, class B>
 TENON_HOST_INLINE word_vector dot_bytes(word_vector sums, word_vector a, word_vector b) {
@@ -110,6 +122,29 @@ TENON_HOST_INLINE word_vector dot_bytes(word_vector sums, word_vector a, word_ve
   return sums;
 }
 
+#endif
+
+/// For bytes that were widened beforehand.
+template <>
+struct dot_product<std::int16_t, std::int16_t> {
+  static constexpr bool exists = true;
+  TENON_HOST_INLINE static word_vector mad(word_vector sums, word_vector a, word_vector b) {
+    sums += dot_halves(a, b);
+    keep_in_register(sums);
+    return sums;
+  }
+};
+
+/// The type that one instruction multiplies by the 8-bit B, or else int16_t.
+#if defined(TENON_INT8_DOT) && defined(TENON_NEON)
+template <class B>
+using byte_partner = B;
+#elif defined(TENON_INT8_DOT)
+template <class B>
+using byte_partner = std::conditional_t<std::is_signed_v<B>, std::uint8_t, std::int8_t>;
+#else
+template <class B>
+using byte_partner = std::int16_t;
 #endif
 
 template <class A, class B>

@@ -7,7 +7,7 @@
 #include "tenon/backend/cpu/threads.hpp"
 #include "tenon/backend/grid.hpp"
 #include "tenon/backend/groups.hpp"
-#include "tenon/backend/queue.hpp"
+#include "tenon/backend/scratch.hpp"
 
 #ifndef TENON_GPU_PASS
 namespace tenon::detail {
@@ -29,6 +29,7 @@ void cpu_launcher::launch(const queue& q, const grid& groups, const Kernel& kern
   scratch memory(q);
   std::byte* const all_local =
       local_bytes == 0 ? nullptr : memory.allocate<std::byte>(local_bytes * threads);
+  if (!device_of(q).runs_kernels()) return;
   work_counter work(count, threads);
 
   run_on_threads(threads, [&](int thread) {

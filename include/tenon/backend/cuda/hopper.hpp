@@ -83,6 +83,11 @@ __device__ inline void prefetch_map(const tensor_map& map) {
   asm volatile("prefetch.tensormap [%0];" : : "l"(&map) : "memory");
 }
 
+/// Goes before the use of a map in global memory, where another may have been cached.
+__device__ inline void acquire_map(const tensor_map& map) {
+  asm volatile("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" : : "l"(&map) : "memory");
+}
+
 /// Copies one box. What lies outside the array arrives as zeros.
 __device__ inline void tensor_load(std::uint32_t to, const tensor_map& map, std::uint32_t barrier,
                                    int offset, int line, int problem) {

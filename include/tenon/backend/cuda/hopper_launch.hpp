@@ -6,6 +6,7 @@
 
 #include "tenon/backend/cuda/hopper.hpp"
 #include "tenon/backend/gpu/launch.hpp"
+#include "tenon/core/matrix_type.hpp"
 
 #ifdef TENON_CUDA_COMPILER
 #include <cuda.h>
@@ -16,7 +17,7 @@ inline namespace TENON_TARGET {
 /// Lines of contiguous elements, for several problems. Strides count bytes.
 struct tensor_shape {
   const void* data;
-  int element_bytes;
+  matrix_type type;
   index_t length, lines, problems;
   index_t line_stride, problem_stride;
 
@@ -28,6 +29,17 @@ struct tensor_shape {
     return is_aligned(data, 16) && fits(line_stride, lines) && fits(problem_stride, problems);
   }
 };
+
+/// The copy engine moves bits, but for tf32, which it also rounds.
+inline CUtensorMapDataType copied_as(matrix_type type) {
+  if (type == matrix_type::tf32) return CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
+  switch (size_of(type)) {
+    case 1: return CU_TENSOR_MAP_DATA_TYPE_UINT8;
+    case 2: return CU_TENSOR_MAP_DATA_TYPE_UINT16;
+    case 4: return CU_TENSOR_MAP_DATA_TYPE_UINT32;
+    default: return CU_TENSOR_MAP_DATA_TYPE_UINT64;
+  }
+}
 
 /// A map whose boxes are `box_lines` lines of 128 bytes, swizzled.
 inline tensor_map make_tensor_map(const tensor_shape& shape, int box_lines) {
@@ -51,16 +63,13 @@ inline tensor_map make_tensor_map(const tensor_shape& shape, int box_lines) {
                               static_cast<cuuint64_t>(shape.problems)};
   const cuuint64_t strides[] = {stride(shape.line_stride, shape.lines),
                                 stride(shape.problem_stride, shape.problems)};
-  const cuuint32_t box[] = {static_cast<cuuint32_t>(128 / shape.element_bytes),
+  const cuuint32_t box[] = {static_cast<cuuint32_t>(128 / size_of(shape.type)),
                             static_cast<cuuint32_t>(box_lines), 1};
   const cuuint32_t steps[] = {1, 1, 1};
-  const CUtensorMapDataType type = shape.element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
-                                   : shape.element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
-                                                              : CU_TENSOR_MAP_DATA_TYPE_UINT32;
   CUtensorMap map;
   const CUresult status =
-      encode(&map, type, 3, const_cast<void*>(shape.data), sizes, strides, box, steps,
-             CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+      encode(&map, copied_as(shape.type), 3, const_cast<void*>(shape.data), sizes, strides, box,
+             steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
              CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (status != CUDA_SUCCESS) {
     throw error(
@@ -90,11 +99,9 @@ hopper_entry([[maybe_unused]] const __grid_constant__ Arguments arguments) {
 
 #undef TENON_HOPPER_BOUNDS
 
-/// Whether the device is a Hopper, and this program has its sm_90a code. The device must be
-/// current.
+/// Whether this program has sm_90a code for the current device, which is a Hopper.
 template <class Arguments>
-bool can_launch_on_hopper(const device_info& device) {
-  if (device.instruction_set != "sm_90") return false;
+bool can_launch_on_hopper() {
   static const bool compiled = [] {
     cudaFuncAttributes attributes{};
     check(cudaFuncGetAttributes(&attributes, hopper_entry<Arguments>), "loading a kernel");
@@ -108,6 +115,7 @@ void launch_on_hopper(const queue& q, int groups, int cluster_size, std::size_t 
                       const Arguments& arguments) {
   allow_local_memory(reinterpret_cast<const void*>(&hopper_entry<Arguments>), local_bytes,
                      q.info());
+  if (!device_of(q).runs_kernels()) return;
   cudaLaunchAttribute attributes[2] = {};
   attributes[0].id = cudaLaunchAttributeClusterDimension;
   attributes[0].val.clusterDim = {static_cast<unsigned>(cluster_size), 1, 1};

@@ -87,6 +87,10 @@ __device__ inline void pin(Sum (&sums)[Count]) {
   } else {                                    \
     TENON_WGMMA(types, "+f", ", 1, 1, 1, 1"); \
   }
+#define TENON_WGMMA_FOR(left, right, types, kind, flags)               \
+  if constexpr (std::is_same_v<A, left> && std::is_same_v<B, right>) { \
+    TENON_WGMMA(types, kind, flags);                                   \
+  }
 
 /// Starts d = a·b, plus d if Adds, with N = 2·Count. The first half of d is a thread's upper row.
 template <class A, class B, bool AKMajor, bool BKMajor, bool Adds, class Sum, int Count>
@@ -94,12 +98,24 @@ __device__ inline void wgmma(Sum (&d)[Count], std::uint64_t a, std::uint64_t b) 
   static_assert(Count == 32 || Count == 64 || Count == 128);
   if constexpr (std::is_same_v<A, bfloat16>) {
     TENON_WGMMA_16_BIT("k16.f32.bf16.bf16")
-  } else {
-    static_assert(std::is_same_v<A, half>);
+  } else if constexpr (std::is_same_v<A, half>) {
     TENON_WGMMA_16_BIT("k16.f32.f16.f16")
+  } else {
+    static_assert(AKMajor && BKMajor, "only 16-bit operands can be transposed");
+    using std::int8_t, std::uint8_t, precision::tf32;
+    TENON_WGMMA_FOR(tf32, tf32, "k8.f32.tf32.tf32", "+f", ", 1, 1")
+    TENON_WGMMA_FOR(int8_t, int8_t, "k32.s32.s8.s8", "+r", "")
+    TENON_WGMMA_FOR(int8_t, uint8_t, "k32.s32.s8.u8", "+r", "")
+    TENON_WGMMA_FOR(uint8_t, int8_t, "k32.s32.u8.s8", "+r", "")
+    TENON_WGMMA_FOR(uint8_t, uint8_t, "k32.s32.u8.u8", "+r", "")
+    TENON_WGMMA_FOR(fp8_e4m3, fp8_e4m3, "k32.f32.e4m3.e4m3", "+f", ", 1, 1")
+    TENON_WGMMA_FOR(fp8_e4m3, fp8_e5m2, "k32.f32.e4m3.e5m2", "+f", ", 1, 1")
+    TENON_WGMMA_FOR(fp8_e5m2, fp8_e4m3, "k32.f32.e5m2.e4m3", "+f", ", 1, 1")
+    TENON_WGMMA_FOR(fp8_e5m2, fp8_e5m2, "k32.f32.e5m2.e5m2", "+f", ", 1, 1")
   }
 }
 
+#undef TENON_WGMMA_FOR
 #undef TENON_WGMMA_16_BIT
 #undef TENON_WGMMA
 #undef TENON_WGMMA_OF

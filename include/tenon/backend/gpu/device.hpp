@@ -101,6 +101,18 @@ class gpu_device final : public device {
     check(TENON_GPU(MemcpyAsync)(to, from, bytes, TENON_GPU(MemcpyDefault), stream_), "a copy");
   }
 
+  // A copy from pageable memory has read it by the time that it returns.
+  void upload(void* to, const void* from, std::size_t bytes) override {
+    refuse_capture();
+    copy(to, from, bytes);
+  }
+
+  void download(void* to, const void* from, std::size_t bytes) override {
+    refuse_capture();
+    copy(to, from, bytes);
+    wait();
+  }
+
   void zero(void* memory, std::size_t bytes) override {
     const device_scope scope(info().ordinal);
     check(TENON_GPU(MemsetAsync)(memory, 0, bytes, stream_), "clearing memory");
@@ -158,6 +170,16 @@ class gpu_device final : public device {
                                          &kept_bytes),
           "setting up a memory pool");
     return known.emplace(ordinal, state).first->second;
+  }
+
+  void refuse_capture() const {
+    const device_scope scope(info().ordinal);
+    TENON_GPU(StreamCaptureStatus) status{};
+    check(TENON_GPU(StreamIsCapturing)(stream_, &status), "asking about the stream");
+    if (status == TENON_GPU(StreamCaptureStatusNone)) return;
+    throw error(error_kind::invalid_argument,
+                "tenon: a call with a group or an index list cannot be captured in a graph. "
+                "Initialise a gemm_plan beforehand, and capture its run().");
   }
 
   static std::string allocating(std::size_t bytes) {

@@ -101,6 +101,7 @@ void gpu_launcher::launch(const queue& q, const grid& groups, const Kernel& kern
   const device_scope scope(q.info().ordinal);
   const void* const entry = entry_for<Kernel>();
   allow_local_memory(entry, options.local_memory_bytes, q.info());
+  if (!device_of(q).runs_kernels()) return;
   const dim3 block(static_cast<unsigned>(options.sub_groups * q.info().sub_group_size));
 
   // The hardware's limits; HIP counts work-items, in 32 bits. A larger grid takes several launches.

@@ -5,47 +5,51 @@
 
 #include "tenon/backend/cpu/work_item.hpp"
 #include "tenon/block/cpu/engines.hpp"
-#include "tenon/block/sources.hpp"
+#include "tenon/block/cpu/plan.hpp"
+#include "tenon/block/cpu/row_patch.hpp"
 #include "tenon/block/split_sums.hpp"
 
 namespace tenon::detail {
 inline namespace TENON_TARGET {
 
-template <class T>
+template <class Engine>
 struct row_slab {
-  const T* data;
+  const typename Engine::left* data;
   index_t stride;
   int steps;
-};
-
-template <class T>
-struct panel_slab {
-  const T* data;
-  index_t line_stride, panel_stride;
+  bool flipped;
 };
 
 template <class Engine>
+struct panel_slab {
+  const typename Engine::right* data;
+  index_t line_stride, panel_stride;
+};
+
+/// `block` has a row for each of the tile's, and one more.
+template <class Sum>
 class cpu_group {
  public:
-  using sum = typename Engine::sum;
   class accumulator;
 
-  cpu_group(const tile_job& own, const split_sums<sum>& splits, sum* block, index_t stride)
+  cpu_group(const tile_job& own, const split_sums<Sum>& splits, Sum* block, index_t stride)
       : job(own), splits_(splits), block_(block), stride_(stride) {}
 
   const tile_job& job;
 
  private:
-  const split_sums<sum>& splits_;
-  sum* block_;
+  const split_sums<Sum>& splits_;
+  Sum* block_;
   index_t stride_;
   bool block_taken_ = false;
+
+  Sum* row(int number) const { return block_ + number * stride_; }
 };
 
-template <class Engine>
-class cpu_group<Engine>::accumulator {
+template <class Sum>
+class cpu_group<Sum>::accumulator {
  public:
-  using value_type = sum;
+  using value_type = Sum;
 
   explicit accumulator(cpu_group& group) {
     if (group.block_taken_)
@@ -53,12 +57,12 @@ class cpu_group<Engine>::accumulator {
     group.block_taken_ = true;
   }
 
-  void mad(cpu_group& group, const row_slab<typename Engine::left>& a,
-           const panel_slab<typename Engine::right>& b) {
+  template <class Engine>
+  void mad(cpu_group& group, const row_slab<Engine>& a, const panel_slab<Engine>& b) {
     const block_tile& tile = group.job.tile;
     typename Engine::product p{nullptr, a.stride, nullptr,       b.line_stride,
                                a.steps, nullptr,  group.stride_, empty_};
-    constexpr int word_bytes = sizeof(sum);
+    constexpr int word_bytes = sizeof(Sum);
     const int cache_lines = ceil_div(a.steps * word_bytes, 64);
     const int ahead_per_panel = ceil_div(cache_lines, ceil_div(tile.cols, Engine::cols));
     for (int row = 0; row < tile.rows; row += Engine::rows) {
@@ -76,9 +80,12 @@ class cpu_group<Engine>::accumulator {
                 reinterpret_cast<const char*>(p.a + (rows + i) * a.stride) + 64 * fetched, 0, 2);
           }
         }
-        p.sums = group.block_ + row * group.stride_ + col;
+        p.sums = group.row(row) + col;
         Engine::multiply(p, rows, min(int{Engine::cols}, tile.cols - col));
       }
+    }
+    if constexpr (sizeof(typename Engine::left) == 1) {
+      if (a.flipped) sum_excess(group, p, b);
     }
     empty_ = false;
   }
@@ -89,10 +96,13 @@ class cpu_group<Engine>::accumulator {
     const block_tile& tile = group.job.tile;
     if (empty_)
       std::memset(group.block_, 0,
-                  static_cast<std::size_t>(tile.rows * group.stride_) * sizeof(sum));
+                  static_cast<std::size_t>(tile.rows * group.stride_) * sizeof(Sum));
+    if constexpr (std::is_integral_v<Sum>) {
+      if (has_excess_) remove_excess(group);
+    }
     holds_total_ = group.splits_.combine(work_item(), group.job, 0, [&](auto f) {
       for (int row = 0; row < tile.rows; ++row) {
-        sum* const sums = group.block_ + row * group.stride_;
+        Sum* const sums = group.row(row);
         vector_loop(0, tile.cols, [&](index_t col) TENON_INLINE_LAMBDA {
           f(sums[col], row * index_t{tile.cols} + col);
         });
@@ -105,7 +115,7 @@ class cpu_group<Engine>::accumulator {
   void apply(cpu_group& group, F& f) {
     const block_tile tile = group.job.tile;
     for (int row = 0; row < tile.rows; ++row) {
-      sum* const sums = group.block_ + row * group.stride_;
+      Sum* const sums = group.row(row);
       // No promise of independence here: f may well add each element to one total.
       for (int col = 0; col < tile.cols; ++col) f(sums[col], tile.row + row, tile.col + col);
     }
@@ -113,30 +123,52 @@ class cpu_group<Engine>::accumulator {
 
   template <class Destination, class F>
   void store(cpu_group& group, const Destination& to, F f) {
-    using T = typename Destination::value_type;
-    const block_tile tile = group.job.tile;
-    const index_t step = step_of(to);
-    for (index_t row = tile.row; row < tile.row + tile.rows; ++row) {
-      for (int done = 0, run = 0; done < tile.cols; done += run) {
-        const index_t col = tile.col + done;
-        run = run_from(to, col, tile.cols - done);
-        const sum* const sums = group.block_ + (row - tile.row) * group.stride_ + done;
-        T* const out = to.address(row, col);
-        if (out == nullptr) continue;
-        const auto result = [&](index_t i) TENON_INLINE_LAMBDA {
-          return convert<T>(f(sums[i], row, col + i));
-        };
-        if (step == 1) {
-          vector_loop(0, run, [&](index_t i) TENON_INLINE_LAMBDA { out[i] = result(i); });
-        } else {
-          for (int i = 0; i < run; ++i) out[i * step] = result(i);
-        }
-      }
+    row_patch<Sum>{group.job.tile, group.block_, group.stride_}.store_by_place(to, f);
+  }
+
+  /// A real call, so that all engines share one copy of f.
+  template <class F>
+  TENON_NO_INLINE void for_each_patch(cpu_group& group, bool /*in_fours*/, const F& f) {
+    const block_tile& tile = group.job.tile;
+    const int height = max(1, 2048 / tile.cols);
+    for (int row = 0; row < tile.rows; row += height) {
+      row_patch<Sum> patch{
+          {tile.problem, tile.row + row, tile.col, min(height, tile.rows - row), tile.cols},
+          group.row(row),
+          group.stride_};
+      f(patch);
     }
   }
 
  private:
+  /// A flipped A adds to each row what a row of bare top bits would give. The spare row sums that.
+  template <class Engine>
+  void sum_excess(cpu_group& group, typename Engine::product p, const panel_slab<Engine>& b) {
+    const block_tile& tile = group.job.tile;
+    typename Engine::left top_bits[longest_packed_line * 4];
+    std::memset(top_bits, 0x80, static_cast<std::size_t>(p.steps) * 4);
+    p.a = top_bits;
+    p.b = b.data;
+    for (int col = 0; col < tile.cols; col += Engine::cols, p.b += b.panel_stride) {
+      p.sums = group.row(tile.rows) + col;
+      Engine::multiply(p, 1, min(int{Engine::cols}, tile.cols - col));
+    }
+    has_excess_ = true;
+  }
+
+  static void remove_excess(cpu_group& group) {
+    const block_tile& tile = group.job.tile;
+    const Sum* const excess = group.row(tile.rows);
+    for (int row = 0; row < tile.rows; ++row) {
+      Sum* const sums = group.row(row);
+      vector_loop(0, tile.cols, [&](index_t col) TENON_INLINE_LAMBDA {
+        sums[col] = multiply_add(excess[col], Sum{-1}, sums[col]);
+      });
+    }
+  }
+
   bool empty_ = true;
+  bool has_excess_ = false;
   bool finished_ = false;
   bool holds_total_ = false;
 };

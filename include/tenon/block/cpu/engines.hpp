@@ -9,6 +9,7 @@
 
 #include "tenon/backend/cpu/amx.hpp"
 #include "tenon/backend/cpu/register_tile.hpp"
+#include "tenon/block/either.hpp"
 
 namespace tenon::detail {
 inline namespace TENON_TARGET {
@@ -26,13 +27,11 @@ struct panel_product {
   bool overwrites;  ///< The sums are not yet initialised.
 };
 
-template <class A, class B>
+template <class Left, class Right>
 struct vector_engine {
-  template <class T>
-  using packed = std::conditional_t<dot_product<A, B>::exists, T, float>;
-  using left = packed<A>;
-  using right = packed<B>;
-  using sum = sum_type<A>;
+  using left = Left;
+  using right = Right;
+  using sum = sum_type<Left>;
   using product = panel_product<left, right>;
   /// What a thread holds while it uses the engine.
   struct scope {};
@@ -123,6 +122,47 @@ struct amx_engine {
     static_for<4>([&](auto i) { amx::template store<decltype(i)::value>(quarter(i), sums_bytes); });
   }
 };
+
+template <class T>
+inline constexpr bool fits_bfloat16 = is_one_of<T, bfloat16, fp8_e4m3, fp8_e5m2>;
+
+/// The engines for products of A and B. Each reads the narrowest types that it multiplies in one
+/// instruction and that hold theirs.
+template <class A, class B, class = void>
+struct engines_for {
+  using packed = std::conditional_t<
+      std::is_same_v<A, double>, double,
+      std::conditional_t<fits_bfloat16<A> && dot_product<bfloat16, bfloat16>::exists, bfloat16,
+                         float>>;
+  using vector = vector_engine<packed, packed>;
+  static constexpr bool has_amx = fits_bfloat16<A>;
+  template <class Instructions>
+  using amx = amx_engine<Instructions, bfloat16, bfloat16>;
+};
+
+/// Where A has the wrong sign for the instruction, it is packed with its top bits flipped.
+template <class A, class B>
+struct engines_for<A, B, std::enable_if_t<std::is_integral_v<A>>> {
+  using left = byte_partner<B>;
+  using vector = vector_engine<left, std::conditional_t<sizeof(left) == 1, B, left>>;
+  static constexpr bool has_amx = true;
+  template <class Instructions>
+  using amx = amx_engine<Instructions, A, B>;
+};
+
+template <class T, class Packed>
+inline constexpr bool is_flipped =
+    std::is_integral_v<Packed> && sizeof(Packed) == 1 && !std::is_same_v<T, Packed>;
+
+/// Calls f(type_tag<the best engine>). Amx is void, the AMX instructions, or a host model of them.
+template <class A, class B, class Amx, class F>
+decltype(auto) with_engine(F f) {
+  using engines = engines_for<A, B>;
+  if constexpr (!std::is_void_v<Amx> && engines::has_amx) {
+    if (Amx::usable()) return f(type_tag<typename engines::template amx<Amx>>{});
+  }
+  return f(type_tag<typename engines::vector>{});
+}
 
 }  // namespace TENON_TARGET
 }  // namespace tenon::detail

@@ -25,7 +25,7 @@ class slab_reader {
   slab_reader(const Lines& lines, const slab_bounds& bounds) : lines_(lines), bounds_(bounds) {}
 
   /// Writes `length` elements of a line.
-  TENON_HOST_INLINE void copy(Packed* to, int line, int length) const {
+  TENON_NO_INLINE void copy(Packed* to, int line, int length) const {
     const int valid = line < bounds_.lines ? bounds_.length : 0;
     const index_t row = bounds_.line + line;
     if constexpr (has_address<Lines>) {
@@ -112,8 +112,8 @@ inline constexpr int lines_ahead = 4;
 /// Writes `bounds` of A as rows of `steps` words, `stride` elements apart. A row has room for four
 /// more.
 template <class Packed, class Operand>
-void pack_rows(Packed* to, index_t stride, const Operand& from, const slab_bounds& bounds,
-               int steps) {
+TENON_NO_INLINE void pack_rows(Packed* to, index_t stride, const Operand& from,
+                               const slab_bounds& bounds, int steps) {
   using reader = slab_reader<Packed, typename Operand::lines_type>;
   const reader slab(from.lines, bounds);
   if (from.k_major) {
@@ -138,8 +138,8 @@ void pack_rows(Packed* to, index_t stride, const Operand& from, const slab_bound
 /// Writes `bounds` of B as panels of Cols columns and `steps` lines, `stride` elements apart, with
 /// zeros up to a multiple of ColStep columns.
 template <int Cols, int ColStep, class Packed, class Operand>
-void pack_panels(Packed* to, index_t stride, const Operand& from, const slab_bounds& bounds,
-                 int steps) {
+TENON_NO_INLINE void pack_panels(Packed* to, index_t stride, const Operand& from,
+                                 const slab_bounds& bounds, int steps) {
   using reader = slab_reader<Packed, typename Operand::lines_type>;
   constexpr int word_length = reader::word_length;
   constexpr int line_length = Cols * word_length;

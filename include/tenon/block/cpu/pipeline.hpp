@@ -9,114 +9,110 @@
 #ifndef TENON_GPU_PASS
 #include "tenon/backend/cpu/threads.hpp"
 #include "tenon/block/cpu/accumulator.hpp"
-#include "tenon/block/cpu/packing.hpp"
-#include "tenon/block/cpu/workspace.hpp"
+#include "tenon/block/cpu/slab_source.hpp"
 #include "tenon/block/plan.hpp"
 
 namespace tenon::detail {
 inline namespace TENON_TARGET {
 
-template <class Engine, class Schedule, class OperandA, class OperandB>
-class cpu_stages : public stage_range<cpu_stages<Engine, Schedule, OperandA, OperandB>> {
-  using left = typename Engine::left;
-  using right = typename Engine::right;
+template <class Engine>
+struct cpu_operands {
+  slab_source<typename Engine::left> a;
+  slab_source<typename Engine::right> b;
+};
 
+template <class Engine, class Schedule>
+class cpu_stages : public stage_range<cpu_stages<Engine, Schedule>> {
  public:
   cpu_stages(const cpu_plan& plan, const cpu_workspace<Engine>& workspace, const Schedule& schedule,
-             const tile_job& job, const OperandA& a, slab_supply for_a, const OperandB& b,
+             const tile_job& job, const cpu_operands<Engine>& operands, slab_supply for_a,
              slab_supply for_b)
       : plan_(plan),
         workspace_(workspace),
         job_(job),
+        whole_k_(schedule.k),
         cursor_(schedule, job, plan.depth),
-        a_(a),
-        b_(b),
+        operands_(operands),
         for_a_(for_a),
         for_b_(for_b) {}
 
   bool done() const { return cursor_.done(); }
   void advance() { cursor_.advance(); }
-  stage<row_slab<left>, panel_slab<right>> current() const { return {rows(), panels()}; }
+  stage<row_slab<Engine>, panel_slab<Engine>> current() const { return {rows(), panels()}; }
 
  private:
-  static int steps_in(int depth) { return round_up(depth, Engine::depth_step) / per_word<left>; }
-
-  row_slab<left> rows() const {
+  row_slab<Engine> rows() const {
     const block_tile& tile = job_.tile;
-    const int steps = steps_in(cursor_.depth());
-    if constexpr (is_dense<typename OperandA::lines_type> &&
-                  std::is_same_v<typename OperandA::value_type, left>) {
-      if (plan_.a_in_place)
-        return {a_.lines.address(tile.row, cursor_.k()), a_.lines.first.row_stride, steps};
+    const auto& a = operands_.a;
+    const int steps = steps_in<Engine>(cursor_.depth());
+    if (plan_.a_in_place) {
+      return {a.lines.of_problem(tile.problem).address(tile.row, cursor_.k()),
+              a.lines.first.row_stride, steps, false};
     }
-    const auto pack = [&](left* to, index_t k, int depth) {
-      pack_rows(to, workspace_.row_stride, a_, bounds_of(a_.k_major, tile.row, tile.rows, k, depth),
-                steps_in(depth));
-    };
-    return {supply<left>(for_a_, pack), workspace_.row_stride, steps};
+    const index_t stride = workspace_.row_stride;
+    return {supply(for_a_, a, stride, tile.row, tile.rows), stride, steps, a.flipped};
   }
 
-  panel_slab<right> panels() const {
+  panel_slab<Engine> panels() const {
+    constexpr int line_length = Engine::cols * per_word<typename Engine::right>;
     const block_tile& tile = job_.tile;
-    if constexpr (is_dense<typename OperandB::lines_type> &&
-                  std::is_same_v<typename OperandB::value_type, right>) {
-      if (plan_.b_in_place && tile.cols % Engine::col_step == 0) {
-        return {b_.lines.address(cursor_.k(), tile.col), b_.lines.first.row_stride, Engine::cols};
-      }
+    const auto& b = operands_.b;
+    if (b.panels != nullptr) {
+      const index_t stride = whole_panel_stride<Engine>(whole_k_);
+      return {b.panels + tile.col / Engine::cols * stride + cursor_.k() * Engine::cols, line_length,
+              stride};
     }
-    const auto pack = [&](right* to, index_t k, int depth) {
-      pack_panels<Engine::cols, Engine::col_step>(
-          to, workspace_.panel_stride, b_, bounds_of(b_.k_major, tile.col, tile.cols, k, depth),
-          steps_in(depth));
-    };
-    return {supply<right>(for_b_, pack), Engine::cols * per_word<right>, workspace_.panel_stride};
+    if (plan_.b_in_place && tile.cols % Engine::col_step == 0) {
+      return {b.lines.of_problem(tile.problem).address(cursor_.k(), tile.col),
+              b.lines.first.row_stride, Engine::cols};
+    }
+    const index_t stride = workspace_.panel_stride;
+    return {supply(for_b_, b, stride, tile.col, tile.cols), line_length, stride};
   }
 
-  template <class T, class Pack>
-  const T* supply(const slab_supply& from, const Pack& pack) const {
-    if (from.store == nullptr) {
-      pack(reinterpret_cast<T*>(from.own), cursor_.k(), cursor_.depth());
-      return reinterpret_cast<const T*>(from.own);
+  template <class T>
+  const T* supply(const slab_supply& memory, const slab_source<T>& from, index_t stride,
+                  index_t first, int count) const {
+    const auto pack = [&](std::byte* to, index_t k) {
+      from.pack(from.operand, reinterpret_cast<T*>(to), stride,
+                {job_.tile.problem, first, count, k,
+                 static_cast<int>(min<index_t>(plan_.depth, job_.k_end - k))});
+    };
+    if (memory.store == nullptr) {
+      pack(memory.own, cursor_.k());
+      return reinterpret_cast<const T*>(memory.own);
     }
     const index_t depth = plan_.depth;
     return reinterpret_cast<const T*>(
-        from.store->get(from.strip, cursor_.k() / depth, ceil_div(job_.k_end, depth),
-                        [&](std::byte* to, index_t step) {
-                          pack(reinterpret_cast<T*>(to), step * depth,
-                               static_cast<int>(min(depth, job_.k_end - step * depth)));
-                        }));
+        memory.store->get(memory.strip, cursor_.k() / depth, ceil_div(job_.k_end, depth),
+                          [&](std::byte* to, index_t step) { pack(to, step * depth); }));
   }
 
   const cpu_plan& plan_;
   const cpu_workspace<Engine>& workspace_;
   const tile_job& job_;
+  index_t whole_k_;
   stage_cursor<Schedule> cursor_;
-  OperandA a_;
-  OperandB b_;
+  const cpu_operands<Engine>& operands_;
   slab_supply for_a_, for_b_;
 };
 
-template <class Engine, class Schedule, class OperandA, class OperandB>
-cpu_work describe_work(const Schedule& schedule, const OperandA& a, const OperandB& b) {
-  cpu_work work{Engine::rows,
-                Engine::cols,
-                Engine::depth_step,
-                sizeof(typename Engine::left),
-                sizeof(typename Engine::sum),
-                false,
-                false,
-                b.k_major};
-  if constexpr (is_dense<typename OperandA::lines_type> && Engine::row_step == 1) {
-    work.a_readable =
-        std::is_same_v<typename OperandA::value_type, typename Engine::left> && a.k_major &&
-        a.lines.step() == 1 &&
-        (Engine::depth_step == 1 || (is_uniform<Schedule> && schedule.k % Engine::depth_step == 0));
-  }
-  if constexpr (is_dense<typename OperandB::lines_type> && Engine::depth_step == 1) {
-    work.b_readable = std::is_same_v<typename OperandB::value_type, typename Engine::right> &&
-                      !b.k_major && b.lines.step() == 1;
-  }
-  return work;
+template <class Engine, class Schedule>
+cpu_work describe_work(const Schedule& schedule, const cpu_operands<Engine>& operands) {
+  const auto& [a, b] = operands;
+  bool one_depth = is_uniform<Schedule>;
+  if constexpr (std::is_same_v<Schedule, general_schedule>) one_depth = schedule.shapes == nullptr;
+  const bool whole_steps =
+      Engine::depth_step == 1 || (one_depth && schedule.k % Engine::depth_step == 0);
+  return {Engine::rows,
+          Engine::cols,
+          Engine::depth_step,
+          sizeof(typename Engine::left),
+          sizeof(typename Engine::sum),
+          a.lines.first.data != nullptr && a.k_major && Engine::row_step == 1 && whole_steps,
+          b.lines.first.data != nullptr && !b.k_major && Engine::depth_step == 1,
+          b.k_major,
+          b.panels != nullptr};
 }
 
 /// A block of tiles whose shared slabs fit in memory together.
@@ -138,11 +134,11 @@ void for_each_round(const cpu_plan& plan, const Tiling& tiles, F f) {
   }
 }
 
-template <class Engine, class Schedule, class OperandA, class OperandB, class Body>
-void run_engine(const queue& q, matrix_type type, const Schedule& schedule, const OperandA& a,
-                const OperandB& b, const Body& body) {
+template <class Engine, class Schedule, class Body>
+void run_engine(const queue& q, matrix_type type, const Schedule& schedule,
+                const cpu_operands<Engine>& operands, const Body& body) {
   using sum = typename Engine::sum;
-  const cpu_plan plan = plan_for_cpu(q.info(), schedule, describe_work<Engine>(schedule, a, b));
+  const cpu_plan plan = plan_for_cpu(q.info(), schedule, describe_work(schedule, operands));
   const tiling<Schedule> tiles(schedule, plan.rows, plan.cols, plan.depth, plan.splits);
   report_pipeline(Engine::name, q, type, tiles);
 
@@ -151,6 +147,7 @@ void run_engine(const queue& q, matrix_type type, const Schedule& schedule, cons
   const split_sums<sum> splits(q, split_memory, tiles, 1, plan.rows * plan.cols);
   scratch memory(q);
   std::byte* const bytes = memory.allocate<std::byte>(workspace.bytes());
+  if (!device_of(q).runs_kernels()) return;
 
   for_each_round(plan, tiles, [&](const cpu_round& round) {
     workspace.reset(bytes);
@@ -163,27 +160,27 @@ void run_engine(const queue& q, matrix_type type, const Schedule& schedule, cons
         const auto part = static_cast<int>(take_digit(number, tiles.splits));
         const tile_job job = tiles.job(round.problem + number, round.i + i, round.j + j, part);
         if (job.empty()) return;
-        cpu_group<Engine> group(job, splits, workspace.sums(thread), workspace.sums_stride);
-        cpu_stages stages(
-            plan, workspace, schedule, job,  //
-            a.of_problem(job.tile.problem), workspace.for_a(thread, number * round.down + i),
-            b.of_problem(job.tile.problem), workspace.for_b(thread, number * round.across + j));
+        cpu_group<sum> group(job, splits, workspace.sums(thread), workspace.sums_stride);
+        cpu_stages stages(plan, workspace, schedule, job, operands,
+                          workspace.for_a(thread, number * round.down + i),
+                          workspace.for_b(thread, number * round.across + j));
         body(group, job.tile, stages);
       });
     });
   });
 }
 
-/// Amx is void, the AMX instructions, or a host model of them.
 template <class A, class B, class Amx = amx_instructions, class Schedule, class OperandA,
           class OperandB, class Body>
 void run_cpu_pipeline(const queue& q, const Schedule& schedule, const OperandA& a,
                       const OperandB& b, const Body& body) {
-  if constexpr (!std::is_void_v<Amx> && is_one_of<A, bfloat16, std::int8_t, std::uint8_t>) {
-    if (Amx::usable())
-      return run_engine<amx_engine<Amx, A, B>>(q, matrix_type_of<A>, schedule, a, b, body);
-  }
-  run_engine<vector_engine<A, B>>(q, matrix_type_of<A>, schedule, a, b, body);
+  with_engine<A, B, Amx>([&](auto tag) {
+    using engine = typename decltype(tag)::type;
+    run_engine<engine>(q, matrix_type_of<A>, schedule,
+                       {source_of<A>(a, pack_a<engine, A, OperandA>),
+                        source_of<B>(b, pack_b<engine, B, OperandB>)},
+                       body);
+  });
 }
 
 }  // namespace TENON_TARGET

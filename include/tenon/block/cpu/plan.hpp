@@ -17,6 +17,7 @@ struct cpu_work {
   int element_bytes, sum_bytes;
   bool a_readable, b_readable;  ///< Whether the engine could read the operand where it is.
   bool b_k_major;
+  bool b_prepacked = false;
 };
 
 /// `depth` and `splits` decide the order of summation, and never depend on the threads.

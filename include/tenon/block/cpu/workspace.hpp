@@ -8,6 +8,13 @@
 
 namespace tenon::detail {
 
+/// With a cache line of padding, so that lines which are read together do not compete for one set
+/// of the cache.
+template <class T>
+constexpr index_t padded_length(index_t length) {
+  return round_up(length + 64 / index_t{sizeof(T)}, 64 / sizeof(T));
+}
+
 /// Where a job finds the slabs of one operand.
 struct slab_supply {
   std::byte* own;           ///< This thread's buffer, or
@@ -21,16 +28,15 @@ class cpu_workspace {
   using sum = typename Engine::sum;
 
  public:
-  /// In elements. Each has a cache line of padding, so that lines which are read together do not
-  /// compete for one set of the cache.
+  /// In elements.
   const index_t row_stride, panel_stride, sums_stride;
 
   cpu_workspace(const cpu_plan& plan, index_t k)
-      : row_stride(padded<packed>(plan.depth)),
-        panel_stride(padded<packed>(index_t{plan.depth} * Engine::cols)),
-        sums_stride(padded<sum>(plan.cols)),
+      : row_stride(padded_length<packed>(plan.depth)),
+        panel_stride(padded_length<packed>(index_t{plan.depth} * Engine::cols)),
+        sums_stride(padded_length<sum>(plan.cols)),
         plan_(plan),
-        sums_bytes_(static_cast<std::size_t>(plan.rows * sums_stride) * sizeof(sum)),
+        sums_bytes_(static_cast<std::size_t>((plan.rows + 1) * sums_stride) * sizeof(sum)),
         a_bytes_(static_cast<std::size_t>(plan.rows * row_stride) * sizeof(packed)),
         b_bytes_(static_cast<std::size_t>(plan.cols / Engine::cols * panel_stride) *
                  sizeof(packed)),
@@ -60,11 +66,6 @@ class cpu_workspace {
   }
 
  private:
-  template <class T>
-  static index_t padded(index_t length) {
-    return round_up(length + 64 / index_t{sizeof(T)}, 64 / sizeof(T));
-  }
-
   std::size_t own_a_bytes() const { return plan_.keeps_a || plan_.a_in_place ? 0 : a_bytes_; }
 
   std::size_t start_of(int thread) const {

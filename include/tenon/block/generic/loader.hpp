@@ -12,7 +12,7 @@ class slab_loader {
   using T = typename Operand::value_type;
   using along_k = chunk_plan<T, Workers, Slab::count, Slab::depth>;
   using across_k = chunk_plan<T, Workers, Slab::depth, Slab::count>;
-  static constexpr bool can_stream = is_dense<typename Operand::lines_type> &&
+  static constexpr bool can_stream = may_be_strided<typename Operand::lines_type> &&
                                      across_k::across * across_k::per_chunk == Slab::count &&
                                      along_k::across * along_k::per_chunk == Slab::depth &&
                                      along_k::down % 4 == 0;
@@ -22,17 +22,17 @@ class slab_loader {
   TENON_INLINE slab_loader(int worker, const Operand& from, index_t first, int count)
       : from_(from), worker_(worker), first_(first), count_(count) {
     if constexpr (can_stream) {
-      const index_t stride = from.lines.first.row_stride;
-      streams_ =
-          from.lines.step() == 1 && lines_aligned(from.lines.first.data, stride, chunk_bytes);
+      const auto view = strided_form(from.lines);
+      streams_ = is_strided(from.lines) && view.col_stride == 1 &&
+                 lines_aligned(view.data, view.row_stride, chunk_bytes);
       if (from.k_major) {
         const int line = along_k::first_line(worker);
-        start_ = from.lines.address(first + line, along_k::offset(worker));
+        start_ = &view(first + line, along_k::offset(worker));
         own_ = Slab::template line_start<true>(line) + along_k::offset(worker);
         rounds_ = ceil_div(count - line, along_k::down);
       } else {
         const int line = across_k::first_line(worker);
-        start_ = from.lines.address(line, first + across_k::offset(worker));
+        start_ = &view(line, first + across_k::offset(worker));
         own_ = Slab::template line_start<false>(line) + across_k::offset(worker);
         bytes_ = across_k::valid(count - across_k::offset(worker)) * int{sizeof(T)};
       }
@@ -59,7 +59,7 @@ class slab_loader {
 
  private:
   TENON_INLINE void stream(T* to, index_t k) const {
-    const index_t stride = from_.lines.first.row_stride;
+    const index_t stride = strided_form(from_.lines).row_stride;
     if (from_.k_major) {
       // Lines beyond the edge are left as they are: they reach only sums that nobody reads.
       TENON_UNROLL_ON_GPU

@@ -19,8 +19,10 @@ inline namespace TENON_TARGET {
 /// product.
 template <class A, class B, bool Roomy>
 struct generic_config {
-  using sum = sum_type<A>;
-  static constexpr matrix_type type = matrix_type_of<A>;
+  using element = A;
+  using sum = sum_type<first_of<A>>;
+  /// The library copies its 8-bit operands to that form, since no other loads quickly.
+  static constexpr bool always_k_major = !std::is_same_v<A, first_of<A>>;
   static constexpr int element_bytes = sizeof(stored_type<A>);
   static constexpr bool on_outer_products = std::is_same_v<A, float>;
 
@@ -66,7 +68,9 @@ class generic_group<Config, Item>::accumulator
     const Item& item = group.item;
     const int row = group.row;
     const int col = group.col;
-    if (a.k_major && b.k_major) {
+    if constexpr (Config::always_k_major) {
+      product::template add<true, true>(item, this->sums_, a, row, b, col);
+    } else if (a.k_major && b.k_major) {
       product::template add<true, true>(item, this->sums_, a, row, b, col);
     } else if (a.k_major) {
       product::template add<true, false>(item, this->sums_, a, row, b, col);
@@ -128,9 +132,9 @@ class generic_stages
 
   TENON_INLINE stage<slab_a, slab_b> slabs(int slot) const {
     std::byte* const first = item_.local_memory() + slot * Config::stage_bytes;
-    return {{reinterpret_cast<decltype(slab_a::data)>(first), a_.k_major},
+    return {{reinterpret_cast<decltype(slab_a::data)>(first), a_.k_major, a_.is_second},
             {reinterpret_cast<decltype(slab_b::data)>(first + slab_a::size * Config::element_bytes),
-             b_.k_major}};
+             b_.k_major, b_.is_second}};
   }
 
   /// Sub-groups four apart share a matrix unit. One loads before it multiplies and the other after,
@@ -197,11 +201,13 @@ void run_generic_pipeline(const queue& q, const Schedule& schedule, const Operan
                           const OperandB& b, const Body& body) {
   // A CPU's order of summation must not follow its thread count.
   const int units = q.kind() == device_kind::cpu ? 1 : Config::resident * q.info().compute_units;
-  const tile_costs costs{Config::rows, Config::cols, Config::depth,
+  const tile_costs costs{Config::rows, Config::cols, Config::depth,  sizeof(typename Config::sum),
                          /*stage=*/1,  /*part=*/4,   /*handover=*/12};
-  const tiling<Schedule> tiles(schedule, Config::rows, Config::cols, Config::depth,
-                               best_split(schedule, costs, units).splits);
-  report_pipeline("generic", q, Config::type, tiles);
+  tiling<Schedule> tiles(schedule, Config::rows, Config::cols, Config::depth,
+                         best_split(schedule, costs, units).splits);
+  scratch_table<index_t> first_tiles(q);
+  tiles.leave_out_empty_tiles(first_tiles);
+  report_pipeline("generic", q, real_type<typename Config::element>(a.is_second), tiles);
   scratch memory(q);
   const split_sums<typename Config::sum> splits(q, memory, tiles, Config::shares,
                                                 Config::rows * Config::cols);

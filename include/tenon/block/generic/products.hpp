@@ -22,6 +22,7 @@ struct local_slab {
 
   T* data;
   bool k_major;
+  bool is_second;
 
   template <bool KMajor>
   TENON_INLINE static constexpr int line_start(int line) {
@@ -40,24 +41,42 @@ struct local_slab {
 template <class Item, class A, class B, int Rows, int Cols, int Depth>
 struct tile_product {
   using group = basic_sub_group<Item>;
-  using sums = fragment_of<joint_matrix<group, sum_type<A>, use::accumulator, Rows, Cols>>;
+  using sums =
+      fragment_of<joint_matrix<group, sum_type<first_of<A>>, use::accumulator, Rows, Cols>>;
 
   template <bool AKMajor, bool BKMajor, class SlabA, class SlabB>
   TENON_INLINE static void add(const Item& item, sums& total, const SlabA& a, int row,
                                const SlabB& b, int col) {
+    with_real_types<A, B>(a.is_second, b.is_second, [&](auto left, auto right) TENON_INLINE_LAMBDA {
+      add_as<typename decltype(left)::type, typename decltype(right)::type, AKMajor, BKMajor>(
+          item, total, a, row, b, col);
+    });
+  }
+
+ private:
+  template <class Left, class Right, bool AKMajor, bool BKMajor, class SlabA, class SlabB>
+  TENON_INLINE static void add_as(const Item& item, sums& total, const SlabA& a, int row,
+                                  const SlabB& b, int col) {
     constexpr int step = 32 / int{sizeof(stored_type<A>)};
     constexpr layout a_layout = AKMajor ? layout::row_major : layout::col_major;
     constexpr layout b_layout = BKMajor ? layout::col_major : layout::row_major;
     using tiles = typename Item::tiles;
     TENON_UNROLL_ON_GPU
     for (int k = 0; k < Depth; k += step) {
-      fragment_of<joint_matrix<group, A, use::a, Rows, step, a_layout>> left;
-      fragment_of<joint_matrix<group, B, use::b, step, Cols, b_layout>> right;
-      tiles::template load_shared<a_layout>(item, left, a.template at<AKMajor>(row, k),
-                                            SlabA::template line_start<AKMajor>(1));
-      tiles::template load_shared<b_layout>(item, right, b.template at<BKMajor>(col, k),
-                                            SlabB::template line_start<BKMajor>(1));
-      tiles::template mad<A, B>(item, total, left, right);
+      fragment_of<joint_matrix<group, Left, use::a, Rows, step, a_layout>> left;
+      fragment_of<joint_matrix<group, Right, use::b, step, Cols, b_layout>> right;
+      tiles::template load_shared<a_layout>(
+          item, left, reinterpret_cast<const stored_type<Left>*>(a.template at<AKMajor>(row, k)),
+          SlabA::template line_start<AKMajor>(1));
+      tiles::template load_shared<b_layout>(
+          item, right, reinterpret_cast<const stored_type<Right>*>(b.template at<BKMajor>(col, k)),
+          SlabB::template line_start<BKMajor>(1));
+      if constexpr (std::is_same_v<A, precision::tf32>) {
+        // The instruction would truncate, which biases every sum towards zero.
+        remap(item, left, left, [](float x) { return round_to_tf32(x); });
+        remap(item, right, right, [](float x) { return round_to_tf32(x); });
+      }
+      tiles::template mad<Left, Right>(item, total, left, right);
     }
   }
 };

@@ -7,49 +7,84 @@
 #include "tenon/block/operand.hpp"
 #include "tenon/block/result_piece.hpp"
 #include "tenon/block/split_sums.hpp"
+#include "tenon/block/staging.hpp"
+#include "tenon/matrix/joint_matrix.hpp"
 
 #ifdef TENON_CUDA_COMPILER
 namespace tenon::detail {
 inline namespace TENON_TARGET {
 
-/// A stage holds A and then B, as blocks of 64 lines of 128 swizzled bytes.
+/// A stage holds A and then B, as blocks of lines of 128 swizzled bytes. A block has 64 lines that
+/// run along K, or else one line for each k.
 inline constexpr int block_lines = 64;
 inline constexpr int line_bytes = 128;
 inline constexpr int block_bytes = block_lines * line_bytes;
 
-/// Two warpgroups multiply, each 64 rows by Cols, and a third loads.
+template <class T>
+inline constexpr int stage_depth = line_bytes / int{sizeof(stored_type<T>)};
+
+TENON_INLINE constexpr int swizzled(int line, int byte) {
+  return line * line_bytes + (byte ^ (line & 7) * chunk_bytes);
+}
+
+/// Whether a type is multiplied in one orientation only, to which an operand may have to be turned.
+template <class T>
+inline constexpr bool turns_on_hopper = !is_one_of<T, half, bfloat16, double>;
+
+/// That orientation, or for other types the operand's own.
+template <class T>
+constexpr bool k_major_on_hopper(bool is_a, bool own) {
+  return turns_on_hopper<T> ? is_a || !std::is_same_v<T, float> : own;
+}
+
+/// Two warpgroups multiply a tile of 128 by Cols, and a third loads.
 template <class TypeA, class TypeB, int Cols>
 struct hopper_config {
   using A = TypeA;
   using B = TypeB;
-  using sum = sum_type<A>;
+  using sum = sum_type<first_of<A>>;
   static constexpr int rows = 128;
   static constexpr int cols = Cols;
-  static constexpr int depth = line_bytes / int{sizeof(A)};
+  static constexpr int depth = stage_depth<A>;
   static constexpr int consumer_warps = 8;
+
+  static constexpr bool on_wgmma = !is_one_of<A, float, double>;
+  /// Warps that read their own operands take squarer shares.
+  static constexpr int shares_across = on_wgmma || Cols == 64 ? 1 : 2;
+  static constexpr int share_rows = 16 * shares_across;
+  static constexpr int share_cols = Cols / shares_across;
 
   static constexpr int a_bytes = rows * line_bytes;
   static constexpr int b_bytes = cols * line_bytes;
   static constexpr int stage_bytes = a_bytes + b_bytes;
-  static constexpr int stages = 192 * 1024 / stage_bytes;
+  static constexpr int results_bytes = consumer_warps * result_piece<sum>::bytes;
+  static constexpr int stages = (224 * 1024 - results_bytes) / stage_bytes;
 
   static constexpr int results_offset = stages * stage_bytes;
-  static constexpr int barriers_offset = results_offset + consumer_warps * result_piece<sum>::bytes;
+  static constexpr int barriers_offset = results_offset + results_bytes;
   static constexpr int local_bytes = barriers_offset + 2 * stages * 8;
 };
 
-/// An operand that the copy engine loads.
-struct mapped_operand {
+/// Stands for the operand where threads never copy it.
+struct never_copied {};
+
+/// An operand that the copy engine loads, or if it is not `mapped`, threads.
+template <class Copied>
+struct hopper_operand {
+  static constexpr bool may_be_copied = !std::is_same_v<Copied, never_copied>;
+
   tensor_map map;
-  bool k_major;
-  bool batched;
+  const tensor_map* map_of_problem;  ///< A group's, in place of `map`.
+  bool mapped, batched, k_major, is_second;
+  Copied copied;
+
+  TENON_INLINE bool has_one_map() const { return mapped && map_of_problem == nullptr; }
+  TENON_INLINE bool by_threads() const { return may_be_copied && !mapped; }
 };
 
 template <class Config, class Schedule, class OperandA, class OperandB, class Body>
 struct hopper_arguments {
   using config = Config;
-  static constexpr bool maps_a = std::is_same_v<OperandA, mapped_operand>;
-  static constexpr bool maps_b = std::is_same_v<OperandB, mapped_operand>;
 
   OperandA a;
   OperandB b;
@@ -58,6 +93,8 @@ struct hopper_arguments {
   int cluster_size;
   split_sums<typename Config::sum> splits;
   Body body;
+
+  TENON_INLINE bool threads_copy() const { return a.by_threads() || b.by_threads(); }
 };
 
 #ifdef TENON_HOPPER_PASS

@@ -1,7 +1,9 @@
 // How the Hopper pipeline cuts up a problem.
 #pragma once
 
+#include "tenon/backend/device.hpp"
 #include "tenon/block/schedule.hpp"
+#include "tenon/core/matrix_type.hpp"
 
 namespace tenon::detail {
 
@@ -9,8 +11,11 @@ struct hopper_plan {
   int cols, cluster_size, splits;
 };
 
+/// Whether the device is a Hopper, and the sizes fit its copy engine's coordinates.
+TENON_API bool suits_hopper(const device_info& device, const tile_schedule& schedule);
+
 /// The tile width, cluster size and split that a cost model expects to finish first.
-TENON_API hopper_plan plan_for_hopper(const tile_schedule& schedule, int depth, int widest,
+TENON_API hopper_plan plan_for_hopper(const tile_schedule& schedule, matrix_type type, int widest,
                                       bool can_share_b, int multiprocessors);
 
 }  // namespace tenon::detail

@@ -1,0 +1,18 @@
+// The passes that a peer needs before it can multiply, each near the copy bandwidth.
+#pragma once
+
+#include <cstdint>
+
+#include "tenon/backend/queue.hpp"
+#include "tenon/core/matrix_view.hpp"
+
+namespace tenon::bench {
+
+/// Row i of `to` becomes row rows[i] of `from`. Both are row-major, with rows of whole 16 bytes.
+void gather_rows(const queue& q, const any_const_view& from, const std::int32_t* rows,
+                 index_t count, void* to);
+
+/// Writes the transpose of a row-major matrix of bytes, whose rows and columns divide by 16.
+void transpose_bytes(const queue& q, const any_const_view& from, void* to);
+
+}  // namespace tenon::bench

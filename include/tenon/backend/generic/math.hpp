@@ -1,0 +1,75 @@
+// The elementary functions behind activations. A CPU's are plain arithmetic, so that loops over
+// them vectorise, and give the same bits in a vector as in its tail.
+#pragma once
+
+#include <cstdint>
+
+#include "tenon/backend/target.hpp"
+#include "tenon/core/utility.hpp"
+
+namespace tenon::detail {
+
+/// Adding this to a float below 2²² rounds it to a whole number, ties to even, in the low bits.
+inline constexpr float rounding_anchor = 0x1.8p23F;
+
+TENON_INLINE std::int32_t nearest_integer(float x) {
+  return static_cast<std::int32_t>(bit_cast<std::uint32_t>(x + rounding_anchor) -
+                                   bit_cast<std::uint32_t>(float{rounding_anchor}));
+}
+
+/// `first ? a : b`, by masks: g++ will not vectorise a choice that it has turned into a branch.
+template <class T>
+TENON_INLINE T select(bool first, T a, T b) {
+#ifndef TENON_GPU_PASS
+  if constexpr (sizeof(T) == 4) {
+    const std::uint32_t mask = 0U - static_cast<std::uint32_t>(first);
+    return bit_cast<T>((bit_cast<std::uint32_t>(a) & mask) | (bit_cast<std::uint32_t>(b) & ~mask));
+  }
+#endif
+  return first ? a : b;
+}
+
+/// The larger of x and a bound, and the smaller. A NaN in x stays.
+template <class T>
+TENON_INLINE T at_least(T x, T bound) {
+  return select(x < bound, bound, x);
+}
+
+template <class T>
+TENON_INLINE T at_most(T x, T bound) {
+  return select(x > bound, bound, x);
+}
+
+template <class T>
+TENON_INLINE T clamp(T x, T least, T most) {
+  return at_most(at_least(x, least), most);
+}
+
+/// 2ˣ to a few units in the last place. What would be subnormal may give 0.
+TENON_INLINE float power_of_two(float x) {
+#ifdef TENON_CUDA_PASS
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  x = clamp(x, -127.0F, 128.0F);
+  const std::int32_t whole = nearest_integer(x);
+  const float r = x - static_cast<float>(whole);
+  // Minimax from -0.5 to 0.5, with a relative error of 1e-7.
+  const float rest =
+      0.693146978F +
+      r * (0.24022242F + r * (0.0555073376F + r * (0.00967151798F + r * 0.00132647423F)));
+  return (1 + r * rest) * bit_cast<float>((static_cast<std::uint32_t>(whole) + 127) << 23);
+#endif
+}
+
+/// x / y to two units in the last place, for y of at least 1. Beyond 2¹²⁶ it may give 0.
+TENON_INLINE float quotient(float x, float y) {
+#ifdef TENON_CUDA_PASS
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(y));
+  return x * y;
+#else
+  return x / y;
+#endif
+}
+
+}  // namespace tenon::detail

@@ -1,0 +1,87 @@
+// The rows of sums that a CPU finishes at a time: few enough to stay in L1 from pass to pass.
+#pragma once
+
+#include "tenon/backend/cpu/simd.hpp"
+#include "tenon/block/general_matrix.hpp"
+
+namespace tenon::detail {
+inline namespace TENON_TARGET {
+
+/// It has the calls of a lane_patch, each as one vector loop over the sums where they are.
+template <class Value>
+struct row_patch {
+  block_tile place;
+  Value* first;
+  index_t stride;
+
+  template <class F>
+  void apply(F f) const {
+    for (int row = 0; row < place.rows; ++row) {
+      Value* const values = first + row * stride;
+      vector_loop(0, place.cols, [&](index_t i) TENON_INLINE_LAMBDA { f(values[i]); });
+    }
+  }
+
+  /// Takes this patch's memory.
+  template <class To>
+  row_patch<To> converted() const {
+    static_assert(sizeof(To) == sizeof(Value));
+    if constexpr (!std::is_same_v<To, Value>)
+      apply([](Value& value) TENON_INLINE_LAMBDA { write_as(&value, convert<To>(value)); });
+    return {place, reinterpret_cast<To*>(first), stride};
+  }
+
+  template <class T, class F>
+  void combine(const general_view<const T>& source, F f) const {
+    const index_t step = source.step();
+    for (int row = 0; row < place.rows; ++row) {
+      Value* const values = first + row * stride;
+      const T* const in = source.address(place.row + row, place.col);
+      if (in == nullptr) continue;
+      if (step == 1) {
+        vector_loop(0, place.cols, [&](index_t i) TENON_INLINE_LAMBDA { f(values[i], in[i]); });
+      } else if (step == 0) {
+        vector_loop(0, place.cols,
+                    [&, same = *in](index_t i) TENON_INLINE_LAMBDA { f(values[i], same); });
+      } else {
+        TENON_NO_UNROLL
+        for (int i = 0; i < place.cols; ++i) f(values[i], in[i * step]);
+      }
+    }
+  }
+
+  template <class Destination, class F>
+  void store(const Destination& to, F f) const {
+    store_by_place(to, [f](Value value, index_t /*row*/, index_t /*col*/)
+                           TENON_INLINE_LAMBDA { return f(value); });
+  }
+
+  /// Stores f(value, row, col), converted.
+  template <class Destination, class F>
+  void store_by_place(const Destination& to, F f) const {
+    using T = typename Destination::value_type;
+    const block_tile tile = place;
+    const index_t step = step_of(to);
+    for (index_t row = tile.row; row < tile.row + tile.rows; ++row) {
+      for (int done = 0, run = 0; done < tile.cols; done += run) {
+        const index_t col = tile.col + done;
+        run = run_from(to, col, tile.cols - done);
+        const Value* const values = first + (row - tile.row) * stride + done;
+        T* const out = to.address(row, col);
+        if (out == nullptr) continue;
+        const auto result = [&](index_t i) TENON_INLINE_LAMBDA {
+          return convert<T>(f(values[i], row, col + i));
+        };
+        if (step == 1) {
+          vector_loop(0, run, [&](index_t i) TENON_INLINE_LAMBDA { out[i] = result(i); });
+        } else {
+          TENON_NO_UNROLL
+          for (int i = 0; i < run; ++i) out[i * step] = result(i);
+        }
+      }
+    }
+  }
+};
+
+}  // namespace TENON_TARGET
+}  // namespace tenon::detail

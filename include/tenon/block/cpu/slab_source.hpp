@@ -1,0 +1,127 @@
+// An operand as an engine's pipeline sees it. Its own type is hidden, so that the pipeline is
+// compiled once for each engine, not once for each pair of sources.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "tenon/backend/scratch.hpp"
+#include "tenon/block/cpu/engines.hpp"
+#include "tenon/block/cpu/packing.hpp"
+#include "tenon/block/cpu/workspace.hpp"
+
+namespace tenon::detail {
+inline namespace TENON_TARGET {
+
+/// `count` rows of A or columns of B from `first`, by `depth` of K from `k`.
+struct slab_request {
+  index_t problem, first;
+  int count;
+  index_t k;
+  int depth;
+};
+
+template <class Packed>
+struct slab_source {
+  const void* operand;
+  /// The stride is between rows of A, or panels of B.
+  void (*pack)(const void* operand, Packed* to, index_t stride, const slab_request& slab);
+  bool k_major;
+  bool flipped;
+  /// The operand's lines if they are strided, of Packed and adjacent, and else null.
+  batched_view<const Packed> lines = {};
+  /// All of B, if it was packed beforehand.
+  const Packed* panels = nullptr;
+};
+
+template <class Engine>
+int steps_in(int depth) {
+  return round_up(depth, Engine::depth_step) / per_word<typename Engine::left>;
+}
+
+/// What packing a T takes beyond converting it.
+template <class T, class Packed>
+void adjust_packed([[maybe_unused]] Packed* values, [[maybe_unused]] int count) {
+  if constexpr (std::is_same_v<T, precision::tf32>) {
+    vector_loop(0, count,
+                [&](index_t i) TENON_INLINE_LAMBDA { values[i] = round_to_tf32(values[i]); });
+  } else if constexpr (is_flipped<T, Packed>) {
+    vector_loop(0, count, [&](index_t i) TENON_INLINE_LAMBDA { values[i] ^= Packed(0x80); });
+  }
+}
+
+template <class Engine, class T, class Operand>
+void pack_a(const void* operand, typename Engine::left* to, index_t stride,
+            const slab_request& slab) {
+  const auto from = static_cast<const Operand*>(operand)->of_problem(slab.problem);
+  pack_rows(to, stride, from, bounds_of(from.k_major, slab.first, slab.count, slab.k, slab.depth),
+            steps_in<Engine>(slab.depth));
+  for (int row = 0; row < slab.count; ++row)
+    adjust_packed<T>(to + row * stride, round_up(slab.depth, Engine::depth_step));
+}
+
+template <class Engine, class T, class Operand>
+void pack_b(const void* operand, typename Engine::right* to, index_t stride,
+            const slab_request& slab) {
+  const auto from = static_cast<const Operand*>(operand)->of_problem(slab.problem);
+  pack_panels<Engine::cols, Engine::col_step>(
+      to, stride, from, bounds_of(from.k_major, slab.first, slab.count, slab.k, slab.depth),
+      steps_in<Engine>(slab.depth));
+  for (int panel = 0; panel * Engine::cols < slab.count; ++panel)
+    adjust_packed<T>(to + panel * stride, round_up(slab.depth, Engine::depth_step) * Engine::cols);
+}
+
+/// T is the type that the operand multiplies as.
+template <class T, class Packed, class Lines>
+slab_source<Packed> source_of(const operand<Lines>& from,
+                              void (*pack)(const void*, Packed*, index_t, const slab_request&)) {
+  slab_source<Packed> source{&from, pack, from.k_major, is_flipped<T, Packed>};
+  if constexpr (is_general<Lines>) {
+    const general_matrix& matrix = from.lines.matrix;
+    if (matrix.in_panels) {
+      source.panels = static_cast<const Packed*>(matrix.first.data);
+    } else if (std::is_same_v<T, Packed> && matrix.members == nullptr && !matrix.is_indexed()) {
+      source.lines = {matrix.first.as<const Packed>(),
+                      matrix.batch_bytes / index_t{sizeof(Packed)}};
+    }
+  } else if constexpr (is_dense<Lines> && std::is_same_v<T, Packed>) {
+    source.lines = from.lines;
+  }
+  if (source.lines.step() != 1) source.lines = {};
+  return source;
+}
+
+/// The elements between the panels of a B that is packed whole.
+template <class Engine>
+index_t whole_panel_stride(index_t k) {
+  return padded_length<typename Engine::right>(round_up(k, Engine::depth_step) * Engine::cols);
+}
+
+/// Packs all of a k×n B, into `memory`.
+template <class Engine, class T, class Operand>
+void* pack_whole(const queue& q, scratch& memory, const Operand& b, index_t k, index_t n) {
+  constexpr int piece = 256;
+  static_assert(piece % Engine::depth_step == 0);
+  constexpr int width = piece / Engine::cols * Engine::cols;
+  const index_t stride = whole_panel_stride<Engine>(k);
+  auto* const panels =
+      memory.allocate<typename Engine::right>(checked_bytes(ceil_div(n, Engine::cols), stride));
+  if (!device_of(q).runs_kernels()) return panels;
+  const auto threads =
+      static_cast<int>(min<index_t>(q.info().compute_units, 1 + k * n / (4 * piece * piece)));
+  work_counter work(ceil_div(k, piece) * ceil_div(n, width), threads);
+  run_on_threads(threads, [&](int /*thread*/) {
+    work.drain([&](index_t number) {
+      const index_t col = take_digit(number, ceil_div(n, width)) * width;
+      const index_t row = number * piece;
+      pack_b<Engine, T, Operand>(&b, panels + col / Engine::cols * stride + row * Engine::cols,
+                                 stride,
+                                 {0, col, static_cast<int>(min<index_t>(width, n - col)), row,
+                                  static_cast<int>(min<index_t>(piece, k - row))});
+    });
+  });
+  return panels;
+}
+
+}  // namespace TENON_TARGET
+}  // namespace tenon::detail

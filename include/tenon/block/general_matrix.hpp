@@ -1,0 +1,115 @@
+// An operand whose form is chosen at run time, so that one compiled kernel serves them all.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "tenon/block/schedule.hpp"
+#include "tenon/block/sources.hpp"
+#include "tenon/core/index_list.hpp"
+
+namespace tenon::detail {
+
+/// A matrix, a batch or a group of them, whose rows may go through an index list.
+struct general_matrix {
+  /// Of a group, a member that is typical of the layout.
+  any_view first;
+  index_t batch_bytes = 0;
+  /// Unused if its data is null. Rows outside the matrix are zeros, or are dropped.
+  index_list rows = {};
+  /// A group's members, on the device and on the host.
+  const any_view* members = nullptr;
+  const any_view* members_on_host = nullptr;
+  bool members_transposed = false;
+  /// Whether `first.data` is in the order of a CPU's engine.
+  bool in_panels = false;
+
+  TENON_INLINE bool is_indexed() const { return rows.data != nullptr; }
+
+  bool differs_by_problem() const { return members != nullptr || batch_bytes != 0; }
+
+  TENON_INLINE general_matrix of_problem(index_t problem) const { return from(members, problem); }
+  general_matrix of_problem_on_host(index_t problem) const {
+    return from(members_on_host, problem);
+  }
+
+  /// Not for indexed rows.
+  general_matrix transposed() const {
+    general_matrix other = *this;
+    other.first = first.transposed();
+    other.members_transposed = !members_transposed;
+    return other;
+  }
+
+ private:
+  TENON_INLINE general_matrix from(const any_view* table, index_t problem) const {
+    general_matrix one = *this;
+    one.members = nullptr;
+    if (table != nullptr) {
+      const any_view member = table[problem];
+      one.first = members_transposed ? member.transposed() : member;
+    } else {
+      one.first.data = static_cast<std::byte*>(first.data) + problem * batch_bytes;
+    }
+    return one;
+  }
+};
+
+/// A general_matrix as a source, or a destination, of T.
+template <class T>
+struct general_view {
+  using value_type = std::remove_const_t<T>;
+
+  general_matrix matrix;
+
+  TENON_INLINE T* address(index_t row, index_t col) const {
+    if (matrix.is_indexed()) {
+      row = matrix.rows[row];
+      if (row < 0 || row >= matrix.first.rows) return nullptr;
+    }
+    return &matrix.first.as<T>()(row, col);
+  }
+  TENON_INLINE index_t step() const { return matrix.first.col_stride; }
+  TENON_INLINE general_view of_problem(index_t problem) const {
+    return {matrix.of_problem(problem)};
+  }
+};
+
+template <class S>
+inline constexpr bool is_general = false;
+template <class T>
+inline constexpr bool is_general<general_view<T>> = true;
+
+/// Whether a source of this type can be a plain strided matrix, whether this one is, and which.
+template <class S>
+inline constexpr bool may_be_strided = is_dense<S> || is_general<S>;
+
+template <class S>
+TENON_INLINE bool is_strided([[maybe_unused]] const S& source) {
+  if constexpr (is_general<S>) {
+    return !source.matrix.is_indexed();
+  } else {
+    return is_dense<S>;
+  }
+}
+
+template <class T>
+TENON_INLINE matrix_view<T> strided_form(const batched_view<T>& source) {
+  return source.first;
+}
+template <class T>
+TENON_INLINE matrix_view<T> strided_form(const general_view<T>& source) {
+  return source.matrix.first.template as<T>();
+}
+
+/// One product, a batch, or with `shapes` a group.
+struct general_schedule : tile_schedule {
+  const problem_shape* shapes = nullptr;
+
+  TENON_INLINE problem_shape shape(index_t problem) const {
+    return shapes != nullptr ? shapes[problem] : problem_shape{m, n, k};
+  }
+};
+
+}  // namespace tenon::detail

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace tenon {
+
+/// `gelu` is x·Φ(x), and `gelu_tanh` its usual approximation, which is cuBLASLt's GELU.
+enum class activation : int { none, relu, gelu, gelu_tanh, silu };
+
+}  // namespace tenon

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "tenon/core/utility.hpp"
+
+namespace tenon {
+
+/// Row numbers of 32 or 64 bits, in memory that someone else owns.
+struct index_list {
+  const void* data = nullptr;
+  index_t size = 0;
+  int index_bytes = 4;
+
+  index_list() = default;
+
+  template <class Index, class Size>
+  TENON_INLINE index_list(const Index* first, Size count)
+      : data(first), size(static_cast<index_t>(count)), index_bytes(sizeof(Index)) {
+    static_assert(detail::is_one_of<Index, std::int32_t, std::int64_t>,
+                  "tenon::index_list: the indices must be int32_t or int64_t.");
+  }
+
+  TENON_INLINE index_t operator[](index_t i) const {
+    return index_bytes == 4 ? static_cast<const std::int32_t*>(data)[i]
+                            : static_cast<const std::int64_t*>(data)[i];
+  }
+};
+
+}  // namespace tenon

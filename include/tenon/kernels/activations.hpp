@@ -1,0 +1,46 @@
+// The activations, for the library's epilogue and for yours. In float, each is within 3e-7 times
+// the larger of 1 and |x|. A NaN stays a NaN.
+#pragma once
+
+#include <cmath>
+
+#include "tenon/backend/generic/math.hpp"
+
+namespace tenon {
+
+template <class T>
+TENON_INLINE T relu(T x) {
+  return detail::at_least(x, T{0});
+}
+
+/// relu(x) - t·Φ(-t) with t = |x|. The logarithm of that tail is close to a polynomial, so this
+/// costs one exponential and no division. At t = 16 the tail is zero in float.
+TENON_INLINE float gelu(float x) {
+  const float t = detail::at_most(std::fabs(x), 16.0F);
+  const float high = 0.00782349973F + t * (-0.000689340102F + t * 2.38614799e-05F);
+  const float low = -1.15112184F + t * (-0.459041521F + t * (-0.0530276584F + t * high));
+  return relu(x) - t * detail::power_of_two(t * low - 1);
+}
+
+TENON_INLINE float silu(float x) {
+  return detail::quotient(x, 1 + detail::power_of_two(x * -1.44269504F));
+}
+
+/// (1 + tanh u) / 2 is the logistic function of 2u.
+TENON_INLINE float gelu_tanh(float x) {
+  return detail::quotient(x, 1 + detail::power_of_two(x * (-2.30220819F - 0.10294324F * x * x)));
+}
+
+// Real calls, since each is hundreds of instructions on a GPU.
+
+TENON_DEVICE inline TENON_NO_INLINE double gelu(double x) {
+  return 0.5 * x * std::erfc(x * -0.70710678118654752);
+}
+
+TENON_DEVICE inline TENON_NO_INLINE double silu(double x) { return x / (1 + std::exp(-x)); }
+
+TENON_DEVICE inline TENON_NO_INLINE double gelu_tanh(double x) {
+  return x / (1 + std::exp(-1.5957691216057308 * (x + 0.044715 * x * x * x)));
+}
+
+}  // namespace tenon

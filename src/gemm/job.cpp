@@ -1,0 +1,164 @@
+#include "gemm/job.hpp"
+
+#include <cstdlib>
+#include <utility>
+
+#include "gemm/packed_state.hpp"
+
+namespace tenon::detail {
+namespace {
+
+problem_shape shape_in(const gemm_call& call, std::size_t i) {
+  // With alpha at 0 there is no product at all, so that no NaN in A reaches D.
+  return {call.rows(i), call.problems[i].d.cols, call.uses(role_a) ? call.problems[i].a.cols : 0};
+}
+
+/// An operand, with a bias or a scale spread over all of D.
+any_view view_in(const gemm_call& call, std::size_t i, role which) {
+  any_view view = without_const(call.operand(i, which).value_or(any_const_view{}));
+  if (which < role_bias) return view;
+  if (view.rows == 1) view.row_stride = 0;
+  if (view.cols == 1) view.col_stride = 0;
+  view.rows = which == role_scale_a ? call.problems[i].a.rows : call.problems[i].d.rows;
+  view.cols = call.problems[i].d.cols;
+  return view;
+}
+
+}  // namespace
+
+gemm_job::gemm_job(const gemm_call& call) : name_(call.name), options_(call.options) {
+  check_types(call);
+  check_shapes(call);
+  check_memory(call);
+  if (call.grouped) {
+    describe_group(call);
+  } else {
+    describe_single(call);
+  }
+  schedule_.splits = options_.splits;
+  if (schedule_.m == 0) return;
+  for (const role which : all_roles) used_[which] = call.operand(0, which).has_value();
+  if (schedule_.k == 0) {
+    // So that an infinite alpha or scale does not turn the empty sum into NaN.
+    options_.alpha = 0;
+    used_[role_scale_a] = used_[role_scale_b] = false;
+  }
+
+  // Kernels write along rows, and fill their vectors along N.
+  const any_view& d = matrices_[role_d].first;
+  if (d.rows > 1 && (d.cols == 1 || std::abs(d.row_stride) < std::abs(d.col_stride)) &&
+      call.packed == nullptr && !options_.gather_a && !options_.scatter_d) {
+    transpose();
+  }
+}
+
+void gemm_job::describe_single(const gemm_call& call) {
+  if (call.is_empty(0)) return;
+  const problem_shape shape = shape_in(call, 0);
+  schedule_ = {shape.m, shape.n, shape.k, options_.batch.count};
+  for (const role which : all_roles) {
+    if (!call.operand(0, which)) continue;
+    general_matrix& matrix = matrices_[which];
+    matrix.first = view_in(call, 0, which);
+    if (call.uses(which) && matrix.first.cols != 0 && matrix.first.rows != 0)
+      matrix.batch_bytes =
+          call.batch_stride(which) * static_cast<index_t>(size_of(matrix.first.type));
+    const auto& list =
+        which == role_a || which == role_scale_a ? options_.gather_a : options_.scatter_d;
+    if (list && which != role_b && which != role_scale_b &&
+        (which < role_bias || matrix.first.row_stride != 0))
+      matrix.rows = *list;
+  }
+  if (call.packed != nullptr) matrices_[role_b] = call.packed->matrix;
+}
+
+void gemm_job::describe_group(const gemm_call& call) {
+  std::vector<std::size_t> kept;
+  std::size_t largest = 0;
+  const auto work_of = [](const problem_shape& shape) {
+    return static_cast<double>(shape.m * shape.n) * static_cast<double>(shape.k + 1);
+  };
+  for (std::size_t i = 0; i < call.problems.size(); ++i) {
+    if (call.is_empty(i)) continue;
+    const problem_shape shape = shapes_.emplace_back(shape_in(call, i));
+    schedule_ = {max(schedule_.m, shape.m), max(schedule_.n, shape.n), max(schedule_.k, shape.k),
+                 shapes_.size()};
+    if (work_of(shape) > work_of(shapes_[largest])) largest = kept.size();
+    kept.push_back(i);
+  }
+  if (kept.empty()) return;
+
+  for (const role which : all_roles) {
+    if (!call.operand(0, which)) continue;
+    first_member_[which] = static_cast<index_t>(members_.size());
+    for (const std::size_t i : kept) members_.push_back(view_in(call, i, which));
+    matrices_[which].first = members_[first_member_[which] + largest];
+  }
+}
+
+void gemm_job::transpose() {
+  for (const role which : all_roles) {
+    if (used_[which]) matrices_[which] = matrices_[which].transposed();
+  }
+  std::swap(matrices_[role_a], matrices_[role_b]);
+  std::swap(first_member_[role_a], first_member_[role_b]);
+  std::swap(schedule_.m, schedule_.n);
+  for (problem_shape& shape : shapes_) std::swap(shape.m, shape.n);
+}
+
+void gemm_job::check_index_lists(const queue& q) const {
+  if (schedule_.m == 0) return;
+  if (options_.gather_a)
+    check_indices(name_, q, *options_.gather_a, matrices_[role_a].first.rows, false);
+  if (options_.scatter_d)
+    check_indices(name_, q, *options_.scatter_d, matrices_[role_d].first.rows, true);
+}
+
+gemm_problem gemm_job::problem(const any_view* members, const problem_shape* shapes) const {
+  const auto matrix = [&](role which) {
+    general_matrix found = matrices_[which];
+    if (members != nullptr) {
+      found.members = members + first_member_[which];
+      found.members_on_host = members_.data() + first_member_[which];
+    }
+    return found;
+  };
+  gemm_problem p{.schedule = {schedule_, shapes},
+                 .type = multiplied_as(matrices_[role_a].first.type, options_.precision),
+                 .a = matrix(role_a),
+                 .b = matrix(role_b),
+                 .matrices = {.d = matrix(role_d)},
+                 .scalars = {options_.alpha,
+                             {},
+                             options_.clamp_min,
+                             options_.clamp_max,
+                             options_.output_scale},
+                 .activation = options_.activation,
+                 .zero_point = options_.zero_point};
+  p.schedule.shapes_on_host = shapes_.empty() ? nullptr : shapes_.data();
+  for (const role which : {role_scale_a, role_scale_b}) {
+    if (used_[which]) p.matrices.factors[p.matrices.factor_count++] = matrix(which);
+  }
+  for (const role which : {role_c, role_bias}) {
+    if (!used_[which]) continue;
+    p.scalars.weights[p.matrices.addend_count] = which == role_c ? options_.beta : 1;
+    p.matrices.addends[p.matrices.addend_count++] = matrix(which);
+  }
+  return p;
+}
+
+void gemm_job::launch(const queue& q) const {
+  if (schedule_.m == 0) return;
+  if (shapes_.empty()) return dispatch_gemm(q, problem(nullptr, nullptr), options_.pipeline);
+  if (q.kind() == device_kind::cpu)
+    return dispatch_gemm(q, problem(members_.data(), shapes_.data()), options_.pipeline);
+  scratch_table<any_view> members(q);
+  scratch_table<problem_shape> shapes(q);
+  const any_view* const views =
+      members.make(std::ssize(members_), [&](index_t i) { return members_[i]; });
+  dispatch_gemm(
+      q, problem(views, shapes.make(std::ssize(shapes_), [&](index_t i) { return shapes_[i]; })),
+      options_.pipeline);
+}
+
+}  // namespace tenon::detail

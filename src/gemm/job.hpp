@@ -1,0 +1,40 @@
+// A call that has passed its checks, and owns what its launches need.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "gemm/call.hpp"
+#include "gemm/problem.hpp"
+
+namespace tenon::detail {
+
+class gemm_job {
+ public:
+  explicit gemm_job(const gemm_call& call);
+
+  /// Reads the lists as they are now.
+  void check_index_lists(const queue& q) const;
+
+  void launch(const queue& q) const;
+
+ private:
+  void describe_single(const gemm_call& call);
+  void describe_group(const gemm_call& call);
+  void transpose();
+  /// With a group's tables as its device reads them.
+  gemm_problem problem(const any_view* members, const problem_shape* shapes) const;
+
+  const char* name_;
+  gemm_options options_;
+  tile_schedule schedule_{0, 0, 0};
+  /// By role. Only those in `used_` count.
+  std::array<general_matrix, all_roles.size()> matrices_;
+  std::array<bool, all_roles.size()> used_{};
+  /// Of a group: its problems, and for each role a run of their views.
+  std::vector<problem_shape> shapes_;
+  std::vector<any_view> members_;
+  std::array<index_t, all_roles.size()> first_member_{};
+};
+
+}  // namespace tenon::detail

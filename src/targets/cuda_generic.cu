@@ -1,0 +1,13 @@
+// Compiled once for each TENON_ELEMENT.
+#include "targets/run_gemm.hpp"
+
+namespace tenon::detail {
+
+using tf32 = precision::tf32;
+
+template <>
+void generic_gemm_on_cuda<TENON_ELEMENT>(const queue& q, const gemm_problem& problem) {
+  run_gemm<TENON_ELEMENT, TENON_ELEMENT, gpu_route<false>>(q, problem);
+}
+
+}  // namespace tenon::detail

@@ -1,0 +1,25 @@
+// Compiled once for each TENON_ELEMENT, for sm_90a alone.
+#include "targets/run_gemm.hpp"
+
+namespace tenon::detail {
+namespace {
+
+using tf32 = precision::tf32;
+
+/// With no generic pipeline to fall back on: the caller has made sure that this one suits.
+struct hopper_route {
+  template <class A, class B, class... Arguments>
+  static void run(const queue& q, const Arguments&... arguments) {
+    if (!run_hopper_pipeline<A, B>(q, arguments...))
+      throw_not_compiled_for(q.info(), "tenon::gemm");
+  }
+};
+
+}  // namespace
+
+template <>
+void gemm_on_hopper<TENON_ELEMENT>(const queue& q, const gemm_problem& problem) {
+  run_gemm<TENON_ELEMENT, TENON_ELEMENT, hopper_route>(q, problem);
+}
+
+}  // namespace tenon::detail

@@ -1,0 +1,79 @@
+// The epilogue's edge values, which random data would not meet.
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "gemm/reference.hpp"
+#include "support/expect.hpp"
+
+namespace tenon::test {
+namespace {
+
+/// The values, as one row, times 1 and through the epilogue.
+template <class D, class T = float>
+std::vector<double> finished(const std::vector<T>& values, const gemm_options& options) {
+  const buffer<T> row(test_queue(), values), one(test_queue(), std::vector<T>{1});
+  const buffer<D> d(test_queue(), values.size());
+  gemm(test_queue(), matrix_view<T>{one.data(), 1, 1}, matrix_view<T>{row.data(), 1, row.size()},
+       matrix_view<D>{d.data(), 1, d.size()}, options);
+  std::vector<double> results;
+  for (const D value : d.to_host()) results.push_back(convert<double>(value));
+  return results;
+}
+
+using doubles = std::vector<double>;
+
+TEST(gemm_epilogue, activations_meet_their_stated_accuracy) {
+  std::vector<float> points{1e-30F, -1e-30F, 1e30F, -1e30F};
+  for (int i = -20000; i <= 20000; ++i) points.push_back(static_cast<float>(i) * 0.00517F);
+  for (const activation kind :
+       {activation::relu, activation::gelu, activation::gelu_tanh, activation::silu}) {
+    const doubles single = finished<float>(points, {.activation = kind});
+    const doubles twice =
+        finished<double>(doubles(points.begin(), points.end()), {.activation = kind});
+    for (std::size_t i = 0; i < points.size(); ++i) {
+      const long double wanted = activated(kind, points[i]);
+      const double size = std::max(1.0F, std::abs(points[i]));
+      ASSERT_LE(std::abs(single[i] - wanted), 3e-7 * size) << points[i];
+      ASSERT_LE(std::abs(twice[i] - wanted), 1e-15 * size) << points[i];
+    }
+  }
+}
+
+TEST(gemm_epilogue, keeps_nan_and_infinity) {
+  for (int kind = 0; kind < 5; ++kind) {
+    const doubles results = finished<float>(
+        {NAN, INFINITY}, {.activation = static_cast<activation>(kind), .clamp_min = -1});
+    EXPECT_TRUE(std::isnan(results[0])) << kind;
+    EXPECT_EQ(results[1], INFINITY) << kind;
+  }
+  EXPECT_TRUE(std::isnan(finished<fp8_e4m3>({NAN}, {})[0]));
+  EXPECT_TRUE(std::isnan(finished<fp8_e5m2>({NAN}, {})[0]));
+}
+
+TEST(gemm_epilogue, requantises_to_even_and_saturates) {
+  const std::vector<float> x{1, 3, 5, -1, -3, 1000, -1000, INFINITY, NAN};
+  EXPECT_EQ(finished<std::int8_t>(x, {.output_scale = 0.5}),
+            (doubles{0, 2, 2, 0, -2, 127, -128, 127, 0}));
+  EXPECT_EQ(finished<std::int8_t>(x, {.output_scale = 0.5, .zero_point = -7}),
+            (doubles{-7, -5, -5, -7, -9, 127, -128, 127, -7}));
+  EXPECT_EQ(finished<std::uint8_t>(x, {.output_scale = 0.5, .zero_point = 1}),
+            (doubles{1, 3, 3, 1, 0, 255, 0, 255, 1}));
+}
+
+TEST(gemm_epilogue, saturates_fp8) {
+  EXPECT_EQ(finished<fp8_e4m3>({470, -1e9F, 17, 19}, {}), (doubles{448, -448, 16, 20}));
+  EXPECT_EQ(finished<fp8_e5m2>({62000, -INFINITY, 9, 11}, {}), (doubles{57344, -57344, 8, 12}));
+}
+
+TEST(gemm_epilogue, is_exact_in_integers_beyond_the_precision_of_a_float) {
+  const matrix<std::int8_t> one(1, 1, all(1));
+  const matrix<std::int32_t> bias(1, 1, all(2));
+  matrix<std::int32_t> d(1, 1, all(1 << 29));
+  gemm(test_queue(), one.view(), one.view(), d.view(),
+       {.alpha = (1 << 25) + 1, .beta = 3, .c = d.view(), .bias = bias.view()});
+  EXPECT_TRUE(holds(d, all((1 << 25) + 3.0 * (1 << 29) + 3)));
+}
+
+}  // namespace
+}  // namespace tenon::test
