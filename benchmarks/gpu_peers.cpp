@@ -23,7 +23,8 @@ struct refusal : std::runtime_error {
 };
 
 void check(cublasStatus_t status) {
-  if (status == CUBLAS_STATUS_NOT_SUPPORTED) throw refusal();
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE)
+    throw refusal();
   if (status != CUBLAS_STATUS_SUCCESS)
     throw std::runtime_error(std::string("cuBLAS: ") + cublasGetStatusString(status));
 }

@@ -1,5 +1,6 @@
 #include "gemm/job.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <utility>
 
@@ -42,6 +43,11 @@ gemm_job::gemm_job(const gemm_call& call) : name_(call.name), options_(call.opti
     // So that an infinite alpha or scale does not turn the empty sum into NaN.
     options_.alpha = 0;
     used_[role_scale_a] = used_[role_scale_b] = false;
+  }
+
+  if (options_.activation == activation::relu) {
+    options_.activation = activation::none;
+    options_.clamp_min = std::clamp(0.0, options_.clamp_min, options_.clamp_max);
   }
 
   // Kernels write along rows, and fill their vectors along N.
@@ -117,6 +123,7 @@ void gemm_job::check_index_lists(const queue& q) const {
 gemm_problem gemm_job::problem(const any_view* members, const problem_shape* shapes) const {
   const auto matrix = [&](role which) {
     general_matrix found = matrices_[which];
+    found.element_bytes = static_cast<int>(size_of(found.first.type));
     if (members != nullptr) {
       found.members = members + first_member_[which];
       found.members_on_host = members_.data() + first_member_[which];

@@ -52,12 +52,11 @@ TENON_INLINE void block_store(Group& group, block_accumulator<Group>& sum,
 
 namespace detail {
 
-/// Calls f(patch) on pieces of the tile, which f may change: the sums are then used up. `in_fours`
-/// says whether their destination is likely to take four at once.
+/// Calls f(patch) on pieces of the tile, which f may change: the sums are then used up.
+
 template <class Group, class F>
-TENON_INLINE void block_for_each_patch(Group& group, block_accumulator<Group>& sum, bool in_fours,
-                                       F f) {
-  if (block_wait(group, sum)) sum.for_each_patch(group, in_fours, f);
+TENON_INLINE void block_for_each_patch(Group& group, block_accumulator<Group>& sum, F f) {
+  if (block_wait(group, sum)) sum.for_each_patch(group, f);
 }
 
 }  // namespace detail

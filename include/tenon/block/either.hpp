@@ -39,6 +39,15 @@ struct type_tag {
   using type = T;
 };
 
+/// Calls f(type_tag<T>) for the T that `type` names, which is one of these.
+template <class First, class... Others, class F>
+TENON_INLINE void with_type([[maybe_unused]] matrix_type type, const F& f) {
+  if constexpr (sizeof...(Others) != 0) {
+    if (type != matrix_type_of<First>) return with_type<Others...>(type, f);
+  }
+  f(type_tag<First>{});
+}
+
 /// Calls f(type_tag<the real A>, type_tag<the real B>).
 template <class A, class B, class F>
 TENON_INLINE void with_real_types([[maybe_unused]] bool a_is_second,

@@ -5,7 +5,7 @@
 
 #include "tenon/backend/generic/fragment.hpp"
 #include "tenon/backend/generic/plain_memory.hpp"
-#include "tenon/block/result_piece.hpp"
+#include "tenon/block/share_patch.hpp"
 #include "tenon/block/split_sums.hpp"
 
 namespace tenon::detail {
@@ -20,11 +20,10 @@ struct share_context {
   int row, col;  ///< Of its corner, in the tile.
   Sum* staging;  ///< Local memory for one result_piece.
 
-  /// The part of the problem from (r, c) of this share to the tile's edge.
-  TENON_INLINE block_tile from(int r, int c) const {
+  /// The part of the problem from this share's corner to the tile's edge.
+  TENON_INLINE block_tile share() const {
     const block_tile& tile = job.tile;
-    return {tile.problem, tile.row + row + r, tile.col + col + c, tile.rows - row - r,
-            tile.cols - col - c};
+    return {tile.problem, tile.row + row, tile.col + col, tile.rows - row, tile.cols - col};
   }
 };
 
@@ -36,7 +35,7 @@ class fragment_accumulator {
 
   template <class Group, class F>
   TENON_INLINE void apply(Group& group, F& f) {
-    const block_tile share = group.from(0, 0);
+    const block_tile share = group.share();
     const auto visit = [&](int i, int j, int row, int col) TENON_INLINE_LAMBDA {
       f(sums_.registers[Fragment::slot(i, j)], share.row + row, share.col + col);
     };
@@ -53,34 +52,18 @@ class fragment_accumulator {
 
   template <class Group, class Destination, class F>
   TENON_INLINE void store(Group& group, const Destination& to, F& f) {
-    for_each_patch(group, takes_fours(to), [&](auto& patch) TENON_INLINE_LAMBDA {
-      patch.mapped(f).store(to, [](auto value) { return value; });
-    });
+    const result_piece<value_type> staged{group.staging};
+    for_each_staged(group.item, group.share(), sums_, staged,
+                    [&](const block_tile& place)
+                        TENON_INLINE_LAMBDA { staged.write(group.item, place, to, f); });
   }
 
-  /// Piece by piece through local memory, in a real loop, so that f is compiled only once.
   template <class Group, class F>
-  TENON_INLINE void for_each_patch(Group& group, bool in_fours, const F& f) {
-    using piece = result_piece<value_type>;
-    constexpr int across = Fragment::cols / piece::cols;
-    constexpr int count = Fragment::rows / piece::rows * across;
-    const piece staged{group.staging};
-    TENON_NO_UNROLL
-    for (int number = 0; number < count; ++number) {
-      const block_tile place =
-          group.from(number / across * piece::rows, number % across * piece::cols);
-      if (place.rows <= 0 || place.cols <= 0) continue;
-      group.item.sub_group_barrier();
-      static_for<count>([&](auto i) TENON_INLINE_LAMBDA {
-        if (i != number) return;
-        staged.fill(group.item.lane(),
-                    cut<piece::rows, piece::cols>(sums_, i / across * piece::rows,
-                                                  i % across * piece::cols));
-        keep_branch_apart<decltype(i)::value>();
-      });
-      group.item.sub_group_barrier();
-      staged.for_each_patch(group.item, place, in_fours, f);
-    }
+  TENON_INLINE void for_each_patch(Group& group, const F& f) {
+    const block_tile share = group.share();
+    if (share.rows <= 0 || share.cols <= 0) return;
+    share_patch<Fragment, decltype(group.item)> patch(group.item, share, group.staging, sums_);
+    f(patch);
   }
 
  protected:

@@ -15,6 +15,8 @@ namespace tenon::detail {
 struct general_matrix {
   /// Of a group, a member that is typical of the layout.
   any_view first;
+  /// Only an epilogue needs it.
+  int element_bytes = 0;
   index_t batch_bytes = 0;
   /// Unused if its data is null. Rows outside the matrix are zeros, or are dropped.
   index_list rows = {};
@@ -26,6 +28,38 @@ struct general_matrix {
   bool in_panels = false;
 
   TENON_INLINE bool is_indexed() const { return rows.data != nullptr; }
+
+  TENON_INLINE bool has_aligned_rows(int bytes) const {
+    const auto address = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(first.data));
+    return first.col_stride == 1 &&
+           (address | static_cast<std::uint32_t>(first.row_stride) * element_bytes) % bytes == 0;
+  }
+
+  /// The offsets, plus `along`, of the rows from `row` on, `step` apart. Returns a bit for each
+  /// that is among the first `left` and has a good index. The others get row 0, which loads need
+  /// not skip.
+  template <int Count>
+  TENON_INLINE unsigned find_rows(index_t (&offsets)[Count], index_t row, int step, int left,
+                                  index_t along) const {
+    unsigned found = 0;
+    if (is_indexed()) {
+      TENON_UNROLL_ON_GPU
+      for (int i = 0; i < Count; ++i) {
+        const index_t chosen = rows[i * step < left ? row + i * step : 0];
+        const bool exists = i * step < left && static_cast<std::uint64_t>(chosen) <
+                                                   static_cast<std::uint64_t>(first.rows);
+        offsets[i] = (exists ? chosen : 0) * first.row_stride + along;
+        found |= unsigned{exists} << i;
+      }
+    } else {
+      TENON_UNROLL_ON_GPU
+      for (int i = 0; i < Count; ++i) {
+        offsets[i] = i * step < left ? (row + i * step) * first.row_stride + along : along;
+        found |= unsigned{i * step < left} << i;
+      }
+    }
+    return found;
+  }
 
   bool differs_by_problem() const { return members != nullptr || batch_bytes != 0; }
 

@@ -23,8 +23,12 @@ struct index_list {
   }
 
   TENON_INLINE index_t operator[](index_t i) const {
-    return index_bytes == 4 ? static_cast<const std::int32_t*>(data)[i]
-                            : static_cast<const std::int64_t*>(data)[i];
+    // By halves, low first, so that a GPU needs no branch.
+    const auto* const low = static_cast<const unsigned char*>(data) + i * index_bytes;
+    const auto first = detail::read_aligned<std::int32_t>(low);
+    const auto last = detail::read_aligned<std::int32_t>(low + index_bytes - 4);
+    return (index_bytes == 4 ? first >> 31 : last) * (index_t{1} << 32) +
+           static_cast<std::uint32_t>(first);
   }
 };
 

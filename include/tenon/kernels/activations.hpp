@@ -31,15 +31,11 @@ TENON_INLINE float gelu_tanh(float x) {
   return detail::quotient(x, 1 + detail::power_of_two(x * (-2.30220819F - 0.10294324F * x * x)));
 }
 
-// Real calls, since each is hundreds of instructions on a GPU.
+TENON_INLINE double gelu(double x) { return 0.5 * x * std::erfc(x * -0.70710678118654752); }
 
-TENON_DEVICE inline TENON_NO_INLINE double gelu(double x) {
-  return 0.5 * x * std::erfc(x * -0.70710678118654752);
-}
+TENON_INLINE double silu(double x) { return x / (1 + std::exp(-x)); }
 
-TENON_DEVICE inline TENON_NO_INLINE double silu(double x) { return x / (1 + std::exp(-x)); }
-
-TENON_DEVICE inline TENON_NO_INLINE double gelu_tanh(double x) {
+TENON_INLINE double gelu_tanh(double x) {
   return x / (1 + std::exp(-1.5957691216057308 * (x + 0.044715 * x * x * x)));
 }
 

@@ -30,6 +30,27 @@ struct epilogue_scalars {
   Value output_scale;
 };
 
+/// Rounds a result to D's type. Those of one byte saturate.
+struct encoder {
+  /// Of an 8-bit integer: the least value before the zero point is added, and that point.
+  int least = 0, zero_point = 0;
+
+  template <class T, class Value>
+  TENON_INLINE T operator()(type_tag<T> /*type*/, Value x) const {
+    if constexpr (std::is_same_v<T, fp8_e4m3>) {
+      return T::from_bits(saturated_bits<e4m3_format>(x));
+    } else if constexpr (std::is_same_v<T, fp8_e5m2>) {
+      return T::from_bits(saturated_bits<e5m2_format>(x));
+    } else if constexpr (sizeof(T) == 1) {
+      const float limited = clamp(select(std::isnan(x), 0.0F, x), static_cast<float>(least),
+                                  static_cast<float>(least + 255));
+      return static_cast<T>(nearest_integer(limited) + zero_point);
+    } else {
+      return convert<T>(x);
+    }
+  }
+};
+
 /// d = output_scale·clamp(activation(alpha·factors·sum + weights·addends)) + zero_point, in float
 /// or double. For a D of int32, it is in integers, which wrap.
 template <class Sum>
@@ -39,6 +60,7 @@ struct fused_epilogue {
   epilogue_matrices matrices;
   epilogue_scalars<real> reals;
   epilogue_scalars<std::int32_t> integers;
+  /// Never ReLU, which is a clamp.
   tenon::activation activation;
   bool clamps;
   int zero_point;
@@ -46,37 +68,29 @@ struct fused_epilogue {
   template <class Group>
   TENON_INLINE void operator()(Group& group, block_accumulator<Group>& sum,
                                const block_tile& tile) const {
-    const general_matrix d = matrices.d.of_problem(tile.problem);
     const index_t problem = tile.problem;
-    block_for_each_patch(group, sum, in_fours(d.first), [&](auto& patch) TENON_INLINE_LAMBDA {
+    // Before the wait for the products, which then hides the lookup in a group's table.
+    const general_matrix d = matrices.d.of_problem(problem);
+    block_for_each_patch(group, sum, [&](auto& patch) TENON_INLINE_LAMBDA {
       if constexpr (std::is_integral_v<Sum>) {
         if (d.first.type == matrix_type::sint32) return finish_integers(patch, problem, d);
       }
-      auto values = patch.template converted<real>();
-      combine_inputs(values, problem);
-      activate(values);
-      store(values, d);
+      patch.template as<real>([&](auto& values) TENON_INLINE_LAMBDA {
+        combine_inputs(values, problem);
+        activate(values);
+        store(values, d);
+      });
     });
   }
 
  private:
-  TENON_INLINE static bool in_fours(const any_view& d) {
-    return d.col_stride == 1 && d.row_stride % 4 == 0;
-  }
-
   template <class Patch>
   TENON_INLINE void finish_integers(Patch& patch, index_t problem, const general_matrix& d) const {
     if (const Sum alpha = integers.alpha; alpha != 1)
       patch.apply([alpha](Sum& x) { x = multiply_add(x, alpha, 0); });
-    TENON_NO_UNROLL
-    for (int i = 0; i < matrices.addend_count; ++i) {
-      patch.combine(
-          general_view<const Sum>{matrices.addends[i].of_problem(problem)},
-          [weight = integers.weights[i]](Sum& x, Sum y) { x = multiply_add(weight, y, x); });
-    }
-    if (activation == tenon::activation::relu) patch.apply([](Sum& x) { x = relu(x); });
+    add<Sum>(patch, problem, integers);
     if (clamps) limit(patch, integers.least, integers.most);
-    patch.store(general_view<Sum>{d}, [](Sum x) { return x; });
+    patch.template store<Sum>(d, encoder{});
   }
 
   template <class Patch>
@@ -84,37 +98,43 @@ struct fused_epilogue {
     if (reals.alpha != 1) scale(patch, reals.alpha);
     TENON_NO_UNROLL
     for (int i = 0; i < matrices.factor_count; ++i) {
-      patch.combine(general_view<const float>{matrices.factors[i].of_problem(problem)},
-                    [](real& x, float y) { x *= y; });
+      patch.template combine_vector<float>(matrices.factors[i].of_problem(problem),
+                                           [](real& x, real y) { x *= y; });
     }
+    if constexpr (std::is_same_v<Sum, double>) {
+      add<double, float>(patch, problem, reals);
+    } else if constexpr (std::is_integral_v<Sum>) {
+      add<float, bfloat16, half, std::int32_t, std::int8_t, std::uint8_t>(patch, problem, reals);
+    } else {
+      add<float, bfloat16, half>(patch, problem, reals);
+    }
+  }
+
+  template <class... Types, class Patch, class Value>
+  TENON_INLINE void add(Patch& patch, index_t problem,
+                        const epilogue_scalars<Value>& scalars) const {
     TENON_NO_UNROLL
     for (int i = 0; i < matrices.addend_count; ++i) {
-      const general_matrix addend = matrices.addends[i].of_problem(problem);
-      const auto add = [&, weight = reals.weights[i]](auto tag) TENON_INLINE_LAMBDA {
-        using T = typename decltype(tag)::type;
-        patch.combine(general_view<const T>{addend},
-                      [weight](real& x, T y) { x += weight * convert<real>(y); });
-      };
-      if constexpr (std::is_same_v<Sum, double>) {
-        with_type<double, float>(addend.first.type, add);
-      } else if constexpr (std::is_integral_v<Sum>) {
-        with_type<float, bfloat16, half, std::int32_t, std::int8_t, std::uint8_t>(addend.first.type,
-                                                                                  add);
-      } else {
-        with_type<float, bfloat16, half>(addend.first.type, add);
-      }
+      patch.template combine<Types...>(
+          matrices.addends[i].of_problem(problem),
+          [weight = scalars.weights[i]](Value& x, Value y) { x = multiply_add(weight, y, x); });
     }
   }
 
   template <class Patch>
   TENON_INLINE void activate(Patch& patch) const {
-    if (activation == tenon::activation::gelu) {
+    using kind = tenon::activation;
+    if constexpr (std::is_same_v<Sum, double>) {
+      if (activation != kind::none) {
+        patch.apply_once_compiled([chosen = activation](double& x) {
+          x = chosen == kind::gelu ? gelu(x) : chosen == kind::silu ? silu(x) : gelu_tanh(x);
+        });
+      }
+    } else if (activation == kind::gelu) {
       patch.apply([](real& x) TENON_INLINE_LAMBDA { x = gelu(x); });
-    } else if (activation == tenon::activation::relu) {
-      patch.apply([](real& x) TENON_INLINE_LAMBDA { x = relu(x); });
-    } else if (activation == tenon::activation::gelu_tanh) {
+    } else if (activation == kind::gelu_tanh) {
       patch.apply([](real& x) TENON_INLINE_LAMBDA { x = gelu_tanh(x); });
-    } else if (activation == tenon::activation::silu) {
+    } else if (activation == kind::silu) {
       patch.apply([](real& x) TENON_INLINE_LAMBDA { x = silu(x); });
     }
     if (clamps) limit(patch, reals.least, reals.most);
@@ -123,25 +143,12 @@ struct fused_epilogue {
 
   template <class Patch>
   TENON_INLINE void store(Patch& patch, const general_matrix& d) const {
-    const matrix_type type = d.first.type;
-    const auto store_as = [&](auto tag) TENON_INLINE_LAMBDA {
-      patch.store(general_view<typename decltype(tag)::type>{d}, [](real x) { return x; });
-    };
     if constexpr (std::is_same_v<Sum, double>) {
-      with_type<double, float>(type, store_as);
-    } else if (type == matrix_type::bf16 || type == matrix_type::fp16 ||
-               type == matrix_type::fp32) {
-      with_type<bfloat16, half, float>(type, store_as);
-    } else if (type == matrix_type::fp8_e4m3 || type == matrix_type::fp8_e5m2) {
-      const float largest = type == matrix_type::fp8_e4m3 ? 448.0F : 57344.0F;
-      limit(patch, -largest, largest);
-      with_type<fp8_e4m3, fp8_e5m2>(type, store_as);
+      patch.template store<double, float>(d, encoder{});
     } else {
-      const int least = (type == matrix_type::sint8 ? -128 : 0) - zero_point;
-      limit(patch, static_cast<float>(least), static_cast<float>(least + 255));
-      patch.store(general_view<std::uint8_t>{d}, [zero = zero_point](float x) TENON_INLINE_LAMBDA {
-        return static_cast<std::uint8_t>(nearest_integer(select(std::isnan(x), 0.0F, x)) + zero);
-      });
+      // The last type also stands for int8_t, of which it takes the bits.
+      patch.template store<bfloat16, half, float, fp8_e4m3, fp8_e5m2, std::uint8_t>(
+          d, encoder{(d.first.type == matrix_type::sint8 ? -128 : 0) - zero_point, zero_point});
     }
   }
 
@@ -153,15 +160,6 @@ struct fused_epilogue {
   template <class Patch, class Value>
   TENON_INLINE static void limit(Patch& patch, Value least, Value most) {
     patch.apply([least, most](Value& x) TENON_INLINE_LAMBDA { x = clamp(x, least, most); });
-  }
-
-  /// Calls f(type_tag<T>) for the T that `type` names, which is one of these.
-  template <class First, class... Others, class F>
-  TENON_INLINE static void with_type([[maybe_unused]] matrix_type type, F& f) {
-    if constexpr (sizeof...(Others) != 0) {
-      if (type != matrix_type_of<First>) return with_type<Others...>(type, f);
-    }
-    f(type_tag<First>{});
   }
 };
 

@@ -107,6 +107,16 @@ TENON_HOST_INLINE double_vector simd_fma(double_vector a, double_vector b, doubl
 #endif
 }
 
+/// For a loop that is short or strided, whose vector forms would only slow the compiler down.
+template <class F>
+TENON_HOST_INLINE void scalar_loop(int first, int end, F f) {
+  TENON_NO_UNROLL
+  for (; first < end; ++first) {
+    f(index_t{first});
+    asm volatile("");
+  }
+}
+
 /// Calls f(i) for i from `first` to `end` - 1; no call may read what another writes. It goes in
 /// blocks of a fixed length, the only loops that g++ vectorises at -O2.
 template <class F>
@@ -116,7 +126,7 @@ TENON_HOST_INLINE void vector_loop(int first, int end, F f) {
     TENON_INDEPENDENT_ITERATIONS
     for (int i = 0; i < block; ++i) f(index_t{first} + i);
   }
-  for (; first < end; ++first) f(index_t{first});
+  scalar_loop(first, end, f);
 }
 
 /// to[i * to_stride + line] = from[line][i], for as many lines as there are Words in 16 bytes.

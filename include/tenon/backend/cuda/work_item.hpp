@@ -73,6 +73,19 @@ class work_item : public plain_memory {
   }
 #endif
 
+  TENON_INLINE static void pin(float& value) { asm volatile("" : "+f"(value)); }
+  TENON_INLINE static void pin(double& value) { asm volatile("" : "+d"(value)); }
+  TENON_INLINE static void pin(std::int32_t& value) { asm volatile("" : "+r"(value)); }
+
+  // Said outright: of a pointer from a table, the compiler cannot tell that it is not local.
+  TENON_INLINE static void global_store(void* to, const aligned_bytes<16>& chunk) {
+    asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "l"(to), "r"(chunk.units[0]), "r"(chunk.units[1]), "r"(chunk.units[2]),
+                   "r"(chunk.units[3])
+                 : "memory");
+  }
+
   template <int Bytes>
   TENON_INLINE static aligned_bytes<Bytes> read_only_load(const void* from) {
     using loaded = std::conditional_t<

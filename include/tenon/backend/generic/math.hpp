@@ -1,11 +1,12 @@
-// The elementary functions behind activations. A CPU's are plain arithmetic, so that loops over
+// The elementary functions behind epilogues. A CPU's are plain arithmetic, so that loops over
 // them vectorise, and give the same bits in a vector as in its tail.
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "tenon/backend/target.hpp"
-#include "tenon/core/utility.hpp"
+#include "tenon/core/float_formats.hpp"
 
 namespace tenon::detail {
 
@@ -40,9 +41,38 @@ TENON_INLINE T at_most(T x, T bound) {
   return select(x > bound, bound, x);
 }
 
+#if defined(TENON_CUDA_PASS) && TENON_CUDA_PASS >= 800
+TENON_INLINE float at_least(float x, float bound) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(bound));
+  return x;
+}
+
+TENON_INLINE float at_most(float x, float bound) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(bound));
+  return x;
+}
+#endif
+
 template <class T>
 TENON_INLINE T clamp(T x, T least, T most) {
   return at_most(at_least(x, least), most);
+}
+
+/// x in an fp8 format, with its largest number in the place of an overflow.
+template <class Format>
+TENON_INLINE std::uint8_t saturated_bits(float x) {
+#if defined(TENON_CUDA_PASS) && TENON_CUDA_PASS >= 890
+  std::uint16_t two;
+  if constexpr (std::is_same_v<Format, e4m3_format>) {
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(two) : "f"(x));
+  } else {
+    asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %1;" : "=h"(two) : "f"(x));
+  }
+  return static_cast<std::uint8_t>(two);
+#else
+  const float largest = Format::widen(Format::overflow_code - 1);
+  return Format::narrow(clamp(x, -largest, largest));
+#endif
 }
 
 /// 2ˣ to a few units in the last place. What would be subnormal may give 0.

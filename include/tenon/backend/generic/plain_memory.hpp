@@ -62,6 +62,15 @@ struct plain_memory {
   /// Allows a following kernel that waits for this one by itself to be launched meanwhile.
   TENON_INLINE static void let_next_kernel_start() {}
 
+  /// Makes the compiler finish computing a value here, where that matters.
+  template <class T>
+  TENON_INLINE static void pin(T& /*value*/) {}
+
+  /// A store to aligned global memory.
+  TENON_INLINE static void global_store(void* to, const aligned_bytes<16>& chunk) {
+    write_aligned(to, chunk);
+  }
+
   /// Reads memory that nothing writes during the kernel.
   template <int Bytes>
   TENON_INLINE static aligned_bytes<Bytes> read_only_load(const void* from) {

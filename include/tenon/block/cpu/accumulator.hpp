@@ -128,7 +128,7 @@ class cpu_group<Sum>::accumulator {
 
   /// A real call, so that all engines share one copy of f.
   template <class F>
-  TENON_NO_INLINE void for_each_patch(cpu_group& group, bool /*in_fours*/, const F& f) {
+  TENON_NO_INLINE void for_each_patch(cpu_group& group, const F& f) {
     const block_tile& tile = group.job.tile;
     const int height = max(1, 2048 / tile.cols);
     for (int row = 0; row < tile.rows; row += height) {

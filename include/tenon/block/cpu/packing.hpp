@@ -99,7 +99,8 @@ class slab_reader {
     } else if (step == 1) {
       convert_run(to, from, count);
     } else {
-      for (int i = 0; i < count; ++i) to[i] = convert<Packed>(from[i * step]);
+      scalar_loop(0, count,
+                  [&](index_t i) TENON_INLINE_LAMBDA { to[i] = convert<Packed>(from[i * step]); });
     }
   }
 

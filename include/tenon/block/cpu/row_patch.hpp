@@ -2,12 +2,13 @@
 #pragma once
 
 #include "tenon/backend/cpu/simd.hpp"
+#include "tenon/block/either.hpp"
 #include "tenon/block/general_matrix.hpp"
 
 namespace tenon::detail {
 inline namespace TENON_TARGET {
 
-/// It has the calls of a lane_patch, each as one vector loop over the sums where they are.
+/// It has the calls of a share_patch, each as one vector loop over the sums where they are.
 template <class Value>
 struct row_patch {
   block_tile place;
@@ -22,17 +23,46 @@ struct row_patch {
     }
   }
 
-  /// Takes this patch's memory.
-  template <class To>
-  row_patch<To> converted() const {
+  template <class F>
+  void apply_once_compiled(F f) const {
+    for (int i = 0; i < place.rows * place.cols; ++i)
+      f(first[i / place.cols * stride + i % place.cols]);
+  }
+
+  template <class To, class F>
+  void as(F f) const {
     static_assert(sizeof(To) == sizeof(Value));
     if constexpr (!std::is_same_v<To, Value>)
       apply([](Value& value) TENON_INLINE_LAMBDA { write_as(&value, convert<To>(value)); });
-    return {place, reinterpret_cast<To*>(first), stride};
+    row_patch<To> patch{place, reinterpret_cast<To*>(first), stride};
+    f(patch);
+  }
+
+  template <class... Types, class F>
+  void combine_vector(const general_matrix& vector, F f) const {
+    combine<Types...>(vector, f);
+  }
+
+  template <class... Types, class F>
+  void combine(const general_matrix& matrix, F f) const {
+    with_type<Types...>(matrix.first.type, [&](auto tag) {
+      using T = typename decltype(tag)::type;
+      combine_with(general_view<const T>{matrix},
+                   [f](Value& x, T y) TENON_INLINE_LAMBDA { f(x, convert<Value>(y)); });
+    });
+  }
+
+  template <class... Types, class Encode>
+  void store(const general_matrix& to, Encode encode) const {
+    with_type<Types...>(to.first.type, [&](auto tag) {
+      store_by_place(general_view<typename decltype(tag)::type>{to},
+                     [encode, tag](Value x, index_t /*row*/, index_t /*col*/)
+                         TENON_INLINE_LAMBDA { return encode(tag, x); });
+    });
   }
 
   template <class T, class F>
-  void combine(const general_view<const T>& source, F f) const {
+  void combine_with(const general_view<const T>& source, F f) const {
     const index_t step = source.step();
     for (int row = 0; row < place.rows; ++row) {
       Value* const values = first + row * stride;
@@ -44,16 +74,10 @@ struct row_patch {
         vector_loop(0, place.cols,
                     [&, same = *in](index_t i) TENON_INLINE_LAMBDA { f(values[i], same); });
       } else {
-        TENON_NO_UNROLL
-        for (int i = 0; i < place.cols; ++i) f(values[i], in[i * step]);
+        scalar_loop(0, place.cols,
+                    [&](index_t i) TENON_INLINE_LAMBDA { f(values[i], in[i * step]); });
       }
     }
-  }
-
-  template <class Destination, class F>
-  void store(const Destination& to, F f) const {
-    store_by_place(to, [f](Value value, index_t /*row*/, index_t /*col*/)
-                           TENON_INLINE_LAMBDA { return f(value); });
   }
 
   /// Stores f(value, row, col), converted.
@@ -75,8 +99,7 @@ struct row_patch {
         if (step == 1) {
           vector_loop(0, run, [&](index_t i) TENON_INLINE_LAMBDA { out[i] = result(i); });
         } else {
-          TENON_NO_UNROLL
-          for (int i = 0; i < run; ++i) out[i * step] = result(i);
+          scalar_loop(0, run, [&](index_t i) TENON_INLINE_LAMBDA { out[i * step] = result(i); });
         }
       }
     }

@@ -28,12 +28,8 @@ class hopper_group<Config>::accumulator
   }
 
   TENON_INLINE bool finish(hopper_group& group) {
-    return accumulator::fragment_accumulator::finish(group, [&] {
-      if constexpr (Config::on_wgmma) {
-        hopper::wgmma_wait<0>();
-        hopper::pin(this->sums_.registers);
-      }
-    });
+    return accumulator::fragment_accumulator::finish(
+        group, [&] { hopper_product<Config>::settle(this->sums_); });
   }
 };
 

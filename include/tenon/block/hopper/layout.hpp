@@ -58,7 +58,7 @@ struct hopper_config {
   static constexpr int b_bytes = cols * line_bytes;
   static constexpr int stage_bytes = a_bytes + b_bytes;
   static constexpr int results_bytes = consumer_warps * result_piece<sum>::bytes;
-  static constexpr int stages = (224 * 1024 - results_bytes) / stage_bytes;
+  static constexpr int stages = (226 * 1024 - results_bytes) / stage_bytes;
 
   static constexpr int results_offset = stages * stage_bytes;
   static constexpr int barriers_offset = results_offset + results_bytes;

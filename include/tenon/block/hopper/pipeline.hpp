@@ -73,7 +73,7 @@ bool run_hopper_pipeline(const queue& q, const Schedule& schedule, const Operand
                          const OperandB& b, const Body& body) {
   using left = operand_preparer<A, true, Schedule, OperandA>;
   using right = operand_preparer<B, false, Schedule, OperandB>;
-  using widest = hopper_config<A, B, std::is_same_v<A, double> ? 128 : 256>;
+  using widest = hopper_config<A, B, is_one_of<A, float, double> ? 128 : 256>;
   if (!suits_hopper(q.info(), schedule) || !left::can_prepare(a) || !right::can_prepare(b))
     return false;
   const device_scope scope(q.info().ordinal);

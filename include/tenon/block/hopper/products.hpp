@@ -1,4 +1,5 @@
-// How a Hopper warp multiplies its share of a stage, for each kind of type.
+// How a Hopper warp multiplies its share of a stage, for each kind of type. A product has the
+// fragment of its sums, `add`, and `settle`, after which they may be read.
 #pragma once
 
 #include <cstdint>
@@ -20,11 +21,6 @@ struct shared_slab {
   TENON_INLINE std::uint64_t descriptor(int first_line) const {
     return hopper::matrix_descriptor(
         shared_address(work_item::local_memory()) + offset + first_line * line_bytes, block_bytes);
-  }
-
-  template <class T>
-  TENON_INLINE T read(int byte) const {
-    return read_aligned<T>(work_item::local_memory() + offset + byte);
   }
 };
 
@@ -59,6 +55,11 @@ struct wgmma_product {
       *a.in_flight = true;
       start<true>(total.registers, a, left, b, b.descriptor(0));
     }
+  }
+
+  TENON_INLINE static void settle(sums& total) {
+    hopper::wgmma_wait<0>();
+    hopper::pin(total.registers);
   }
 
  private:
@@ -103,40 +104,62 @@ struct wgmma_product {
 };
 
 /// f32 has no matrix unit, so each lane forms an outer product. An FMA runs at the full rate only
-/// if its registers are in different banks, which four floats of A along K and of B along N allow.
+/// if it reads one register from each bank, and takes a third from the FMA before it.
 template <class Config>
 struct float_product {
   using map = lane_map<axis_map<1, 4, 8>, axis_map<4, 8, 1>>;
   using sums = fragment<float, map, Config::share_rows, Config::share_cols>;
-  using four = aligned_array<float, 4>;
 
   TENON_INLINE static void add(const work_item& /*item*/, sums& total, const shared_slab& a,
                                int row, const shared_slab& b, int col) {
+    constexpr int unrolled = 16;
     constexpr int block_of_b = Config::depth * line_bytes;
-    const int own_row = row + work_item::lane() / 8;
-    const int own_chunk = col / 32 * block_of_b + work_item::lane() % 8 * chunk_bytes;
+    const std::byte* const memory = work_item::local_memory();
+    const int own_a = a.offset + swizzled(row + work_item::lane() / 8, 0);
+    int own_b = b.offset + col / 32 * block_of_b + work_item::lane() % 8 * chunk_bytes;
     TENON_NO_UNROLL
-    for (int first = 0; first < Config::depth; first += 8) {
+    for (int first = 0; first < Config::depth; first += unrolled, own_b += unrolled * line_bytes) {
       TENON_UNROLL
-      for (int k = 0; k < 8; k += 4) {
+      for (int k = 0; k < unrolled; k += 4) {
         four left[sums::local_rows];
         TENON_UNROLL
-        for (int i = 0; i < sums::local_rows; ++i)
-          left[i] =
-              a.read<four>(swizzled(own_row + i % 2 * 4, (first + k) * 4) + i / 2 * 8 * line_bytes);
+        for (int i = 0; i < sums::local_rows; ++i) {
+          const int place = own_a ^ (first + k) * 4 ^ i % 2 * 4 * chunk_bytes;
+          left[i] = read_aligned<four>(memory + place + i * 4 * line_bytes);
+        }
         TENON_UNROLL
-        for (int d = 0; d < 4; ++d) {
+        for (int d = k; d < k + 4; ++d) {
           four right[sums::atom_cols];
           TENON_UNROLL
           for (int j = 0; j < sums::atom_cols; ++j) {
-            right[j] = b.read<four>((own_chunk ^ (k + d) % 8 * chunk_bytes) +
-                                    (first + k + d) * line_bytes + j * block_of_b);
+            right[j] = read_aligned<four>(memory + (own_b ^ d % 8 * chunk_bytes) + d * line_bytes +
+                                          j * block_of_b);
           }
-          sums::for_each(0, [&](int i, int j, int /*row*/, int /*col*/) TENON_INLINE_LAMBDA {
-            total.set(i, j, left[i].values[d] * right[j / 4].values[j % 4] + total.get(i, j));
-          });
+          add_outer_product(total, left, d - k, right);
         }
       }
+    }
+  }
+
+  /// A copy of each sum frees the loop's registers from the banks that wide stores would tie them
+  /// to.
+  TENON_INLINE static void settle(sums& total) {
+    TENON_UNROLL
+    for (int i = 0; i < sums::register_count; ++i) total.registers[i] += 0.0F;
+  }
+
+ private:
+  using four = aligned_array<float, 4>;
+
+  /// Down one column and up the next, so that each FMA shares a factor with the last.
+  TENON_INLINE static void add_outer_product(sums& total, const four* left, int d,
+                                             const four* right) {
+    TENON_UNROLL
+    for (int step = 0; step < sums::slots; ++step) {
+      const int j = step / sums::local_rows;
+      const int i =
+          j % 2 == 0 ? step % sums::local_rows : sums::local_rows - 1 - step % sums::local_rows;
+      total.registers[sums::slot(i, j)] += left[i].values[d] * right[j / 4].values[j % 4];
     }
   }
 };
@@ -151,29 +174,45 @@ struct double_product {
 
   TENON_INLINE static void add(const work_item& item, sums& total, const shared_slab& a, int row,
                                const shared_slab& b, int col) {
+    const reader from_a(a, row);
+    const reader from_b(b, col);
     TENON_UNROLL
     for (int step = 0; step < 4; ++step) {
-      // Any order of K will do. In this one, neither orientation has a bank conflict.
-      const int k = (work_item::lane() % 2 * 3 + work_item::lane() / 2 % 2 * 12) ^ 2 * step;
       tile<use::a, Config::share_rows, 4> left;
       tile<use::b, 4, Config::share_cols> right;
-      read(left.registers, a, row, k);
-      read(right.registers, b, col, k);
+      from_a.read(left.registers, step);
+      from_b.read(right.registers, step);
       tiles::mad<double, double>(item, total, left, right);
     }
   }
 
+  TENON_INLINE static void settle(sums& /*total*/) {}
+
  private:
-  /// Every eighth row of A or column of B. Sixteen take the same room in both orientations.
-  template <int Count>
-  TENON_INLINE static void read(double (&to)[Count], const shared_slab& from, int first, int k) {
-    TENON_UNROLL
-    for (int i = 0; i < Count; ++i) {
-      const int own = work_item::lane() / 4 + i % 2 * 8;
-      const int place = from.k_major ? swizzled(own, k * 8) : swizzled(k, own * 8);
-      to[i] = from.read<double>(place + (first + i / 2 * 16) * line_bytes);
+  /// Any order of K will do. With lanes at 0, 3, 12 and 15, and a step flipping the middle bits,
+  /// neither orientation has a bank conflict, and each address is another's with some bits flipped.
+  struct reader {
+    int own, next_step, next_eight;
+
+    TENON_INLINE reader(const shared_slab& from, int first) {
+      const int line = work_item::lane() / 4;
+      const int k = work_item::lane() % 2 * 3 + work_item::lane() / 2 % 2 * 12;
+      own = from.offset + first * line_bytes +
+            (from.k_major ? swizzled(line, k * 8) : swizzled(k, line * 8));
+      next_step = from.k_major ? 2 * 8 : swizzled(2, 0);
+      next_eight = from.k_major ? 8 * line_bytes : 8 * 8;
     }
-  }
+
+    /// Every eighth row of A or column of B. Sixteen take the same room in both orientations.
+    template <int Count>
+    TENON_INLINE void read(double (&to)[Count], int step) const {
+      TENON_UNROLL
+      for (int i = 0; i < Count; ++i) {
+        const int place = own ^ step * next_step ^ i % 2 * next_eight;
+        to[i] = read_aligned<double>(work_item::local_memory() + place + i / 2 * 16 * line_bytes);
+      }
+    }
+  };
 };
 
 template <class Config>

@@ -1,0 +1,207 @@
+// A sub-group's sums, finished where they are. Each call is one straight pass over all the
+// registers, so an epilogue can choose between calls at run time for the cost of a branch a tile.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "tenon/backend/generic/remap.hpp"
+#include "tenon/block/either.hpp"
+#include "tenon/block/general_matrix.hpp"
+#include "tenon/block/share_writer.hpp"
+
+namespace tenon::detail {
+
+/// A CPU's row_patch has the same calls. A matrix's type is one of the Types that a call names.
+template <class Fragment, class Item>
+class share_patch {
+  using Value = typename Fragment::value_type;
+  using piece = result_piece<Value>;
+  static constexpr int lanes = Item::lanes;
+
+ public:
+  /// `place` is not empty, and `staging` has room for a result_piece.
+  TENON_INLINE share_patch(const Item& item, const block_tile& place, void* staging,
+                           Fragment& values)
+      : item_(item), place_(place), staged_{static_cast<Value*>(staging)}, values_(values) {
+    // Whatever the compiler worked out from it ahead of all tiles would crowd the main loop.
+    Item::pin(lane_);
+    lane_ &= lanes - 1;
+  }
+
+  /// Calls f(value&), also on what lies beyond the edge.
+  template <class F>
+  TENON_INLINE void apply(F f) {
+    TENON_UNROLL_ON_GPU
+    for (int i = 0; i < Fragment::register_count; ++i) f(values_.registers[i]);
+  }
+
+  /// The same in a real loop, for an f that is long.
+  template <class F>
+  TENON_INLINE void apply_once_compiled(F f) {
+    for_each_piece(item_, place_, values_,
+                   [&](const block_tile& /*part*/, auto with_registers) TENON_INLINE_LAMBDA {
+                     with_registers([&](int row, int col) TENON_INLINE_LAMBDA {
+                       staged_.fill(lane_, cut_piece(values_, row, col));
+                     });
+                     item_.sub_group_barrier();
+                     TENON_NO_UNROLL
+                     for (int i = lane_; i < piece::rows * piece::cols; i += lanes)
+                       f(*staged_.at(i / piece::cols, i % piece::cols));
+                     item_.sub_group_barrier();
+                     with_registers([&](int row, int col) TENON_INLINE_LAMBDA {
+                       meet_piece(row, col, [](Value& x, Value y) { x = y; });
+                     });
+                   });
+  }
+
+  /// Calls f(a patch of To), which takes this one's place.
+  template <class To, class F>
+  TENON_INLINE void as(F f) {
+    if constexpr (std::is_same_v<To, Value>) {
+      f(*this);
+    } else {
+      auto others = converted<To, typename Fragment::map>(item_, values_);
+      share_patch<decltype(others), Item> patch(item_, place_, staged_.data, others);
+      f(patch);
+    }
+  }
+
+  /// Calls f(value&, the element in its place), for a matrix of which one stride is 0.
+  template <class... Types, class F>
+  TENON_INLINE void combine_vector(const general_matrix& vector, F f) {
+    constexpr int longest = max(int{Fragment::rows}, int{Fragment::cols});
+    constexpr int count = min(batch, ceil_div(longest, lanes));
+    const bool by_row = vector.first.col_stride == 0;
+    item_.sub_group_barrier();
+    for (int first = lane_; first < longest; first += count * lanes) {
+      index_t offsets[count];
+      TENON_UNROLL_ON_GPU
+      for (int i = 0; i < count; ++i)
+        offsets[i] =
+            (place_.col + min(first + i * lanes, place_.cols - 1)) * vector.first.col_stride;
+      if (by_row) {
+        constexpr int needed = min(count, ceil_div(int{Fragment::rows}, lanes));
+        index_t rows[needed];
+        vector.find_rows(rows, place_.row + first, lanes, place_.rows - first, 0);
+        TENON_UNROLL_ON_GPU
+        for (int i = 0; i < needed; ++i) offsets[i] = rows[i];
+      }
+      stage<1, Types...>(vector.first, offsets,
+                         [&](int i) { return staged_.data + first + i * lanes; });
+    }
+    item_.sub_group_barrier();
+    if (by_row) {
+      Fragment::for_each(lane_, [&](int i, int j, int r, int /*c*/) TENON_INLINE_LAMBDA {
+        Value& value = values_.registers[Fragment::slot(i, j)];
+        f(value, staged_.data[r]);
+        // Or nvcc shares f between the branches, with a second register for each value.
+        Item::pin(value);
+      });
+    } else {
+      const Value* const own = staged_.data + Fragment::col_map::position(lane_, 0);
+      for_each_run<Fragment>([&](int i, int j, auto run) TENON_INLINE_LAMBDA {
+        meet_run(i, j, own + Fragment::col_map::position(0, j), run, f);
+      });
+    }
+  }
+
+  /// The same for any matrix.
+  template <class... Types, class F>
+  TENON_INLINE void combine(const general_matrix& matrix, F f) {
+    if (matrix.first.row_stride == 0 || matrix.first.col_stride == 0)
+      return combine_vector<Types...>(matrix, f);
+    for_each_piece(
+        item_, place_, values_,
+        [&](const block_tile& part, auto with_registers) TENON_INLINE_LAMBDA {
+          if (part.cols % 4 == 0 && matrix.has_aligned_rows(16)) {
+            stage_piece<4, Types...>(matrix, part);
+          } else {
+            stage_piece<1, Types...>(matrix, part);
+          }
+          item_.sub_group_barrier();
+          with_registers([&](int row, int col) TENON_INLINE_LAMBDA { meet_piece(row, col, f); });
+        });
+  }
+
+  /// Stores encode(type_tag<T>, value). For a T of more than a byte, that must be
+  /// convert<T>(value).
+  template <class... Types, class Encode>
+  TENON_INLINE void store(const general_matrix& to, Encode encode) {
+    const share_writer<Fragment, Item> writer{item_, lane_, place_, staged_, values_, to};
+    if (writer.suits_chunks()) {
+      writer.write_chunks();
+    } else {
+      writer.template write_elements<Types...>(encode);
+    }
+  }
+
+ private:
+  /// How many loads a work-item has in flight.
+  static constexpr int batch = 8;
+
+  /// Reads Run elements at each offset, and writes them, converted, to place(i).
+  template <int Run, class... Types, int Count, class Place>
+  TENON_INLINE static void stage(const any_view& from, const index_t (&offsets)[Count],
+                                 Place place) {
+    aligned_array<Value, Run> found[Count];
+    with_type<Types...>(from.type, [&](auto tag) TENON_INLINE_LAMBDA {
+      using T = typename decltype(tag)::type;
+      TENON_UNROLL_ON_GPU
+      for (int i = 0; i < Count; ++i) {
+        const auto run =
+            read_aligned<aligned_array<T, Run>>(static_cast<const T*>(from.data) + offsets[i]);
+        TENON_UNROLL_ON_GPU
+        for (int e = 0; e < Run; ++e) found[i].values[e] = convert<Value>(run.values[e]);
+      }
+    });
+    TENON_UNROLL_ON_GPU
+    for (int i = 0; i < Count; ++i) write_aligned(place(i), found[i]);
+  }
+
+  /// Beyond the edge it reads elements that exist, which keeps the loads free of branches.
+  template <int Run, class... Types>
+  TENON_INLINE void stage_piece(const general_matrix& matrix, const block_tile& part) {
+    constexpr int across = min(piece::cols / Run, int{lanes});
+    constexpr int down = lanes / across;
+    constexpr int count =
+        min(Run == 1 ? batch : batch * 4 / int{sizeof(Value)}, piece::rows / down);
+    TENON_NO_UNROLL
+    for (int col = lane_ % across * Run; col < piece::cols; col += across * Run) {
+      const index_t along = (part.col + min(col, part.cols - Run)) * matrix.first.col_stride;
+      TENON_NO_UNROLL
+      for (int row = lane_ / across; row < piece::rows; row += count * down) {
+        index_t offsets[count];
+        matrix.find_rows(offsets, part.row + row, down, part.rows - row, along);
+        stage<Run, Types...>(matrix.first, offsets,
+                             [&](int i) { return staged_.at(row + i * down, col); });
+      }
+    }
+  }
+
+  template <class Run, class F>
+  TENON_INLINE void meet_run(int i, int j, const Value* from, Run /*run*/, const F& f) {
+    const auto some = read_aligned<aligned_array<Value, Run::value>>(from);
+    TENON_UNROLL_ON_GPU
+    for (int e = 0; e < Run::value; ++e)
+      f(values_.registers[Fragment::slot(i, j + e)], some.values[e]);
+  }
+
+  /// Calls f(value&, staged value) over the piece whose corner is (row, col).
+  template <class F>
+  TENON_INLINE void meet_piece(int row, int col, const F& f) {
+    using part = decltype(cut_piece(values_, 0, 0));
+    for_each_run<part>([&](int i, int j, auto run) TENON_INLINE_LAMBDA {
+      meet_run(Fragment::row_map::local_index(row) + i, Fragment::col_map::local_index(col) + j,
+               staged_.template place_of<part>(lane_, i, j), run, f);
+    });
+  }
+
+  const Item& item_;
+  int lane_ = item_.lane();
+  block_tile place_;
+  piece staged_;
+  Fragment& values_;
+};
+
+}  // namespace tenon::detail
