@@ -1,5 +1,5 @@
 # Each target installs what it needs. CMakePresets.json has the builds behind them.
-.PHONY: run test bench lint test-sanitize test-arm test-headers clean
+.PHONY: run test bench lint test-sanitize test-races test-arm test-headers clean
 
 JOBS ?= $(shell nproc)
 TEST_PRESET ?= test
@@ -35,6 +35,11 @@ test-sanitize: $(VENV)/ready
 	@scripts/install.sh build test lint
 	$(call build,sanitize)
 	ctest --preset sanitize --parallel $(JOBS)
+
+test-races: $(VENV)/ready
+	@scripts/install.sh build test lint
+	$(call build,races)
+	ctest --preset races
 
 test-arm:
 	@scripts/install.sh build cross

@@ -1,4 +1,4 @@
-foreach(name product ragged_gemm quantised_gemm fused_mlp layer_norm embedding_layer)
+foreach(name product ragged_gemm quantised_gemm fused_mlp layer_norm fused_epilogue embedding_layer)
   add_executable(example_${name})
   tenon_configure(example_${name})
   tenon_kernel_sources(example_${name} ${name}.cpp)

@@ -75,12 +75,11 @@ if(TENON_CUDA)
 endif()
 
 add_test_program(gemm_test gemm/cases_test.cpp gemm/epilogue_test.cpp gemm/errors_test.cpp gemm/memory_test.cpp
-                 gemm/plan_test.cpp gemm/property_test.cpp gemm/scenario.cpp gemm/threads_test.cpp
+                 gemm/plan_test.cpp gemm/property_test.cpp gemm/scenario.cpp
                  support/allocations.cpp)
-target_link_libraries(gemm_test PRIVATE OpenMP::OpenMP_CXX)
 if(CMAKE_CROSSCOMPILING)
   # An emulator needs minutes for the large products, whose extra paths no instruction set changes.
-  set(emulator_filter --gtest_filter=-*large*:*extreme*:*generic*:*whole_numbers*:gemm_threads.*)
+  set(emulator_filter --gtest_filter=-*large*:*extreme*:*generic*:*whole_numbers*)
 endif()
 foreach(isa ${TENON_LIBRARY_TARGETS})
   # These names cap the library at exactly that target.
@@ -90,7 +89,18 @@ foreach(isa ${TENON_LIBRARY_TARGETS})
 endforeach()
 if(TENON_CUDA)
   target_sources(gemm_test PRIVATE gemm/stream_test.cpp)
-  add_run(gemm.cuda gemm_test --device=cuda --gtest_filter=-gemm_threads.work_on*)
+  add_run(gemm.cuda gemm_test --device=cuda)
+endif()
+
+if(NOT CMAKE_CROSSCOMPILING)
+  add_test_program(threads_test gemm/threads_test.cpp)
+  target_link_libraries(threads_test PRIVATE OpenMP::OpenMP_CXX)
+  add_run(threads.cpu threads_test)
+  add_run(threads.portable threads_test --gtest_filter=*bits)
+  set_tests_properties(threads.portable PROPERTIES ENVIRONMENT TENON_ISA=portable)
+  if(TENON_CUDA)
+    add_run(threads.cuda threads_test --device=cuda --gtest_filter=*bits:*on_one_queue)
+  endif()
 endif()
 
 add_subdirectory(matrix)

@@ -5,8 +5,8 @@
 namespace tenon::detail {
 namespace {
 
-// With a thread's own buffers, of up to 8 MiB, these keep a product under 32 MiB a thread.
-constexpr index_t kept_bytes_per_thread = index_t{16} << 20;
+// With a thread's own buffers, of up to 7 MiB, these keep a product under 32 MiB a thread.
+constexpr index_t kept_bytes_per_thread = index_t{19} << 20;
 constexpr index_t split_bytes = index_t{2} << 20;
 
 /// Multiply-adds below which waking another thread costs more than it saves.
@@ -32,8 +32,7 @@ int choose_depth(const device_info& device, const tile_schedule& schedule, const
     // Each k is a stream of its own, and the hardware follows only a few.
     return round_up(16, work.depth_step);
   }
-  // A matrix unit, whose steps are deep, needs a longer run to repay loading and storing its sums.
-  const int words = work.depth_step >= 32 ? 512 : 256;
+  constexpr int words = 256;
   return even_piece(schedule.k, words * work.sum_bytes / work.element_bytes, work.depth_step);
 }
 
@@ -60,6 +59,16 @@ int choose_threads(const device_info& device, const tile_schedule& schedule) {
   return static_cast<int>(std::clamp<double>(work / work_per_thread, 1, device.compute_units));
 }
 
+index_t budget_of(const cpu_plan& plan) {
+  return kept_bytes_per_thread * std::min(plan.threads, 16);
+}
+
+/// What keeping a row of A or column of B takes, with its padding and a flag for each slab.
+index_t kept_line_bytes(const cpu_plan& plan, const tile_schedule& schedule, const cpu_work& work) {
+  return std::max<index_t>(1, ceil_div(schedule.k, plan.depth)) *
+         (index_t{plan.depth} * work.element_bytes + 128);
+}
+
 void choose_tile(cpu_plan& plan, const device_info& device, const tile_schedule& schedule,
                  const cpu_work& work) {
   const auto l2 = static_cast<index_t>(device.l2_cache_bytes);
@@ -74,8 +83,11 @@ void choose_tile(cpu_plan& plan, const device_info& device, const tile_schedule&
       schedule.k > plan.depth ? std::max(cached_rows, schedule.k / 2) : cached_rows;
   const index_t affordable_rows =
       (index_t{2} << 20) / (index_t{std::max(plan.cols, 128)} * work.sum_bytes);
-  plan.rows = even_piece(
-      schedule.m, std::min({most_rows, affordable_rows, index_t{longest_packed_line}}), work.rows);
+  index_t rows = std::min({most_rows, affordable_rows, index_t{longest_packed_line}});
+  // A strip of A that is too large to keep would be packed again for each tile across.
+  const index_t keepable_rows = budget_of(plan) / kept_line_bytes(plan, schedule, work);
+  if (schedule.n > plan.cols && keepable_rows >= plan.cols) rows = std::min(rows, keepable_rows);
+  plan.rows = even_piece(schedule.m, rows, work.rows);
 
   // Halve the longer side until the threads' shares are even.
   for (;;) {
@@ -97,16 +109,13 @@ void choose_tile(cpu_plan& plan, const device_info& device, const tile_schedule&
 void choose_rounds(cpu_plan& plan, const tile_schedule& schedule, const cpu_work& work) {
   const index_t down = ceil_div(schedule.m, plan.rows);
   const index_t across = ceil_div(schedule.n, plan.cols);
-  // With the padding of each line, and a flag for each slab.
-  const index_t steps = ceil_div(schedule.k, plan.depth);
-  const index_t line_bytes =
-      std::max<index_t>(1, steps) * (index_t{plan.depth} * work.element_bytes + 128);
-  const index_t a_strip = plan.rows * line_bytes;
-  const index_t b_strip = plan.cols * line_bytes;
-  const index_t budget = kept_bytes_per_thread * std::min(plan.threads, 16);
+  const index_t a_strip = plan.rows * kept_line_bytes(plan, schedule, work);
+  const index_t b_strip = plan.cols * kept_line_bytes(plan, schedule, work);
+  const index_t budget = budget_of(plan);
 
-  plan.keeps_a = !plan.a_in_place && across > 1 && a_strip <= budget * 2 / 3;
-  plan.keeps_b = !plan.b_in_place && down > 1 && plan.rows < 512 && b_strip <= budget / 6;
+  plan.keeps_a = !plan.a_in_place && across > 1 && a_strip <= budget;
+  plan.keeps_b = !plan.b_in_place && down > 1 && plan.rows < 512 && b_strip <= budget / 6 &&
+                 (!plan.keeps_a || a_strip <= budget * 2 / 3);
   plan.round_across =
       plan.keeps_b ? even_piece(across, budget / (plan.keeps_a ? 3 : 1) / b_strip, 1) : across;
   const index_t b_bytes = plan.keeps_b ? plan.round_across * b_strip : 0;

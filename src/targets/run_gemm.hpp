@@ -36,11 +36,17 @@ auto source_as(const general_matrix& matrix) {
 template <class A, class B, class Route>
 void run_gemm(const queue& q, const gemm_problem& p) {
   using epilogue = fused_epilogue<sum_type<first_of<A>>>;
-  const gemm_body<epilogue> body{
-      {p.matrices, scalars_as<typename epilogue::real>(p.scalars),
-       std::is_integral_v<first_of<A>> ? scalars_as<std::int32_t>(p.scalars)
-                                       : epilogue_scalars<std::int32_t>{},
-       p.activation, p.scalars.least != -INFINITY || p.scalars.most != INFINITY, p.zero_point}};
+  gemm_body<epilogue> body{};
+  epilogue& last = body.epilogue;
+  last.matrices = p.matrices;
+  last.reals = scalars_as<typename epilogue::real>(p.scalars);
+  if constexpr (std::is_integral_v<first_of<A>>)
+    last.integers = scalars_as<std::int32_t>(p.scalars);
+  last.activation = p.activation;
+  last.clamps = p.scalars.least != -INFINITY || p.scalars.most != INFINITY;
+  last.has_inputs = p.scalars.alpha != 1 || p.matrices.factor_count + p.matrices.addend_count != 0;
+  last.has_limits = last.clamps || p.scalars.output_scale != 1;
+  last.zero_point = p.zero_point;
   for_each_tile(q, p.schedule, source_as<A>(p.a), source_as<B>(p.b), body, Route{});
 }
 

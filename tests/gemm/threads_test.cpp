@@ -8,11 +8,18 @@
 #include <cmath>
 #include <thread>
 
-#include "support/matrix.hpp"
+#include "support/expect.hpp"
 #include "tenon/gemm_plan.hpp"
 
 namespace tenon::test {
 namespace {
+
+// Only the sanitizers' builds define this, and they multiply a hundred times as slowly.
+#ifdef TENON_NO_FORCED_INLINING
+constexpr int repeats = 1;
+#else
+constexpr int repeats = 100;
+#endif
 
 /// Whether a square of `value` times a square of ones comes out right.
 bool multiplies(const queue& q, index_t size, float value) {
@@ -41,7 +48,8 @@ TEST(gemm_threads, serve_many_callers_at_once) {
   const queue q("cpu", {.threads = 2});
   std::atomic<int> right = 0;
   const auto call = [&](int caller) {
-    for (int i = 0; i < 100; ++i) right += multiplies(q, 200, static_cast<float>(caller)) ? 1 : 0;
+    for (int i = 0; i < repeats; ++i)
+      right += multiplies(q, 200, static_cast<float>(caller)) ? 1 : 0;
   };
   {
     std::vector<std::jthread> callers;
@@ -50,7 +58,25 @@ TEST(gemm_threads, serve_many_callers_at_once) {
   }
 #pragma omp parallel for num_threads(16)
   for (int caller = 0; caller < 16; ++caller) call(caller);
-  EXPECT_EQ(right, 2 * 16 * 100);
+  EXPECT_EQ(right, 2 * 16 * repeats);
+}
+
+/// The odd depth and the split take scratch memory, and the group takes tables.
+TEST(gemm_threads, share_the_device_on_one_queue) {
+  constexpr index_t size = 72, k = 301;
+  const matrix<half> ones(k, size, all(1));
+  const auto call = [&](int caller) {
+    const matrix<half> a(size, k, all(caller));
+    matrix<float> d(size, size, all(0));
+    for (int i = 0; i < 5; ++i) {
+      gemm(test_queue(), a.view(), ones.view(), d.view(), {.beta = 1, .c = d.view(), .splits = 2});
+      grouped_gemm(test_queue(), {{a.view(), ones.view(), d.view(), d.view()}}, {.beta = 1});
+    }
+    EXPECT_TRUE(holds(d, all(10.0 * caller * k)));
+  };
+  std::vector<std::jthread> callers;
+  callers.reserve(4);
+  for (int caller = 1; caller <= 4; ++caller) callers.emplace_back(call, caller);
 }
 
 /// They share a packed B, and each call's threads share slabs and the parts of a split K.

@@ -38,7 +38,7 @@ class scratch_table {
 
   /// Calls entry(0) to entry(count - 1) in order, if the device needs them. Called at most once.
   template <class Entry>
-  const T* make(index_t count, Entry entry) {
+  T* make(index_t count, Entry entry) {
     T* const on_device = memory_.allocate<T>(static_cast<std::size_t>(count));
     if (device_.phase() == plan_phase::none || device_.phase() == plan_phase::initialising) {
       entries_.reserve(static_cast<std::size_t>(count));

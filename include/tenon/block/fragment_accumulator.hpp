@@ -11,7 +11,7 @@
 namespace tenon::detail {
 
 /// What one sub-group knows of the tile that it helps with.
-template <class Item, class Sum>
+template <class Item, class Sum, class Engine = no_result_engine>
 struct share_context {
   Item item;
   const tile_job& job;
@@ -19,6 +19,7 @@ struct share_context {
   int number;    ///< Among the shares of the tile.
   int row, col;  ///< Of its corner, in the tile.
   Sum* staging;  ///< Local memory for one result_piece.
+  Engine engine = {};
 
   /// The part of the problem from this share's corner to the tile's edge.
   TENON_INLINE block_tile share() const {
@@ -58,12 +59,27 @@ class fragment_accumulator {
                         TENON_INLINE_LAMBDA { staged.write(group.item, place, to, f); });
   }
 
+  /// A large share goes in halves, so that f is compiled for fewer registers, and one half can
+  /// leave while the other is finished.
   template <class Group, class F>
   TENON_INLINE void for_each_patch(Group& group, const F& f) {
-    const block_tile share = group.share();
-    if (share.rows <= 0 || share.cols <= 0) return;
-    share_patch<Fragment, decltype(group.item)> patch(group.item, share, group.staging, sums_);
-    f(patch);
+    using piece = result_piece<value_type>;
+    constexpr int halves = Fragment::rows * Fragment::cols * sizeof(value_type) > 8192 ? 2 : 1;
+    constexpr int rows = Fragment::cols > piece::cols ? Fragment::rows : Fragment::rows / halves;
+    constexpr int cols = Fragment::cols > piece::cols ? Fragment::cols / halves : Fragment::cols;
+    constexpr int down = Fragment::rows - rows;
+    constexpr int across = Fragment::cols - cols;
+    block_tile place = group.share();
+    auto part = cut<rows, cols>(sums_, 0, 0);
+    TENON_NO_UNROLL
+    for (int half = 0; half < halves; ++half) {
+      if (place.rows <= 0 || place.cols <= 0) return;
+      share_patch patch(group.item, group.engine, place, group.staging, part);
+      f(patch);
+      part = cut<rows, cols>(sums_, down, across);
+      place = {place.problem, place.row + down, place.col + across, place.rows - down,
+               place.cols - across};
+    }
   }
 
  protected:

@@ -27,6 +27,11 @@ struct operand {
   }
 };
 
+template <class Operand>
+inline constexpr bool is_general_operand = false;
+template <class T>
+inline constexpr bool is_general_operand<operand<general_view<T>>> = true;
+
 /// Whether a view's elements are closest down its columns. A stride of 0 says nothing about that,
 /// nor does that of an axis with one element, unless it is 1.
 template <class View>

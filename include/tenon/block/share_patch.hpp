@@ -12,8 +12,17 @@
 
 namespace tenon::detail {
 
+/// Stands for hardware that can store results by itself, where there is none.
+struct no_result_engine {
+  TENON_INLINE static void settle() {}
+  template <class Writer>
+  TENON_INLINE static bool store(const Writer& /*from*/) {
+    return false;
+  }
+};
+
 /// A CPU's row_patch has the same calls. A matrix's type is one of the Types that a call names.
-template <class Fragment, class Item>
+template <class Fragment, class Item, class Engine>
 class share_patch {
   using Value = typename Fragment::value_type;
   using piece = result_piece<Value>;
@@ -21,9 +30,13 @@ class share_patch {
 
  public:
   /// `place` is not empty, and `staging` has room for a result_piece.
-  TENON_INLINE share_patch(const Item& item, const block_tile& place, void* staging,
-                           Fragment& values)
-      : item_(item), place_(place), staged_{static_cast<Value*>(staging)}, values_(values) {
+  TENON_INLINE share_patch(const Item& item, const Engine& engine, const block_tile& place,
+                           void* staging, Fragment& values)
+      : item_(item),
+        engine_(engine),
+        place_(place),
+        staged_{static_cast<Value*>(staging)},
+        values_(values) {
     // Whatever the compiler worked out from it ahead of all tiles would crowd the main loop.
     Item::pin(lane_);
     lane_ &= lanes - 1;
@@ -39,6 +52,7 @@ class share_patch {
   /// The same in a real loop, for an f that is long.
   template <class F>
   TENON_INLINE void apply_once_compiled(F f) {
+    Engine::settle();
     for_each_piece(item_, place_, values_,
                    [&](const block_tile& /*part*/, auto with_registers) TENON_INLINE_LAMBDA {
                      with_registers([&](int row, int col) TENON_INLINE_LAMBDA {
@@ -62,7 +76,8 @@ class share_patch {
       f(*this);
     } else {
       auto others = converted<To, typename Fragment::map>(item_, values_);
-      share_patch<decltype(others), Item> patch(item_, place_, staged_.data, others);
+      share_patch<decltype(others), Item, Engine> patch(item_, engine_, place_, staged_.data,
+                                                        others);
       f(patch);
     }
   }
@@ -70,39 +85,46 @@ class share_patch {
   /// Calls f(value&, the element in its place), for a matrix of which one stride is 0.
   template <class... Types, class F>
   TENON_INLINE void combine_vector(const general_matrix& vector, F f) {
-    constexpr int longest = max(int{Fragment::rows}, int{Fragment::cols});
-    constexpr int count = min(batch, ceil_div(longest, lanes));
+    // Lanes load a run of it and pass it round, since local memory may hold results on their way
+    // out.
+    constexpr int count = ceil_div(max(int{Fragment::rows}, int{Fragment::cols}), lanes);
     const bool by_row = vector.first.col_stride == 0;
-    item_.sub_group_barrier();
-    for (int first = lane_; first < longest; first += count * lanes) {
-      index_t offsets[count];
-      TENON_UNROLL_ON_GPU
-      for (int i = 0; i < count; ++i)
-        offsets[i] =
-            (place_.col + min(first + i * lanes, place_.cols - 1)) * vector.first.col_stride;
-      if (by_row) {
-        constexpr int needed = min(count, ceil_div(int{Fragment::rows}, lanes));
-        index_t rows[needed];
-        vector.find_rows(rows, place_.row + first, lanes, place_.rows - first, 0);
-        TENON_UNROLL_ON_GPU
-        for (int i = 0; i < needed; ++i) offsets[i] = rows[i];
-      }
-      stage<1, Types...>(vector.first, offsets,
-                         [&](int i) { return staged_.data + first + i * lanes; });
-    }
-    item_.sub_group_barrier();
+    index_t offsets[count];
+    TENON_UNROLL_ON_GPU
+    for (int i = 0; i < count; ++i)
+      offsets[i] = (place_.col + min(lane_ + i * lanes, place_.cols - 1)) * vector.first.col_stride;
     if (by_row) {
-      Fragment::for_each(lane_, [&](int i, int j, int r, int /*c*/) TENON_INLINE_LAMBDA {
-        Value& value = values_.registers[Fragment::slot(i, j)];
-        f(value, staged_.data[r]);
-        // Or nvcc shares f between the branches, with a second register for each value.
-        Item::pin(value);
-      });
+      index_t rows[ceil_div(int{Fragment::rows}, lanes)];
+      vector.find_rows(rows, place_.row + lane_, lanes, place_.rows - lane_, 0);
+      TENON_UNROLL_ON_GPU
+      for (int i = 0; i < ceil_div(int{Fragment::rows}, lanes); ++i) offsets[i] = rows[i];
+    }
+    aligned_array<Value, 1> found[count];
+    read<Types...>(found, vector.first, offsets);
+    const auto element = [&](auto axis, int local) TENON_INLINE_LAMBDA {
+      using map = decltype(axis);
+      return item_.shuffle(found[map::position(0, local) / lanes].values[0],
+                           map::position(lane_, local) % lanes);
+    };
+    const auto meet = [&](int i, int j, Value other) TENON_INLINE_LAMBDA {
+      f(values_.registers[Fragment::slot(i, j)], other);
+      // Or nvcc shares f between the branches, with a second register for each value.
+      Item::pin(values_.registers[Fragment::slot(i, j)]);
+    };
+    if (by_row) {
+      TENON_UNROLL_ON_GPU
+      for (int i = 0; i < Fragment::local_rows; ++i) {
+        const Value other = element(typename Fragment::row_map{}, i);
+        TENON_UNROLL_ON_GPU
+        for (int j = 0; j < Fragment::local_cols; ++j) meet(i, j, other);
+      }
     } else {
-      const Value* const own = staged_.data + Fragment::col_map::position(lane_, 0);
-      for_each_run<Fragment>([&](int i, int j, auto run) TENON_INLINE_LAMBDA {
-        meet_run(i, j, own + Fragment::col_map::position(0, j), run, f);
-      });
+      TENON_UNROLL_ON_GPU
+      for (int j = 0; j < Fragment::local_cols; ++j) {
+        const Value other = element(typename Fragment::col_map{}, j);
+        TENON_UNROLL_ON_GPU
+        for (int i = 0; i < Fragment::local_rows; ++i) meet(i, j, other);
+      }
     }
   }
 
@@ -111,6 +133,7 @@ class share_patch {
   TENON_INLINE void combine(const general_matrix& matrix, F f) {
     if (matrix.first.row_stride == 0 || matrix.first.col_stride == 0)
       return combine_vector<Types...>(matrix, f);
+    Engine::settle();
     for_each_piece(
         item_, place_, values_,
         [&](const block_tile& part, auto with_registers) TENON_INLINE_LAMBDA {
@@ -129,6 +152,7 @@ class share_patch {
   template <class... Types, class Encode>
   TENON_INLINE void store(const general_matrix& to, Encode encode) {
     const share_writer<Fragment, Item> writer{item_, lane_, place_, staged_, values_, to};
+    if (engine_.store(writer)) return;
     if (writer.suits_chunks()) {
       writer.write_chunks();
     } else {
@@ -140,11 +164,10 @@ class share_patch {
   /// How many loads a work-item has in flight.
   static constexpr int batch = 8;
 
-  /// Reads Run elements at each offset, and writes them, converted, to place(i).
-  template <int Run, class... Types, int Count, class Place>
-  TENON_INLINE static void stage(const any_view& from, const index_t (&offsets)[Count],
-                                 Place place) {
-    aligned_array<Value, Run> found[Count];
+  /// Run elements at each offset, converted.
+  template <class... Types, int Run, int Count>
+  TENON_INLINE static void read(aligned_array<Value, Run> (&found)[Count], const any_view& from,
+                                const index_t (&offsets)[Count]) {
     with_type<Types...>(from.type, [&](auto tag) TENON_INLINE_LAMBDA {
       using T = typename decltype(tag)::type;
       TENON_UNROLL_ON_GPU
@@ -155,8 +178,6 @@ class share_patch {
         for (int e = 0; e < Run; ++e) found[i].values[e] = convert<Value>(run.values[e]);
       }
     });
-    TENON_UNROLL_ON_GPU
-    for (int i = 0; i < Count; ++i) write_aligned(place(i), found[i]);
   }
 
   /// Beyond the edge it reads elements that exist, which keeps the loads free of branches.
@@ -173,18 +194,12 @@ class share_patch {
       for (int row = lane_ / across; row < piece::rows; row += count * down) {
         index_t offsets[count];
         matrix.find_rows(offsets, part.row + row, down, part.rows - row, along);
-        stage<Run, Types...>(matrix.first, offsets,
-                             [&](int i) { return staged_.at(row + i * down, col); });
+        aligned_array<Value, Run> found[count];
+        read<Types...>(found, matrix.first, offsets);
+        TENON_UNROLL_ON_GPU
+        for (int i = 0; i < count; ++i) write_aligned(staged_.at(row + i * down, col), found[i]);
       }
     }
-  }
-
-  template <class Run, class F>
-  TENON_INLINE void meet_run(int i, int j, const Value* from, Run /*run*/, const F& f) {
-    const auto some = read_aligned<aligned_array<Value, Run::value>>(from);
-    TENON_UNROLL_ON_GPU
-    for (int e = 0; e < Run::value; ++e)
-      f(values_.registers[Fragment::slot(i, j + e)], some.values[e]);
   }
 
   /// Calls f(value&, staged value) over the piece whose corner is (row, col).
@@ -192,12 +207,20 @@ class share_patch {
   TENON_INLINE void meet_piece(int row, int col, const F& f) {
     using part = decltype(cut_piece(values_, 0, 0));
     for_each_run<part>([&](int i, int j, auto run) TENON_INLINE_LAMBDA {
-      meet_run(Fragment::row_map::local_index(row) + i, Fragment::col_map::local_index(col) + j,
-               staged_.template place_of<part>(lane_, i, j), run, f);
+      constexpr int length = decltype(run)::value;
+      const auto some =
+          read_aligned<aligned_array<Value, length>>(staged_.template place_of<part>(lane_, i, j));
+      TENON_UNROLL_ON_GPU
+      for (int e = 0; e < length; ++e) {
+        f(values_.registers[Fragment::slot(Fragment::row_map::local_index(row) + i,
+                                           Fragment::col_map::local_index(col) + j + e)],
+          some.values[e]);
+      }
     });
   }
 
   const Item& item_;
+  const Engine& engine_;
   int lane_ = item_.lane();
   block_tile place_;
   piece staged_;

@@ -63,7 +63,23 @@ struct fused_epilogue {
   /// Never ReLU, which is a clamp.
   tenon::activation activation;
   bool clamps;
+  /// Whether the options before and after the activation do anything. On a GPU, each step that is
+  /// skipped alone costs a miss of the instruction cache.
+  bool has_inputs, has_limits;
   int zero_point;
+
+  // These two let a pipeline prepare for the stores and the loads.
+  const general_matrix& result() const { return matrices.d; }
+
+  template <class F>
+  TENON_INLINE void for_each_input(index_t problem, F f) const {
+    TENON_NO_UNROLL
+    for (int i = 0; i < matrices.factor_count + matrices.addend_count; ++i) {
+      f((i < matrices.factor_count ? matrices.factors[i]
+                                   : matrices.addends[i - matrices.factor_count])
+            .of_problem(problem));
+    }
+  }
 
   template <class Group>
   TENON_INLINE void operator()(Group& group, block_accumulator<Group>& sum,
@@ -76,8 +92,14 @@ struct fused_epilogue {
         if (d.first.type == matrix_type::sint32) return finish_integers(patch, problem, d);
       }
       patch.template as<real>([&](auto& values) TENON_INLINE_LAMBDA {
-        combine_inputs(values, problem);
-        activate(values);
+        if (has_inputs || has_limits || activation != tenon::activation::none) {
+          if (has_inputs) combine_inputs(values, problem);
+          activate(values);
+          if (has_limits) {
+            if (clamps) limit(values, reals.least, reals.most);
+            if (reals.output_scale != 1) scale(values, reals.output_scale);
+          }
+        }
         store(values, d);
       });
     });
@@ -86,9 +108,10 @@ struct fused_epilogue {
  private:
   template <class Patch>
   TENON_INLINE void finish_integers(Patch& patch, index_t problem, const general_matrix& d) const {
-    if (const Sum alpha = integers.alpha; alpha != 1)
-      patch.apply([alpha](Sum& x) { x = multiply_add(x, alpha, 0); });
-    add<Sum>(patch, problem, integers);
+    if (has_inputs) {
+      patch.apply([alpha = integers.alpha](Sum& x) { x = multiply_add(x, alpha, 0); });
+      add<Sum>(patch, problem, integers);
+    }
     if (clamps) limit(patch, integers.least, integers.most);
     patch.template store<Sum>(d, encoder{});
   }
@@ -137,8 +160,6 @@ struct fused_epilogue {
     } else if (activation == kind::silu) {
       patch.apply([](real& x) TENON_INLINE_LAMBDA { x = silu(x); });
     }
-    if (clamps) limit(patch, reals.least, reals.most);
-    if (reals.output_scale != 1) scale(patch, reals.output_scale);
   }
 
   template <class Patch>

@@ -29,6 +29,11 @@ struct amx_model {
   }
 
   template <int Tile>
+  static void stream(const void* from, index_t stride_bytes) {
+    load<Tile>(from, stride_bytes);
+  }
+
+  template <int Tile>
   static void store(void* to, index_t stride_bytes) {
     for (int i = 0; i < 16; ++i)
       std::memcpy(static_cast<std::byte*>(to) + i * stride_bytes, registers[Tile].at(i).data(), 64);

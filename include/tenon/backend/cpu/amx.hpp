@@ -50,6 +50,15 @@ struct amx_instructions {
                  : "memory");
   }
 
+  /// For data that is not read again soon, and so should push nothing out of L1.
+  template <int Tile>
+  static void stream(const void* from, index_t stride_bytes) {
+    asm volatile("tileloaddt1 (%0,%1,1), %%tmm%c2"
+                 :
+                 : "r"(from), "r"(stride_bytes), "i"(Tile)
+                 : "memory");
+  }
+
   template <int Tile>
   static void store(void* to, index_t stride_bytes) {
     asm volatile("tilestored %%tmm%c2, (%0,%1,1)"

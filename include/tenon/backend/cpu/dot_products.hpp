@@ -47,11 +47,14 @@ TENON_HOST_INLINE word_vector dot_halves(word_vector a, word_vector b) {
 #endif
 }
 
-/// Stops a compiler from regrouping an unrolled loop's integer sums, which takes more registers
-/// than there are.
-TENON_HOST_INLINE void keep_in_register([[maybe_unused]] word_vector& sums) {
+/// Assembly, since compilers regroup or copy an unrolled loop's integer sums, with no register to
+/// spare for that.
+TENON_HOST_INLINE word_vector add_in_place(word_vector sums, word_vector more) {
 #if defined(TENON_AVX2) || defined(TENON_AVX512)
-  asm("" : "+v"(sums));
+  asm("vpaddd %1, %0, %0" : "+v"(sums) : "v"(more));
+  return sums;
+#else
+  return sums + more;
 #endif
 }
 
@@ -129,9 +132,7 @@ template <>
 struct dot_product<std::int16_t, std::int16_t> {
   static constexpr bool exists = true;
   TENON_HOST_INLINE static word_vector mad(word_vector sums, word_vector a, word_vector b) {
-    sums += dot_halves(a, b);
-    keep_in_register(sums);
-    return sums;
+    return add_in_place(sums, dot_halves(a, b));
   }
 };
 

@@ -112,6 +112,49 @@ __device__ inline void tensor_load_to_pair(std::uint32_t to, const tensor_map& m
       : "memory");
 }
 
+/// True in one thread of a warp. Under it, ptxas knows that it need not loop over the threads to
+/// issue an instruction that takes uniform registers.
+__device__ inline bool elect_one() {
+  int elected;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xFFFFFFFF; selp.b32 %0, 1, 0, p; }"
+               : "=r"(elected));
+  return elected != 0;
+}
+
+/// Starts to copy one box out, as a batch of its own.
+__device__ inline void tensor_store(const tensor_map& map, std::uint32_t from, int offset, int line,
+                                    int problem) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];\n"
+      "cp.async.bulk.commit_group;"
+      :
+      : "l"(&map), "r"(from), "r"(offset), "r"(line), "r"(problem)
+      : "memory");
+}
+
+/// Waits until at most Pending of this thread's stores are still reading shared memory.
+template <int Pending>
+__device__ inline void wait_for_store_reads() {
+  asm volatile("cp.async.bulk.wait_group.read %0;" : : "n"(Pending) : "memory");
+}
+
+/// Brings a byte to L1 without a wait, as a side effect of copying it to a word that nobody reads.
+__device__ inline void warm(const void* byte, std::uint32_t unread_word) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4, 1;"
+               :
+               : "r"(unread_word),
+                 "l"(reinterpret_cast<std::uintptr_t>(byte) & ~std::uintptr_t{3}));
+}
+
+__device__ inline void wait_for_all_copies() { asm volatile("cp.async.wait_all;" : : : "memory"); }
+
+/// A cp.async of 16 bytes that brings the 256 around them to L2, for the next stage.
+__device__ inline void copy_and_read_ahead(void* to, const void* from, int valid) {
+  asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;"
+               :
+               : "r"(shared_address(to)), "l"(from), "r"(valid));
+}
+
 __device__ inline int cluster_rank() {
   int rank;
   asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));

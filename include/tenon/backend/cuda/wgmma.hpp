@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "tenon/backend/cuda/instructions.hpp"
+#include "tenon/backend/cuda/work_item.hpp"
 
 #ifdef TENON_HOPPER_PASS
 namespace tenon::detail::hopper {
@@ -33,13 +33,7 @@ __device__ inline void wgmma_wait() {
 template <class Sum, int Count>
 __device__ inline void pin(Sum (&sums)[Count]) {
   TENON_UNROLL
-  for (int i = 0; i < Count; ++i) {
-    if constexpr (std::is_same_v<Sum, float>) {
-      asm volatile("" : "+f"(sums[i]) : : "memory");
-    } else {
-      asm volatile("" : "+r"(sums[i]) : : "memory");
-    }
-  }
+  for (int i = 0; i < Count; ++i) work_item::pin(sums[i]);
 }
 
 // An asm statement must spell out each of up to 128 registers.

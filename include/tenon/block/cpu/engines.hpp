@@ -111,9 +111,9 @@ struct amx_engine {
       const A* const a = p.a + step * per_word<A>;
       const B* const b = p.b + step * p.b_stride;
       amx::template load<4>(a, a_bytes);
-      amx::template load<6>(b, b_bytes);
+      amx::template stream<6>(b, b_bytes);
       amx::template mad<A, B, 0, 4, 6>();
-      amx::template load<7>(b + 16 * per_word<B>, b_bytes);
+      amx::template stream<7>(b + 16 * per_word<B>, b_bytes);
       amx::template mad<A, B, 1, 4, 7>();
       amx::template load<5>(a + 16 * p.a_stride, a_bytes);
       amx::template mad<A, B, 2, 5, 6>();

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 
-#include "tenon/block/fragment_accumulator.hpp"
 #include "tenon/block/hopper/products.hpp"
 
 #ifdef TENON_HOPPER_PASS
@@ -11,7 +10,7 @@ namespace tenon::detail {
 inline namespace TENON_TARGET {
 
 template <class Config>
-struct hopper_group : share_context<work_item, typename Config::sum> {
+struct hopper_group : hopper_share<Config> {
   class accumulator;
 };
 
@@ -19,18 +18,18 @@ template <class Config>
 class hopper_group<Config>::accumulator
     : public fragment_accumulator<typename hopper_product<Config>::sums> {
  public:
-  TENON_INLINE explicit accumulator(hopper_group& /*group*/) {
-    if constexpr (Config::on_wgmma) hopper::pin(this->sums_.registers);
-  }
+  TENON_INLINE explicit accumulator(hopper_group& /*group*/) { product_.begin(this->sums_); }
 
   TENON_INLINE void mad(hopper_group& group, const shared_slab& a, const shared_slab& b) {
-    hopper_product<Config>::add(group.item, this->sums_, a, group.row, b, group.col);
+    product_.add(group, this->sums_, a, b);
   }
 
   TENON_INLINE bool finish(hopper_group& group) {
-    return accumulator::fragment_accumulator::finish(
-        group, [&] { hopper_product<Config>::settle(this->sums_); });
+    return accumulator::fragment_accumulator::finish(group, [&] { product_.settle(this->sums_); });
   }
+
+ private:
+  hopper_product<Config> product_;
 };
 
 /// A stage whose products are in flight is freed one step late, after the next one's are issued.
@@ -41,7 +40,14 @@ class hopper_stages : public stage_range<hopper_stages<Arguments, Schedule>> {
  public:
   TENON_INLINE hopper_stages(const Arguments& arguments, const Schedule& schedule,
                              const tile_job& job, ring_position<config>& ring)
-      : arguments_(arguments), cursor_(schedule, job, config::depth), ring_(ring) {}
+      : arguments_(arguments), cursor_(schedule, job, config::depth), ring_(ring) {
+    // The whole warp has read the job.
+    work_item::sub_group_barrier();
+    if (done()) {
+      release(ring_.slot);
+      ring_.advance();
+    }
+  }
 
   TENON_INLINE bool done() const { return cursor_.done(); }
 
@@ -65,6 +71,8 @@ class hopper_stages : public stage_range<hopper_stages<Arguments, Schedule>> {
     in_flight_ = false;
     ring_.advance();
     cursor_.advance();
+    // So that all stages fill during the epilogue.
+    if (done()) settle();
   }
 
   /// Frees what is left, also of a loop that the body never ran or left early.
@@ -106,18 +114,28 @@ TENON_INLINE void consume(const Arguments& arguments, const work_item& item) {
   // Warps with no rows sit a tile out, but wgmma needs all four of a warpgroup.
   const int rows_needed = config::on_wgmma ? row / block_lines * block_lines : row;
   ring_position<config> ring;
-  for_each_job(arguments, [&](const tile_job& whole, const tile_job& own) TENON_INLINE_LAMBDA {
+  for (;;) {
+    hopper::barrier_wait(ring.full(ring.slot), ring.parity);
+    const tile_job whole = ring.job();
+    if (whole.empty()) return result_engine::settle();
+    const tile_job own = own_share<config>(whole);
     hopper_stages stages(arguments, arguments.tiles.schedule, whole, ring);
     if (item.shuffle(own.tile.rows, 0) > rows_needed) {
       std::byte* const staging =
           item.local_memory() + config::results_offset + warp * result_piece<sum>::bytes;
-      hopper_group<config> group{{item, own, arguments.splits,
-                                  hopper::cluster_rank() * config::consumer_warps + warp, row, col,
-                                  reinterpret_cast<sum*>(staging)}};
+      hopper_group<config> group{{item,
+                                  own,
+                                  arguments.splits,
+                                  hopper::cluster_rank() * config::consumer_warps + warp,
+                                  row,
+                                  col,
+                                  reinterpret_cast<sum*>(staging),
+                                  {arguments.result.map_for(own.tile.problem),
+                                   arguments.result.layer_for(own.tile.problem)}}};
       arguments.body(group, own.tile, stages);
     }
     stages.drain();
-  });
+  }
 }
 
 }  // namespace TENON_TARGET

@@ -14,8 +14,8 @@
 namespace tenon::detail {
 inline namespace TENON_TARGET {
 
-/// A stage holds A and then B, as blocks of lines of 128 swizzled bytes. A block has 64 lines that
-/// run along K, or else one line for each k.
+/// A stage holds A and then B, as lines of 128 swizzled bytes. Lines that do not run along K come
+/// in blocks, of one for each k. A warpgroup takes 64 rows of A, which for 16-bit types is a block.
 inline constexpr int block_lines = 64;
 inline constexpr int line_bytes = 128;
 inline constexpr int block_bytes = block_lines * line_bytes;
@@ -62,24 +62,56 @@ struct hopper_config {
 
   static constexpr int results_offset = stages * stage_bytes;
   static constexpr int barriers_offset = results_offset + results_bytes;
-  static constexpr int local_bytes = barriers_offset + 2 * stages * 8;
+  static constexpr int jobs_offset = barriers_offset + 2 * stages * 8;
+  static constexpr int unread_offset = jobs_offset + stages * int{sizeof(tile_job)};
+  static constexpr int local_bytes = unread_offset + 4;
+};
+
+/// Valid for a body whose epilogue names its matrices, as the library's does.
+template <class Body>
+using result_call = std::enable_if_t<
+    std::is_same_v<decltype(std::declval<const Body&>().epilogue.result()), const general_matrix&>>;
+
+/// Sums leave in boxes of one warp's rows.
+inline constexpr int result_box_lines = 16;
+
+/// How the copy engine reaches a matrix, a batch or a group, if it is `mapped`.
+struct engine_matrix {
+  tensor_map map = {};
+  const tensor_map* map_of_problem = nullptr;  ///< A group's, in place of `map`.
+  bool mapped = false;
+  bool batched = false;
+
+  TENON_INLINE const tensor_map* map_for(index_t problem) const {
+    return !mapped ? nullptr : map_of_problem != nullptr ? map_of_problem + problem : &map;
+  }
+  TENON_INLINE int layer_for(index_t problem) const {
+    return batched ? static_cast<int>(problem) : 0;
+  }
+
+#ifdef TENON_HOPPER_PASS
+  TENON_INLINE void prefetch() const {
+    if (mapped && map_of_problem == nullptr) hopper::prefetch_map(map);
+  }
+  TENON_INLINE void acquire(index_t problem) const {
+    if (map_of_problem != nullptr) hopper::acquire_map(map_of_problem[problem]);
+  }
+#endif
 };
 
 /// Stands for the operand where threads never copy it.
 struct never_copied {};
 
-/// An operand that the copy engine loads, or if it is not `mapped`, threads.
+/// An operand that the copy engine loads, or else threads.
 template <class Copied>
 struct hopper_operand {
   static constexpr bool may_be_copied = !std::is_same_v<Copied, never_copied>;
 
-  tensor_map map;
-  const tensor_map* map_of_problem;  ///< A group's, in place of `map`.
-  bool mapped, batched, k_major, is_second;
+  engine_matrix engine;
+  bool k_major, is_second;
   Copied copied;
 
-  TENON_INLINE bool has_one_map() const { return mapped && map_of_problem == nullptr; }
-  TENON_INLINE bool by_threads() const { return may_be_copied && !mapped; }
+  TENON_INLINE bool by_threads() const { return may_be_copied && !engine.mapped; }
 };
 
 template <class Config, class Schedule, class OperandA, class OperandB, class Body>
@@ -88,9 +120,12 @@ struct hopper_arguments {
 
   OperandA a;
   OperandB b;
+  engine_matrix result;
   /// Of whole clusters, whose work-groups take 128 rows each and share B.
   tiling<Schedule> tiles;
   int cluster_size;
+  /// Null, or a counter that starts at zero, from which single work-groups take their jobs.
+  unsigned* jobs_taken;
   split_sums<typename Config::sum> splits;
   Body body;
 
@@ -111,6 +146,11 @@ struct ring_position {
     return base() + Config::barriers_offset + 16 * at;
   }
   __device__ static std::uint32_t empty(int at) { return full(at) + 8; }
+  /// Beside a job's first stage lies the job, which saves the consumers working it out between
+  /// tiles. One with no stages gets an empty one, and so does the end.
+  __device__ tile_job& job() const {
+    return reinterpret_cast<tile_job*>(work_item::local_memory() + Config::jobs_offset)[slot];
+  }
   __device__ int stage_offset() const { return slot * Config::stage_bytes; }
 
   __device__ void advance() {
@@ -121,21 +161,13 @@ struct ring_position {
   }
 };
 
-/// Calls f(the cluster's job, this work-group's share of it). The grid is persistent.
-template <class Arguments, class F>
-TENON_INLINE void for_each_job(const Arguments& arguments, F f) {
-  constexpr int rows = Arguments::config::rows;
-  const int size = arguments.cluster_size;
-  const int rank = hopper::cluster_rank();
-  for (index_t number = blockIdx.x / size; number < arguments.tiles.job_count();
-       number += gridDim.x / size) {
-    const tile_job whole = arguments.tiles.job(number, /*band=*/16 / size);
-    if (whole.empty()) continue;
-    tile_job own = whole;
-    own.tile.row += rank * rows;
-    own.tile.rows = max(0, min(int{rows}, whole.tile.rows - rank * rows));
-    f(whole, own);
-  }
+/// This work-group's share of its cluster's job.
+template <class Config>
+TENON_INLINE tile_job own_share(tile_job job) {
+  const int before = hopper::cluster_rank() * Config::rows;
+  job.tile.row += before;
+  job.tile.rows = max(0, min(int{Config::rows}, job.tile.rows - before));
+  return job;
 }
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <type_traits>
 
-#include "tenon/block/hopper/layout.hpp"
+#include "tenon/block/hopper/mapper.hpp"
 #include "tenon/block/repack.hpp"
 
 #ifdef TENON_CUDA_COMPILER
@@ -18,6 +18,7 @@ class operand_preparer {
   using stored = typename Operand::value_type;
   static constexpr index_t size = sizeof(stored);
 
+ public:
   /// Threads copy gathered rows, and the operands of problems that end before the array does.
   static constexpr bool always_copied =
       !is_general<Lines> &&
@@ -25,32 +26,32 @@ class operand_preparer {
        (!is_dense<Lines> && has_address<decltype(problem_of(std::declval<Lines>(), 0))>));
   static constexpr bool may_be_copied = always_copied || (is_general<Lines> && IsA);
 
- public:
   using ready = hopper_operand<std::conditional_t<may_be_copied, Operand, never_copied>>;
 
   static bool can_prepare(const Operand& from) { return !always_copied || faces_right(from); }
 
-  explicit operand_preparer(const queue& q) : queue_(q), copy_(q), maps_(q) {}
+  /// A work-group loads `count` rows of A, or columns of B.
+  operand_preparer(const queue& q, int count) : queue_(q), count_(count), copy_(q), mapper_(q) {}
 
   ready prepare(const Schedule& schedule, const Operand& from) {
-    ready result{
-        {},          nullptr, false, false, k_major_on_hopper<T>(IsA, from.k_major), from.is_second,
-        copied(from)};
+    ready result{{}, k_major_on_hopper<T>(IsA, from.k_major), from.is_second, copied(from)};
     if constexpr (!always_copied) {
       // With no stages, nothing is loaded.
       if (schedule.k == 0) return result;
+      constexpr matrix_type type = matrix_type_of<first_of<T>>;
+      const int box_lines = result.k_major ? count_ : stage_depth<T>;
       if constexpr (may_be_strided<Lines>) {
         const general_matrix lines = lines_of(schedule, from);
-        if (faces_right(from) && is_aligned_throughout(lines, schedule)) {
-          if (!lines.is_indexed()) map(result, lines, schedule);
+        if (faces_right(from) && matrix_mapper::suits(lines, type, schedule.problems)) {
+          if (!lines.is_indexed())
+            result.engine = mapper_.map(lines, type, schedule.problems, box_lines);
           return result;
         }
       }
-      map(result,
-          repack<gpu_launcher, turns_on_hopper<T>>(queue_, copy_, schedule, from,
-                                                   {IsA, result.k_major, differs_by_problem(from)},
-                                                   real_type<T>(from.is_second)),
-          schedule);
+      const general_matrix copy = repack<gpu_launcher, turns_on_hopper<T>>(
+          queue_, copy_, schedule, from, {IsA, result.k_major, differs_by_problem(from)},
+          real_type<T>(from.is_second));
+      result.engine = mapper_.map(copy, type, schedule.problems, box_lines);
     }
     return result;
   }
@@ -94,49 +95,10 @@ class operand_preparer {
     }
   }
 
-  static tensor_shape shape_of(const general_matrix& lines, index_t problems) {
-    const any_view& view = lines.first;
-    return {view.data,        matrix_type_of<first_of<T>>,           view.cols,
-            view.rows,        lines.batch_bytes != 0 ? problems : 1, view.row_stride * size,
-            lines.batch_bytes};
-  }
-
-  static bool is_empty(const general_matrix& lines) {
-    return lines.first.rows == 0 || lines.first.cols == 0;
-  }
-
-  static bool is_aligned_throughout(const general_matrix& lines, const Schedule& schedule) {
-    const auto suits = [&](const general_matrix& one) {
-      // Threads copy whole chunks, so even a single element needs a step of 1 there.
-      const bool adjacent = one.first.col_stride == 1 || (one.first.cols == 1 && !one.is_indexed());
-      return is_empty(one) || (adjacent && shape_of(one, schedule.problems).suits_copy_engine());
-    };
-    if (lines.members == nullptr) return !is_empty(lines) && suits(lines);
-    for (index_t i = 0; i < schedule.problems; ++i) {
-      if (!suits(lines.of_problem_on_host(i))) return false;
-    }
-    return true;
-  }
-
-  void map(ready& result, const general_matrix& lines, const Schedule& schedule) {
-    const auto map_of = [&](const general_matrix& one) {
-      return is_empty(one) ? tensor_map{}
-                           : make_tensor_map(shape_of(one, schedule.problems),
-                                             result.k_major ? block_lines : stage_depth<T>);
-    };
-    result.mapped = true;
-    result.batched = lines.batch_bytes != 0;
-    if (lines.members == nullptr) {
-      if (device_of(queue_).runs_kernels()) result.map = map_of(lines);
-    } else {
-      result.map_of_problem = maps_.make(
-          schedule.problems, [&](index_t i) { return map_of(lines.of_problem_on_host(i)); });
-    }
-  }
-
   const queue& queue_;
+  int count_;
   operand_copy copy_;
-  scratch_table<tensor_map> maps_;
+  matrix_mapper mapper_;
 };
 
 }  // namespace TENON_TARGET

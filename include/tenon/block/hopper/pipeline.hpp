@@ -20,8 +20,9 @@ TENON_INLINE void run(const hopper_arguments<Parts...>& arguments) {
   using ring = ring_position<config>;
   const work_item item;
   if (threadIdx.x == 0) {
-    if (arguments.a.has_one_map()) hopper::prefetch_map(arguments.a.map);
-    if (arguments.b.has_one_map()) hopper::prefetch_map(arguments.b.map);
+    arguments.a.engine.prefetch();
+    arguments.b.engine.prefetch();
+    arguments.result.prefetch();
     for (int slot = 0; slot < config::stages; ++slot) {
       hopper::barrier_init(ring::full(slot), arrivals_when_full(arguments));
       hopper::barrier_init(ring::empty(slot), config::consumer_warps * arguments.cluster_size);
@@ -35,7 +36,9 @@ TENON_INLINE void run(const hopper_arguments<Parts...>& arguments) {
   // The closing barrier keeps a work-group alive while its partner may still signal it.
   if (item.sub_group_index() >= config::consumer_warps) {
     hopper::release_registers<56>();
-    produce(arguments);
+    const bool leads = item.sub_group_index() == config::consumer_warps;
+    if (leads || arguments.threads_copy())
+      producer<hopper_arguments<Parts...>>(arguments, leads).run();
     hopper::cluster_barrier();
   } else {
     hopper::claim_registers<224>();
@@ -59,11 +62,18 @@ void launch_hopper_tiles(const queue& q, const Schedule& schedule, const hopper_
   scratch memory(q);
   const split_sums<typename config::sum> splits(q, memory, tiles, config::consumer_warps * size,
                                                 tiles.tile_rows * Cols);
+  matrix_mapper results(q);
+  scratch_table<unsigned> counter(q);
+  const bool takes_jobs = tiles.first_tiles != nullptr && size == 1 && !a.by_threads() &&
+                          !b.by_threads() && tiles.job_count() <= highest_value<unsigned>;
+  unsigned* const jobs_taken =
+      takes_jobs ? counter.make(1, [](index_t /*i*/) { return 0U; }) : nullptr;
   const auto clusters =
       static_cast<int>(min<index_t>(tiles.job_count(), q.info().compute_units / size));
   launch_on_hopper(q, clusters * size, size, config::local_bytes,
-                   hopper_arguments<config, Schedule, OperandA, OperandB, Body>{a, b, tiles, size,
-                                                                                splits, body});
+                   hopper_arguments<config, Schedule, OperandA, OperandB, Body>{
+                       a, b, map_result<typename config::sum>(results, schedule, body), tiles, size,
+                       jobs_taken, splits, body});
 }
 
 /// Returns false, having done nothing, if the device, the build, the sizes or the operands' form
@@ -73,6 +83,7 @@ bool run_hopper_pipeline(const queue& q, const Schedule& schedule, const Operand
                          const OperandB& b, const Body& body) {
   using left = operand_preparer<A, true, Schedule, OperandA>;
   using right = operand_preparer<B, false, Schedule, OperandB>;
+  // Wider sums of these types would leave too few registers for the rest.
   using widest = hopper_config<A, B, is_one_of<A, float, double> ? 128 : 256>;
   if (!suits_hopper(q.info(), schedule) || !left::can_prepare(a) || !right::can_prepare(b))
     return false;
@@ -81,12 +92,13 @@ bool run_hopper_pipeline(const queue& q, const Schedule& schedule, const Operand
           hopper_arguments<widest, Schedule, typename left::ready, typename right::ready, Body>>())
     return false;
 
-  left for_a(q);
-  right for_b(q);
+  const hopper_plan plan = plan_for_hopper(
+      schedule, matrix_type_of<first_of<A>>, widest::cols,
+      !right::always_copied && schedule.shapes_on_host == nullptr, q.info().compute_units);
+  left for_a(q, widest::rows);
+  right for_b(q, plan.cols / plan.cluster_size);
   const auto ready_a = for_a.prepare(schedule, a);
   const auto ready_b = for_b.prepare(schedule, b);
-  const hopper_plan plan = plan_for_hopper(schedule, matrix_type_of<first_of<A>>, widest::cols,
-                                           !ready_b.by_threads(), q.info().compute_units);
   if (plan.cols == widest::cols) {
     launch_hopper_tiles<A, B, widest::cols>(q, schedule, plan, ready_a, ready_b, body);
   } else if (plan.cols == 128) {

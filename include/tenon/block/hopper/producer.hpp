@@ -12,49 +12,45 @@ inline namespace TENON_TARGET {
 
 inline constexpr int producer_threads = 128;
 
-/// Starts the copy engine on Count rows of A or columns of B. In a pair, each loads half for both.
-template <int Count, int Depth, bool KMajor>
-TENON_INLINE void load_blocks(const tensor_map& map, std::uint32_t to, std::uint32_t barrier,
-                              int layer, int first, int k, bool paired) {
-  constexpr int width = KMajor ? block_lines : Depth;
-  TENON_UNROLL
-  for (int block = 0; block < Count / width; ++block) {
-    const int offset = KMajor ? k : first + block * width;
-    const int line = KMajor ? first + block * width : k;
-    const std::uint32_t place = to + block * width * line_bytes;
-    if (!paired) {
-      hopper::tensor_load(place, map, barrier, offset, line, layer);
-    } else if (block % 2 == hopper::cluster_rank()) {
-      hopper::tensor_load_to_pair(place, map, barrier, offset, line, layer);
-    }
-  }
-}
-
-/// The copy engine's part in loading one operand of one job.
+/// The copy engine's part in loading Count rows of A or columns of B, for one job. In a pair, each
+/// loads half for both.
 template <int Count, int Depth>
 class engine_loader {
  public:
   template <class Copied>
-  TENON_INLINE engine_loader(const hopper_operand<Copied>& from, index_t problem, index_t first)
-      : map_(from.map_of_problem != nullptr ? from.map_of_problem[problem] : from.map),
-        layer_(from.batched ? static_cast<int>(problem) : 0),
-        first_(static_cast<int>(first)),
-        k_major_(from.k_major) {
-    if (from.map_of_problem != nullptr) hopper::acquire_map(map_);
+  TENON_INLINE engine_loader(const hopper_operand<Copied>& from, index_t problem, index_t first,
+                             bool paired)
+      : map_(from.engine.map_for(problem)),
+        layer_(from.engine.layer_for(problem)),
+        skipped_(paired ? hopper::cluster_rank() * (Count / 2) : 0),
+        first_(static_cast<int>(first) + skipped_),
+        k_major_(from.k_major),
+        paired_(paired) {
+    from.engine.acquire(problem);
   }
 
-  TENON_INLINE void load(std::uint32_t to, std::uint32_t barrier, int k, bool paired) const {
-    if (k_major_) {
-      load_blocks<Count, Depth, true>(map_, to, barrier, layer_, first_, k, paired);
-    } else {
-      load_blocks<Count, Depth, false>(map_, to, barrier, layer_, first_, k, paired);
+  /// Lines along K are one box, since each instruction delays the next by tens of cycles.
+  TENON_INLINE void load(std::uint32_t to, std::uint32_t barrier, int k) const {
+    to += skipped_ * line_bytes;
+    if (k_major_) return load_box(to, barrier, k, first_);
+    TENON_UNROLL
+    for (int done = 0; done < Count; done += Depth) {
+      if (done < Count / 2 || !paired_) load_box(to + done * line_bytes, barrier, first_ + done, k);
     }
   }
 
  private:
-  const tensor_map& map_;
-  int layer_, first_;
-  bool k_major_;
+  TENON_INLINE void load_box(std::uint32_t to, std::uint32_t barrier, int offset, int line) const {
+    if (paired_) {
+      hopper::tensor_load_to_pair(to, *map_, barrier, offset, line, layer_);
+    } else {
+      hopper::tensor_load(to, *map_, barrier, offset, line, layer_);
+    }
+  }
+
+  const tensor_map* map_;
+  int layer_, skipped_, first_;
+  bool k_major_, paired_;
 };
 
 /// One thread's part in copying an operand into the layout that the copy engine would give.
@@ -70,7 +66,18 @@ class thread_loader {
  public:
   TENON_INLINE thread_loader(const Operand& from, index_t first, int count, bool has_stages)
       : from_(from), first_(first), count_(count) {
-    if constexpr (can_keep_lines) {
+    if constexpr (is_general<typename Operand::lines_type>) {
+      keeps_lines_ = true;
+      if (!has_stages) return;
+      const general_matrix& matrix = from.lines.matrix;
+      const int line = plan::first_line(worker());
+      index_t offsets[plan::rounds];
+      const unsigned exists = matrix.find_rows(offsets, first + line, plan::down, count - line, 0);
+      TENON_UNROLL
+      for (int i = 0; i < plan::rounds; ++i)
+        lines_[i] = (exists >> i & 1) != 0 ? static_cast<const T*>(matrix.first.data) + offsets[i]
+                                           : nullptr;
+    } else if constexpr (can_keep_lines) {
       keeps_lines_ = has_stages && from.k_major && step_of(from.lines) == 1;
       TENON_UNROLL
       for (int i = 0; i < plan::rounds; ++i) {
@@ -91,9 +98,8 @@ class thread_loader {
         std::byte* const own = to + swizzled(plan::first_line(worker()), offset * size);
         TENON_UNROLL
         for (int i = 0; i < plan::rounds; ++i) {
-          work_item::copy_async<chunk_bytes>(own + i * plan::down * line_bytes,
-                                             lines_[i] + (k + offset),
-                                             lines_[i] != nullptr ? bytes : 0);
+          hopper::copy_and_read_ahead(own + i * plan::down * line_bytes, lines_[i] + (k + offset),
+                                      lines_[i] != nullptr ? bytes : 0);
         }
         return;
       }
@@ -151,46 +157,129 @@ TENON_INLINE int arrivals_when_full(const Arguments& arguments) {
 }
 
 template <class Arguments>
-TENON_INLINE void produce(const Arguments& arguments) {
+class producer {
   using config = typename Arguments::config;
-  const auto& a = arguments.a;
-  const auto& b = arguments.b;
-  const int mapped_bytes =
-      (a.by_threads() ? 0 : config::a_bytes) + (b.by_threads() ? 0 : config::b_bytes);
-  const bool leader = threadIdx.x % producer_threads == 0;
-  if (!arguments.threads_copy() && !leader) return;
 
-  ring_position<config> ring;
-  for_each_job(arguments, [&](const tile_job& whole, const tile_job& own) TENON_INLINE_LAMBDA {
+ public:
+  TENON_INLINE producer(const Arguments& arguments, bool leads)
+      : arguments_(arguments), leads_(leads) {}
+
+  /// The grid is persistent.
+  TENON_INLINE void run() {
+    const int size = arguments_.cluster_size;
+    const auto& tiles = arguments_.tiles;
+    for (index_t number = blockIdx.x >> (size - 1); number < tiles.job_count();
+         number = next_after(number)) {
+      const tile_job job = tiles.job(number, /*band=*/16 >> (size - 1));
+      if (!job.empty()) load(job);
+    }
+    announce({});
+    pass_empty_stage();
+    hopper::wait_for_all_copies();
+  }
+
+ private:
+  /// Jobs of uneven sizes go to whoever is free. In turns, work-groups would drift apart until
+  /// those that share an operand no longer met in L2.
+  TENON_INLINE index_t next_after(index_t number) const {
+    const unsigned clusters = gridDim.x >> (arguments_.cluster_size - 1);
+    if (arguments_.jobs_taken == nullptr) return number + clusters;
+    // Each job is followed by one request, so the last puts the counter back to zero.
+    const auto last = static_cast<unsigned>(arguments_.tiles.job_count() - 1);
+    const unsigned taken = work_item::lane() == 0 ? atomicInc(arguments_.jobs_taken, last) : 0;
+    return index_t{clusters} + work_item::shuffle(taken, 0);
+  }
+
+  TENON_INLINE void load(const tile_job& whole) {
+    const auto& a = arguments_.a;
+    const auto& b = arguments_.b;
+    const int mapped_bytes =
+        (a.by_threads() ? 0 : config::a_bytes) + (b.by_threads() ? 0 : config::b_bytes);
+    const tile_job own = own_share<config>(whole);
     const block_tile& tile = own.tile;
-    const engine_loader<config::rows, config::depth> map_a(a, tile.problem, tile.row);
-    const engine_loader<config::cols, config::depth> map_b(b, tile.problem, tile.col);
+    const engine_loader<config::rows, config::depth> map_a(a, tile.problem, tile.row, false);
+    const engine_loader<config::cols, config::depth> map_b(b, tile.problem, tile.col,
+                                                           arguments_.cluster_size == 2);
     const auto copy_a = loader_for<config::rows, config::depth>(a, own, tile.row, tile.rows);
     const auto copy_b = loader_for<config::cols, config::depth>(b, own, tile.col, tile.cols);
-    for (stage_cursor at(arguments.tiles.schedule, whole, config::depth); !at.done();
-         at.advance()) {
-      // A fresh barrier counts as having completed the phase before its first.
-      hopper::barrier_wait(ring.empty(ring.slot), ring.parity ^ 1);
-      const std::uint32_t full = ring.full(ring.slot);
-      if (leader) {
-        const std::uint32_t to = ring.base() + ring.stage_offset();
-        const auto k = static_cast<int>(at.k());
+    stage_cursor at(arguments_.tiles.schedule, whole, config::depth);
+    arguments_.result.acquire(tile.problem);
+    announce(whole);
+    warm_indices(tile);
+    if (at.done()) return pass_empty_stage();
+    for (; !at.done(); at.advance(), ring_.advance()) {
+      wait_for_room();
+      const std::uint32_t full = ring_.full(ring_.slot);
+      if (leads_ && hopper::elect_one()) {
+        const std::uint32_t to = ring_.base() + ring_.stage_offset();
         hopper::barrier_expect(full, mapped_bytes);
-        if (!a.by_threads()) map_a.load(to, full, k, false);
-        if (!b.by_threads()) map_b.load(to + config::a_bytes, full, k, arguments.cluster_size == 2);
+        if (!a.by_threads()) map_a.load(to, full, static_cast<int>(at.k()));
+        if (!b.by_threads()) map_b.load(to + config::a_bytes, full, static_cast<int>(at.k()));
       }
-      if (arguments.threads_copy()) {
-        std::byte* const to = work_item::local_memory() + ring.stage_offset();
+      if (arguments_.threads_copy()) {
+        std::byte* const to = work_item::local_memory() + ring_.stage_offset();
         if (a.by_threads()) copy_a.fill(to, at.k(), at.depth());
         if (b.by_threads()) copy_b.fill(to + config::a_bytes, at.k(), at.depth());
         hopper::barrier_track_copies(full);
         work_item::sub_group_barrier();
         if (work_item::lane() == 0) hopper::barrier_arrive(full);
       }
-      ring.advance();
     }
-  });
-}
+    if (leads_ && tile.rows > 0) warm_vectors(tile);
+  }
+
+  // A load that misses L1 queues behind whole stages, so small inputs are fetched ahead.
+
+  TENON_INLINE static void warm(const void* byte) {
+    hopper::warm(byte, ring_position<config>::base() + config::unread_offset);
+  }
+
+  /// Of the next job, where that lies straight below. Each gathered row then serves only one tile.
+  TENON_INLINE void warm_indices([[maybe_unused]] const block_tile& tile) const {
+    if constexpr (is_general_operand<decltype(arguments_.a.copied)>) {
+      const index_list& list = arguments_.a.copied.lines.matrix.rows;
+      const index_t row =
+          tile.row + index_t{gridDim.x} * config::rows + threadIdx.x % producer_threads;
+      if (arguments_.a.by_threads() && arguments_.tiles.across == 1 && row < list.size)
+        warm(static_cast<const std::byte*>(list.data) + row * list.index_bytes);
+    }
+  }
+
+  TENON_INLINE void warm_vectors([[maybe_unused]] const block_tile& tile) const {
+    if constexpr (is_detected<result_call, decltype(arguments_.body)>) {
+      arguments_.body.epilogue.for_each_input(
+          tile.problem, [&](const general_matrix& input) TENON_INLINE_LAMBDA {
+            const any_view& view = input.first;
+            if (input.is_indexed() || (view.row_stride != 0 && view.col_stride != 0)) return;
+            const int along = work_item::lane() * 8;
+            const index_t offset = (tile.row + min(along, tile.rows - 1)) * view.row_stride +
+                                   (tile.col + min(along, tile.cols - 1)) * view.col_stride;
+            warm(static_cast<const std::byte*>(view.data) + offset * input.element_bytes);
+          });
+    }
+  }
+
+  /// A fresh barrier counts as having completed the phase before its first.
+  TENON_INLINE void wait_for_room() const {
+    hopper::barrier_wait(ring_.empty(ring_.slot), ring_.parity ^ 1);
+  }
+
+  TENON_INLINE void announce(const tile_job& job) const {
+    wait_for_room();
+    if (leads_ && work_item::lane() == 0) ring_.job() = job;
+    work_item::sub_group_barrier();
+  }
+
+  TENON_INLINE void pass_empty_stage() {
+    if (work_item::lane() < int{leads_} + int{arguments_.threads_copy()})
+      hopper::barrier_arrive(ring_.full(ring_.slot));
+    ring_.advance();
+  }
+
+  const Arguments& arguments_;
+  bool leads_;
+  ring_position<config> ring_;
+};
 
 }  // namespace TENON_TARGET
 }  // namespace tenon::detail

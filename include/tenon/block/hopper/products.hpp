@@ -1,16 +1,20 @@
 // How a Hopper warp multiplies its share of a stage, for each kind of type. A product has the
-// fragment of its sums, `add`, and `settle`, after which they may be read.
+// fragment of its sums, `begin`, `add`, and `settle`, after which they may be read.
 #pragma once
 
 #include <cstdint>
 #include <type_traits>
 
 #include "tenon/backend/cuda/wgmma.hpp"
-#include "tenon/block/hopper/layout.hpp"
+#include "tenon/block/fragment_accumulator.hpp"
+#include "tenon/block/hopper/result_engine.hpp"
 
 #ifdef TENON_HOPPER_PASS
 namespace tenon::detail {
 inline namespace TENON_TARGET {
+
+template <class Config>
+using hopper_share = share_context<work_item, typename Config::sum, result_engine>;
 
 /// Half a stage.
 struct shared_slab {
@@ -23,6 +27,14 @@ struct shared_slab {
         shared_address(work_item::local_memory()) + offset + first_line * line_bytes, block_bytes);
   }
 };
+
+/// A copy of each sum frees the main loop's registers from the banks that wide stores would tie
+/// them to.
+template <class Sums>
+TENON_INLINE void loosen(Sums& total) {
+  TENON_UNROLL
+  for (int i = 0; i < Sums::register_count; ++i) total.registers[i] += 0.0F;
+}
 
 /// Starts sums = a·b over one stage, plus the old sums if Adds.
 template <class A, class B, bool AKMajor, bool BKMajor, bool Adds, class Sum, int Count>
@@ -46,14 +58,26 @@ struct wgmma_product {
   using B = typename Config::B;
   using sums = fragment<typename Config::sum, warp_map<use::accumulator, 2>, 16, Config::cols>;
 
-  TENON_INLINE static void add(const work_item& /*item*/, sums& total, const shared_slab& a,
-                               int row, const shared_slab& b, int /*col*/) {
-    const std::uint64_t left = a.descriptor(row / block_lines * block_lines);
-    if constexpr (is_one_of<first_of<A>, fp8_e4m3, fp8_e5m2>) {
-      add_promoted(total, a, left, b);
+  TENON_INLINE static void begin(sums& total) { hopper::pin(total.registers); }
+
+  TENON_INLINE static void add(const hopper_share<Config>& share, sums& total, const shared_slab& a,
+                               const shared_slab& b) {
+    *a.in_flight = true;
+    const std::uint64_t left = a.descriptor(share.row / block_lines * block_lines);
+    const std::uint64_t right = b.descriptor(0);
+    if constexpr (turns_on_hopper<A>) {
+      with_real_types<A, B>(a.is_second, b.is_second, [&](auto x, auto y) TENON_INLINE_LAMBDA {
+        start_wgmma<typename decltype(x)::type, typename decltype(y)::type, true, true, true>(
+            total.registers, left, right);
+      });
+    } else if (a.k_major && b.k_major) {
+      start_wgmma<A, B, true, true, true>(total.registers, left, right);
+    } else if (a.k_major) {
+      start_wgmma<A, B, true, false, true>(total.registers, left, right);
+    } else if (b.k_major) {
+      start_wgmma<A, B, false, true, true>(total.registers, left, right);
     } else {
-      *a.in_flight = true;
-      start<true>(total.registers, a, left, b, b.descriptor(0));
+      start_wgmma<A, B, false, false, true>(total.registers, left, right);
     }
   }
 
@@ -61,46 +85,57 @@ struct wgmma_product {
     hopper::wgmma_wait<0>();
     hopper::pin(total.registers);
   }
+};
+
+/// wgmma keeps only about 14 bits of an fp8 sum, so each stage is summed apart and then added in
+/// f32. There are registers for 128 columns of that at a time. The other warpgroup fills the
+/// pauses.
+template <class Config>
+class fp8_product {
+  static constexpr int width = min(int{Config::cols}, 128);
+  static constexpr int parts = Config::cols / width;
+  static constexpr int per_row = width / 4;
+
+ public:
+  using sums = typename wgmma_product<Config>::sums;
+
+  TENON_INLINE void begin(sums& /*total*/) { hopper::pin(fresh_); }
+
+  /// The last part is left running, so that the step to the next stage is no part of a pause.
+  TENON_INLINE void add(const hopper_share<Config>& share, sums& total, const shared_slab& a,
+                        const shared_slab& b) {
+    *a.in_flight = true;
+    const std::uint64_t left = a.descriptor(share.row / block_lines * block_lines);
+    const std::uint64_t right = b.descriptor(0);
+    with_real_types<typename Config::A, typename Config::B>(
+        a.is_second, b.is_second, [&](auto x, auto y) TENON_INLINE_LAMBDA {
+          TENON_UNROLL
+          for (int part = 0; part < parts; ++part) {
+            collect(total, (part + parts - 1) % parts);
+            start_wgmma<typename decltype(x)::type, typename decltype(y)::type, true, true, false>(
+                fresh_, left, right + part * width * line_bytes / 16);
+          }
+        });
+  }
+
+  TENON_INLINE void settle(sums& total) {
+    collect(total, parts - 1);
+    loosen(total);
+  }
 
  private:
-  template <bool Adds, class Sum, int Count>
-  TENON_INLINE static void start(Sum (&to)[Count], const shared_slab& a, std::uint64_t left,
-                                 const shared_slab& b, std::uint64_t right) {
-    if constexpr (!turns_on_hopper<A>) {
-      if (a.k_major && b.k_major) {
-        start_wgmma<A, B, true, true, Adds>(to, left, right);
-      } else if (a.k_major) {
-        start_wgmma<A, B, true, false, Adds>(to, left, right);
-      } else if (b.k_major) {
-        start_wgmma<A, B, false, true, Adds>(to, left, right);
-      } else {
-        start_wgmma<A, B, false, false, Adds>(to, left, right);
-      }
-    } else {
-      with_real_types<A, B>(a.is_second, b.is_second, [&](auto x, auto y) TENON_INLINE_LAMBDA {
-        start_wgmma<typename decltype(x)::type, typename decltype(y)::type, true, true, Adds>(
-            to, left, right);
-      });
+  TENON_INLINE void collect(sums& total, int part) {
+    hopper::wgmma_wait<0>();
+    hopper::pin(fresh_);
+    TENON_UNROLL
+    for (int i = 0; i < 2 * per_row; ++i) {
+      float& sum = total.registers[sums::slot(i / per_row, part * per_row + i % per_row)];
+      sum += fresh_[i];
+      work_item::pin(sum);
     }
   }
 
-  /// wgmma keeps only about 14 bits of an fp8 sum, so each stage is summed apart and then added in
-  /// f32. There are registers for 128 columns of that; the other warpgroup fills the pauses.
-  TENON_INLINE static void add_promoted(sums& total, const shared_slab& a, std::uint64_t left,
-                                        const shared_slab& b) {
-    constexpr int width = min(int{Config::cols}, 128);
-    constexpr int per_row = width / 4;
-    TENON_UNROLL
-    for (int part = 0; part < Config::cols / width; ++part) {
-      float fresh[2 * per_row];
-      start<false>(fresh, a, left, b, b.descriptor(part * width));
-      hopper::wgmma_wait<0>();
-      hopper::pin(fresh);
-      TENON_UNROLL
-      for (int i = 0; i < 2 * per_row; ++i)
-        total.registers[sums::slot(i / per_row, part * per_row + i % per_row)] += fresh[i];
-    }
-  }
+  float fresh_[2 * per_row] = {};
 };
 
 /// f32 has no matrix unit, so each lane forms an outer product. An FMA runs at the full rate only
@@ -110,13 +145,15 @@ struct float_product {
   using map = lane_map<axis_map<1, 4, 8>, axis_map<4, 8, 1>>;
   using sums = fragment<float, map, Config::share_rows, Config::share_cols>;
 
-  TENON_INLINE static void add(const work_item& /*item*/, sums& total, const shared_slab& a,
-                               int row, const shared_slab& b, int col) {
+  TENON_INLINE static void begin(sums& /*total*/) {}
+
+  TENON_INLINE static void add(const hopper_share<Config>& share, sums& total, const shared_slab& a,
+                               const shared_slab& b) {
     constexpr int unrolled = 16;
     constexpr int block_of_b = Config::depth * line_bytes;
     const std::byte* const memory = work_item::local_memory();
-    const int own_a = a.offset + swizzled(row + work_item::lane() / 8, 0);
-    int own_b = b.offset + col / 32 * block_of_b + work_item::lane() % 8 * chunk_bytes;
+    const int own_a = a.offset + swizzled(share.row + work_item::lane() / 8, 0);
+    int own_b = b.offset + share.col / 32 * block_of_b + work_item::lane() % 8 * chunk_bytes;
     TENON_NO_UNROLL
     for (int first = 0; first < Config::depth; first += unrolled, own_b += unrolled * line_bytes) {
       TENON_UNROLL
@@ -141,12 +178,7 @@ struct float_product {
     }
   }
 
-  /// A copy of each sum frees the loop's registers from the banks that wide stores would tie them
-  /// to.
-  TENON_INLINE static void settle(sums& total) {
-    TENON_UNROLL
-    for (int i = 0; i < sums::register_count; ++i) total.registers[i] += 0.0F;
-  }
+  TENON_INLINE static void settle(sums& total) { loosen(total); }
 
  private:
   using four = aligned_array<float, 4>;
@@ -172,20 +204,21 @@ struct double_product {
   using tile = fragment<double, tiles::map<double, Use>, Rows, Cols>;
   using sums = tile<use::accumulator, Config::share_rows, Config::share_cols>;
 
-  TENON_INLINE static void add(const work_item& item, sums& total, const shared_slab& a, int row,
-                               const shared_slab& b, int col) {
-    const reader from_a(a, row);
-    const reader from_b(b, col);
+  TENON_INLINE static void add(const hopper_share<Config>& share, sums& total, const shared_slab& a,
+                               const shared_slab& b) {
+    const reader from_a(a, share.row);
+    const reader from_b(b, share.col);
     TENON_UNROLL
     for (int step = 0; step < 4; ++step) {
       tile<use::a, Config::share_rows, 4> left;
       tile<use::b, 4, Config::share_cols> right;
       from_a.read(left.registers, step);
       from_b.read(right.registers, step);
-      tiles::mad<double, double>(item, total, left, right);
+      tiles::mad<double, double>(share.item, total, left, right);
     }
   }
 
+  TENON_INLINE static void begin(sums& /*total*/) {}
   TENON_INLINE static void settle(sums& /*total*/) {}
 
  private:
@@ -215,11 +248,12 @@ struct double_product {
   };
 };
 
-template <class Config>
-using hopper_product =
-    std::conditional_t<Config::on_wgmma, wgmma_product<Config>,
-                       std::conditional_t<std::is_same_v<typename Config::A, float>,
-                                          float_product<Config>, double_product<Config>>>;
+template <class Config, class A = first_of<typename Config::A>>
+using hopper_product = std::conditional_t<
+    Config::on_wgmma,
+    std::conditional_t<is_one_of<A, fp8_e4m3, fp8_e5m2>, fp8_product<Config>,
+                       wgmma_product<Config>>,
+    std::conditional_t<std::is_same_v<A, float>, float_product<Config>, double_product<Config>>>;
 
 }  // namespace TENON_TARGET
 }  // namespace tenon::detail
