@@ -145,17 +145,17 @@ void compare(report& table, const queue& q) {
 }
 
 void run(report& table) {
-    const auto gpu = open_gpu();
-    if (!gpu) return;
-    compare<half>(table, *gpu);
-    compare<bfloat16>(table, *gpu);
-    compare<precision::tf32, float>(table, *gpu);
-    compare<std::int8_t>(table, *gpu);
-    compare<std::uint8_t>(table, *gpu);
-    if (gpu->info().instruction_set != "sm_90") return;
-    compare<double>(table, *gpu);
-    compare<fp8_e4m3>(table, *gpu);
-    compare<fp8_e5m2>(table, *gpu);
+  const auto gpu = open_gpu();
+  if (!gpu) return;
+  compare<half>(table, *gpu);
+  compare<bfloat16>(table, *gpu);
+  compare<precision::tf32, float>(table, *gpu);
+  compare<std::int8_t>(table, *gpu);
+  compare<std::uint8_t>(table, *gpu);
+  if (gpu->info().instruction_set != "sm_90") return;
+  compare<double>(table, *gpu);
+  compare<fp8_e4m3>(table, *gpu);
+  compare<fp8_e5m2>(table, *gpu);
 }
 
 }  // namespace

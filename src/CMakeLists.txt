@@ -46,8 +46,9 @@ target_link_libraries(tenon_common PRIVATE OpenMP::OpenMP_CXX)
 list(JOIN TENON_LIBRARY_TARGETS "," target_list)
 set_source_files_properties(gemm/dispatch.cpp PROPERTIES
   COMPILE_DEFINITIONS "TENON_CPU_TARGETS=${target_list}")
-# It runs only when forced, and -O3 would take minutes over it.
-set_source_files_properties(targets/cpu_generic.cpp PROPERTIES COMPILE_OPTIONS -O1)
+# It runs only when forced, and optimising it in full would take minutes.
+set_source_files_properties(targets/cpu_generic.cpp PROPERTIES
+  COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS TENON_NO_FORCED_INLINING)
 set(parts tenon_common)
 
 function(tenon_cuda_kernels pipeline gpus)

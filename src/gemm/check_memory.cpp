@@ -1,5 +1,6 @@
 // What can be known of a call's memory: that it is the device's, and that D's is its own.
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "gemm/call.hpp"
@@ -99,7 +100,8 @@ void check_group(const gemm_call& call) {
   std::vector<claim> claims;
   for (std::size_t i = 0; i < call.problems.size(); ++i)
     for_each_claim(call, i, [&](const claim& found) { claims.push_back(found); });
-  std::ranges::stable_sort(claims, {}, [](const claim& one) { return one.range.begin; });
+  std::ranges::sort(claims, {},
+                    [](const claim& one) { return std::pair(one.range.begin, one.problem); });
 
   std::vector<const claim*> results;
   std::vector<const claim*> inputs;

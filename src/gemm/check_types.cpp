@@ -40,8 +40,9 @@ void check_among(const gemm_call& call, role which, role because,
 void check_matrices(const gemm_call& call) {
   const matrix_type a = call.problems[0].a.type;
   const matrix_type b = call.problems[0].b.type;
-  if (!(a == b && is_input(a)) && !(is_byte_integer(a) && is_byte_integer(b)) &&
-      !(is_fp8(a) && is_fp8(b))) {
+  const bool pair = (a == b && is_input(a)) || (is_byte_integer(a) && is_byte_integer(b)) ||
+                    (is_fp8(a) && is_fp8(b));
+  if (!pair) {
     call.refuse("A is ", name_of(a), " and B is ", name_of(b),
                 ", but both must be f64, f32, bf16 or f16, or both 8-bit integers, or both fp8.");
   }

@@ -6,6 +6,7 @@
 
 #include "runtime/environment.hpp"
 #include "runtime/message.hpp"
+#include "tenon/backend/cpu/amx.hpp"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -17,8 +18,6 @@
 
 namespace tenon {
 namespace detail {
-
-TENON_API bool amx_permitted();
 
 namespace {
 

@@ -178,7 +178,8 @@ TYPED_TEST(block_layer, follows_a_schedule_of_ragged_problems_with_gaps) {
   constexpr index_t m = 150, n = 80, k = 1000;
   const std::vector<problem_shape> shapes{{150, 80, 1000}, {3, 4, 0}, {0, 80, 50}, {129, 9, 431}};
   const buffer<problem_shape> on_device(test_queue(), shapes);
-  for (const bool has_gaps : {false, true}) {
+  for (int round = 0; round < 4; ++round) {
+    const bool has_gaps = round % 2 == 1;
     const matrix<bfloat16> a(m, k, [&](index_t row, index_t col) {
       return has_gaps && ragged_schedule::in_gap(col) ? 0 : whole_numbers(1)(row, col);
     });
@@ -186,6 +187,7 @@ TYPED_TEST(block_layer, follows_a_schedule_of_ragged_problems_with_gaps) {
     matrix<float> d(4 * m, n, all(-1));
     ragged_schedule schedule{{m, n, k, 4}, on_device.data(), has_gaps};
     schedule.splits = has_gaps ? 2 : 1;
+    if (round >= 2) schedule.shapes_on_host = shapes.data();
     this->multiply(schedule, a.view(), b.view(), batched_view<float>{{d.view().data, m, n}, m * n});
     EXPECT_TRUE(holds(d, [&](index_t row, index_t col) {
       const problem_shape& shape = shapes[static_cast<std::size_t>(row / m)];

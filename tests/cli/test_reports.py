@@ -32,6 +32,14 @@ def test_bench_prints_json_and_nothing_else(tenon):
     assert result.stderr == ""
 
 
+@pytest.mark.parametrize("kind", ["f64", "f32", "tf32", "bf16", "f16", "i8", "u8", "e4m3", "e5m2"])
+def test_each_type_runs_on_its_own_kernels(tenon, kind):
+    call = ("bench", "--device", "cpu", "--type", kind, "--shape", "130x140x150")
+    result = tenon(*call, env={"TENON_VERBOSE": "1"})
+    assert f"cpu {kind} 130x140x150" in result.stderr
+    assert "checked" in result.stdout
+
+
 def test_bench_shows_progress_on_a_terminal(tenon):
     ours, theirs = pty.openpty()
     shapes = ("--shape", "8x8x8", "--shape", "9x9x9")
