@@ -35,10 +35,6 @@ constexpr bool is_integer(matrix_type type) {
   return type >= matrix_type::sint8 && type <= matrix_type::uint64;
 }
 
-constexpr bool is_fp8(matrix_type type) {
-  return type == matrix_type::fp8_e4m3 || type == matrix_type::fp8_e5m2;
-}
-
 constexpr matrix_type stored_as(matrix_type type) {
   return type == matrix_type::tf32 ? matrix_type::fp32 : type;
 }

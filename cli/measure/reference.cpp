@@ -32,7 +32,7 @@ class checker {
         result_(describe(claim.d.type)) {
     const auto k = static_cast<double>(claim.a.cols);
     growth_ = claim.random_signs ? 16 * std::max(1.0, std::sqrt(k) / 32) : 2 * (k + 2);
-    if (is_fp8(claim.a.type) && claim.device == device_kind::cuda) {
+    if (detail::is_fp8(claim.a.type) && claim.device == device_kind::cuda) {
       // Hopper sums 128 terms at a time with 13 bits after the point.
       growth_ += (claim.random_signs ? 4 : std::min(k, 128.0)) * 0x1p-13 / sums_.epsilon;
     }

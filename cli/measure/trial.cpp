@@ -26,9 +26,9 @@ bool holds_nan(const host_matrix& matrix) {
 }  // namespace
 
 matrix_type usual_result(matrix_type input) {
-  return is_integer(input) ? matrix_type::sint32
-         : is_fp8(input)   ? matrix_type::bf16
-                           : stored_as(input);
+  return is_integer(input)       ? matrix_type::sint32
+         : detail::is_fp8(input) ? matrix_type::bf16
+                                 : stored_as(input);
 }
 
 std::string to_string(const problem_shape& shape) {

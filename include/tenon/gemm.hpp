@@ -1,7 +1,6 @@
 // The compiled library's matrix product. Including this header instantiates no kernel.
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <type_traits>
 #include <vector>
@@ -17,11 +16,6 @@ struct packed_state;
 /// gemm's checks of sizes, memory and overlap.
 TENON_API void check_fused_gemm(const queue& q, const any_const_view& a, const any_const_view& b,
                                 const any_view& d);
-
-template <class T>
-inline constexpr int input_family = is_one_of<T, std::int8_t, std::uint8_t> ? 1
-                                    : is_one_of<T, fp8_e4m3, fp8_e5m2>      ? 2
-                                                                            : 0;
 }  // namespace detail
 
 /// A copy of B in the form that a device multiplies fastest, for weights that are used again. It
@@ -61,14 +55,9 @@ TENON_API void gemm(const queue& q, const any_const_view& a, const packed_matrix
 template <class A, class B, class D>
 void gemm(const queue& q, const matrix_view<A>& a, const matrix_view<B>& b, const matrix_view<D>& d,
           const gemm_options& options = {}) {
-  using left = std::remove_const_t<A>;
-  using right = std::remove_const_t<B>;
-  static_assert(
-      detail::input_family<left> != 0
-          ? detail::input_family<left> == detail::input_family<right>
-          : std::is_same_v<left, right> && detail::is_one_of<left, double, float, bfloat16, half>,
-      "tenon::gemm: A and B must both be double, float, bfloat16 or half, or both 8-bit "
-      "integers, or both fp8.");
+  static_assert(detail::multiplies<std::remove_const_t<A>, std::remove_const_t<B>>,
+                "tenon::gemm: A and B must both be double, float, bfloat16 or half, or both 8-bit "
+                "integers, or both fp8.");
   static_assert(!std::is_const_v<D>, "tenon::gemm: D must be writable.");
   gemm(q, any_const_view(a), any_const_view(b), any_view(d), options);
 }

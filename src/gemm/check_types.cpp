@@ -11,9 +11,6 @@ namespace {
 
 using enum matrix_type;
 
-bool is_byte_integer(matrix_type type) { return type == sint8 || type == uint8; }
-bool is_fp8(matrix_type type) { return type == fp8_e4m3 || type == fp8_e5m2; }
-
 bool is_input(matrix_type type) {
   return type == fp64 || type == fp32 || type == bf16 || type == fp16 || is_byte_integer(type) ||
          is_fp8(type);

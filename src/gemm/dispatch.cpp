@@ -33,8 +33,7 @@ void run_generic(const queue& q, gemm_problem p, const generic_entries& entries)
   operand_copy for_b(q);
   p.a = entries.prepare(q, for_a, p.schedule, p.a, true);
   p.b = entries.prepare(q, for_b, p.schedule, p.b, false);
-  if (p.type == matrix_type::fp8_e4m3 || p.type == matrix_type::fp8_e5m2)
-    p.type = matrix_type::fp16;
+  if (is_fp8(p.type)) p.type = matrix_type::fp16;
   entries.gemm(q, p);
 }
 

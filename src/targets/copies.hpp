@@ -34,7 +34,7 @@ general_matrix prepare_for_generic(const queue& q, operand_copy& memory,
   const matrix_type type = from.first.type;
   if (size_of(type) != 1 || schedule.k == 0) return from;
   const auto bytes = make_operand(general_view<const std::uint8_t>{from}, is_a);
-  const bool integer = type == matrix_type::sint8 || type == matrix_type::uint8;
+  const bool integer = is_byte_integer(type);
   if (integer && bytes.k_major) return from;
   const copy_form form{is_a, integer || bytes.k_major, from.differs_by_problem()};
   return as_operand(

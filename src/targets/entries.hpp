@@ -8,9 +8,8 @@ namespace tenon::detail {
 /// Whether the library compiles a type's kernels for an instruction set: only where it adds to what
 /// a plainer one has.
 constexpr bool has_kernels(architecture arch, matrix_type type) {
-  const bool integer = type == matrix_type::sint8 || type == matrix_type::uint8;
-  const bool as_bf16 =
-      type == matrix_type::bf16 || type == matrix_type::fp8_e4m3 || type == matrix_type::fp8_e5m2;
+  const bool integer = is_byte_integer(type);
+  const bool as_bf16 = type == matrix_type::bf16 || is_fp8(type);
   switch (arch) {
     case architecture::avx2_vnni:
     case architecture::avx512_vnni:

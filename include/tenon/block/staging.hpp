@@ -26,6 +26,8 @@ struct chunk_plan {
   TENON_INLINE static int offset(int worker) { return worker % across * per_chunk; }
   /// How much of a chunk exists, if `left` elements of its line do.
   TENON_INLINE static int valid(int left) { return max(0, min(int{per_chunk}, left)); }
+  /// A copy of part of a chunk fetches all of it, which may be more than the operand has.
+  TENON_INLINE static bool is_partial(int valid_count) { return valid_count % per_chunk != 0; }
 };
 
 /// The slow way to fill a chunk: for values that are computed, strided or not aligned.
@@ -58,7 +60,8 @@ TENON_INLINE void stage_slab(int worker, const Lines& lines, const slab_bounds& 
     int copied_rounds = 0;
 
     if constexpr (has_address<Lines>) {
-      const bool copyable = step_of(lines) == 1 && run_from(lines, from, count) == count;
+      const bool copyable =
+          !plan::is_partial(count) && step_of(lines) == 1 && run_from(lines, from, count) == count;
       // Addresses first and copies after, so that the loads of an index list overlap.
       constexpr int batch = min(rounds, 8);
       for (; copyable && copied_rounds < rounds; copied_rounds += batch) {

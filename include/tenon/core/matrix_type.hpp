@@ -42,6 +42,14 @@ inline constexpr type_facts type_table[] = {
     {"u16", 2},  {"u32", 4}, {"u64", 8},  {"e4m3", 1}, {"e5m2", 1},
 };
 
+constexpr bool is_byte_integer(matrix_type type) {
+  return type == matrix_type::sint8 || type == matrix_type::uint8;
+}
+
+constexpr bool is_fp8(matrix_type type) {
+  return type == matrix_type::fp8_e4m3 || type == matrix_type::fp8_e5m2;
+}
+
 template <class T, class... InEnumOrder>
 constexpr matrix_type find_matrix_type() {
   static_assert(is_one_of<T, InEnumOrder...>,

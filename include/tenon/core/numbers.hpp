@@ -76,6 +76,14 @@ namespace detail {
 template <class T>
 inline constexpr bool is_narrow_float = is_one_of<T, half, bfloat16, fp8_e4m3, fp8_e5m2>;
 
+/// The pairs of types that a product takes.
+template <class A, class B>
+inline constexpr bool multiplies =
+    is_one_of<A, std::int8_t, std::uint8_t> ? is_one_of<B, std::int8_t, std::uint8_t>
+    : is_one_of<A, fp8_e4m3, fp8_e5m2>
+        ? is_one_of<B, fp8_e4m3, fp8_e5m2>
+        : std::is_same_v<A, B> && is_one_of<A, double, float, precision::tf32, half, bfloat16>;
+
 /// The type in which products of T are summed.
 template <class T>
 using sum_type = std::conditional_t<std::is_integral_v<T>, std::int32_t,

@@ -10,13 +10,6 @@
 namespace tenon {
 namespace detail {
 
-template <class A, class B>
-inline constexpr bool multiplies =
-    is_one_of<A, std::int8_t, std::uint8_t> ? is_one_of<B, std::int8_t, std::uint8_t>
-    : is_one_of<A, fp8_e4m3, fp8_e5m2>
-        ? is_one_of<B, fp8_e4m3, fp8_e5m2>
-        : std::is_same_v<A, B> && is_one_of<A, double, float, precision::tf32, half, bfloat16>;
-
 template <class A, class Sum>
 inline constexpr bool accumulates =
     std::is_same_v<Sum, sum_type<A>> || (is_one_of<A, half, bfloat16> && std::is_same_v<Sum, A>);

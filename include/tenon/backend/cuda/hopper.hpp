@@ -138,12 +138,9 @@ __device__ inline void wait_for_store_reads() {
   asm volatile("cp.async.bulk.wait_group.read %0;" : : "n"(Pending) : "memory");
 }
 
-/// Brings a byte to L1 without a wait, as a side effect of copying it to a word that nobody reads.
-__device__ inline void warm(const void* byte, std::uint32_t unread_word) {
-  asm volatile("cp.async.ca.shared.global [%0], [%1], 4, 1;"
-               :
-               : "r"(unread_word),
-                 "l"(reinterpret_cast<std::uintptr_t>(byte) & ~std::uintptr_t{3}));
+/// Brings a word to L1 without a wait, as a side effect of copying it to one that nobody reads.
+__device__ inline void warm(const void* word, std::uint32_t unread_word) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" : : "r"(unread_word), "l"(word));
 }
 
 __device__ inline void wait_for_all_copies() { asm volatile("cp.async.wait_all;" : : : "memory"); }

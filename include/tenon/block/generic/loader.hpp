@@ -34,7 +34,9 @@ class slab_loader {
         const int line = across_k::first_line(worker);
         start_ = &view(line, first + across_k::offset(worker));
         own_ = Slab::template line_start<false>(line) + across_k::offset(worker);
-        bytes_ = across_k::valid(count - across_k::offset(worker)) * int{sizeof(T)};
+        const int valid = across_k::valid(count - across_k::offset(worker));
+        bytes_ = valid * int{sizeof(T)};
+        streams_ &= !across_k::is_partial(valid);
       }
     }
   }

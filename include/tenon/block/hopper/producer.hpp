@@ -3,152 +3,11 @@
 
 #include <cstdint>
 
-#include "tenon/block/hopper/layout.hpp"
-#include "tenon/block/staging.hpp"
+#include "tenon/block/hopper/loaders.hpp"
 
 #ifdef TENON_HOPPER_PASS
 namespace tenon::detail {
 inline namespace TENON_TARGET {
-
-inline constexpr int producer_threads = 128;
-
-/// The copy engine's part in loading Count rows of A or columns of B, for one job. In a pair, each
-/// loads half for both.
-template <int Count, int Depth>
-class engine_loader {
- public:
-  template <class Copied>
-  TENON_INLINE engine_loader(const hopper_operand<Copied>& from, index_t problem, index_t first,
-                             bool paired)
-      : map_(from.engine.map_for(problem)),
-        layer_(from.engine.layer_for(problem)),
-        skipped_(paired ? hopper::cluster_rank() * (Count / 2) : 0),
-        first_(static_cast<int>(first) + skipped_),
-        k_major_(from.k_major),
-        paired_(paired) {
-    from.engine.acquire(problem);
-  }
-
-  /// Lines along K are one box, since each instruction delays the next by tens of cycles.
-  TENON_INLINE void load(std::uint32_t to, std::uint32_t barrier, int k) const {
-    to += skipped_ * line_bytes;
-    if (k_major_) return load_box(to, barrier, k, first_);
-    TENON_UNROLL
-    for (int done = 0; done < Count; done += Depth) {
-      if (done < Count / 2 || !paired_) load_box(to + done * line_bytes, barrier, first_ + done, k);
-    }
-  }
-
- private:
-  TENON_INLINE void load_box(std::uint32_t to, std::uint32_t barrier, int offset, int line) const {
-    if (paired_) {
-      hopper::tensor_load_to_pair(to, *map_, barrier, offset, line, layer_);
-    } else {
-      hopper::tensor_load(to, *map_, barrier, offset, line, layer_);
-    }
-  }
-
-  const tensor_map* map_;
-  int layer_, skipped_, first_;
-  bool k_major_, paired_;
-};
-
-/// One thread's part in copying an operand into the layout that the copy engine would give.
-template <int Count, int Depth, class Operand>
-class thread_loader {
-  using T = typename Operand::value_type;
-  using plan = chunk_plan<T, producer_threads, Count, Depth>;
-  /// Where a line is one run along K, its address is looked up once a tile, not once a stage.
-  static constexpr bool can_keep_lines = has_address<typename Operand::lines_type> &&
-                                         !has_runs<typename Operand::lines_type> &&
-                                         plan::rounds <= 8;
-
- public:
-  TENON_INLINE thread_loader(const Operand& from, index_t first, int count, bool has_stages)
-      : from_(from), first_(first), count_(count) {
-    if constexpr (is_general<typename Operand::lines_type>) {
-      keeps_lines_ = true;
-      if (!has_stages) return;
-      const general_matrix& matrix = from.lines.matrix;
-      const int line = plan::first_line(worker());
-      index_t offsets[plan::rounds];
-      const unsigned exists = matrix.find_rows(offsets, first + line, plan::down, count - line, 0);
-      TENON_UNROLL
-      for (int i = 0; i < plan::rounds; ++i)
-        lines_[i] = (exists >> i & 1) != 0 ? static_cast<const T*>(matrix.first.data) + offsets[i]
-                                           : nullptr;
-    } else if constexpr (can_keep_lines) {
-      keeps_lines_ = has_stages && from.k_major && step_of(from.lines) == 1;
-      TENON_UNROLL
-      for (int i = 0; i < plan::rounds; ++i) {
-        const int line = plan::first_line(worker()) + i * plan::down;
-        lines_[i] = keeps_lines_ && line < count ? from.lines.address(first + line, 0) : nullptr;
-      }
-      TENON_UNROLL
-      for (int i = 0; i < plan::rounds; ++i) keeps_lines_ &= is_aligned(lines_[i], chunk_bytes);
-    }
-  }
-
-  TENON_INLINE void fill(std::byte* to, index_t k, int depth) const {
-    constexpr int size = sizeof(T);
-    if constexpr (can_keep_lines) {
-      if (keeps_lines_) {
-        const int offset = plan::offset(worker());
-        const int bytes = plan::valid(depth - offset) * size;
-        std::byte* const own = to + swizzled(plan::first_line(worker()), offset * size);
-        TENON_UNROLL
-        for (int i = 0; i < plan::rounds; ++i) {
-          hopper::copy_and_read_ahead(own + i * plan::down * line_bytes, lines_[i] + (k + offset),
-                                      lines_[i] != nullptr ? bytes : 0);
-        }
-        return;
-      }
-    }
-    // The library's operands come here only in the form above.
-    if constexpr (!is_general<typename Operand::lines_type>) fill_any(to, k, depth);
-  }
-
- private:
-  TENON_INLINE void fill_any(std::byte* to, index_t k, int depth) const {
-    constexpr int size = sizeof(T);
-    const slab_bounds bounds = bounds_of(from_.k_major, first_, count_, k, depth);
-    if (from_.k_major) {
-      stage_slab<work_item, producer_threads, Count, Depth>(
-          worker(), from_.lines, bounds,
-          [&](int line, int offset) { return to + swizzled(line, offset * size); });
-    } else {
-      stage_slab<work_item, producer_threads, Depth, Count>(
-          worker(), from_.lines, bounds, [&](int line, int offset) {
-            return to + (offset / Depth * (Depth * line_bytes) +
-                         swizzled(line, offset * size % line_bytes));
-          });
-    }
-  }
-
-  TENON_INLINE static int worker() { return static_cast<int>(threadIdx.x % producer_threads); }
-
-  Operand from_;
-  index_t first_;
-  int count_;
-  bool keeps_lines_ = false;
-  const T* lines_[can_keep_lines ? plan::rounds : 1];
-};
-
-/// Stands in for a thread_loader where the copy engine loads.
-struct no_loader {
-  TENON_INLINE void fill(std::byte* /*to*/, index_t /*k*/, int /*depth*/) const {}
-};
-
-template <int Count, int Depth, class Operand>
-TENON_INLINE auto loader_for(const Operand& from, const tile_job& job, index_t first, int count) {
-  if constexpr (Operand::may_be_copied) {
-    const auto own = from.copied.of_problem(job.tile.problem);
-    return thread_loader<Count, Depth, std::remove_const_t<decltype(own)>>(
-        own, first, count, from.by_threads() && job.k_begin < job.k_end);
-  } else {
-    return no_loader{};
-  }
-}
 
 /// How many arrivals fill a stage: one for the copy engine, and one from each warp that copies.
 template <class Arguments>
@@ -230,8 +89,8 @@ class producer {
 
   // A load that misses L1 queues behind whole stages, so small inputs are fetched ahead.
 
-  TENON_INLINE static void warm(const void* byte) {
-    hopper::warm(byte, ring_position<config>::base() + config::unread_offset);
+  TENON_INLINE static void warm(const void* word) {
+    hopper::warm(word, ring_position<config>::base() + config::unread_offset);
   }
 
   /// Of the next job, where that lies straight below. Each gathered row then serves only one tile.
@@ -250,11 +109,17 @@ class producer {
       arguments_.body.epilogue.for_each_input(
           tile.problem, [&](const general_matrix& input) TENON_INLINE_LAMBDA {
             const any_view& view = input.first;
-            if (input.is_indexed() || (view.row_stride != 0 && view.col_stride != 0)) return;
             const int along = work_item::lane() * 8;
-            const index_t offset = (tile.row + min(along, tile.rows - 1)) * view.row_stride +
-                                   (tile.col + min(along, tile.cols - 1)) * view.col_stride;
-            warm(static_cast<const std::byte*>(view.data) + offset * input.element_bytes);
+            const bool by_row = view.col_stride == 0;
+            const index_t step = by_row ? view.row_stride : view.col_stride;
+            const std::byte* const word =
+                static_cast<const std::byte*>(view.data) +
+                ((by_row ? tile.row : tile.col) + along) * step * input.element_bytes;
+            // Only words that lie wholly in a vector.
+            if (!input.is_indexed() && (by_row || view.row_stride == 0) &&
+                along + 4 <= (by_row ? tile.rows : tile.cols) &&
+                (step == 1 || input.element_bytes >= 4) && is_aligned(word, 4))
+              warm(word);
           });
     }
   }

@@ -1,5 +1,5 @@
 // Results that leave by the copy engine, while their warp goes on to the next tile. All
-// multiprocessors end their tiles together, so stores that are waited for take a tenth of the time.
+// multiprocessors end their tiles together, so L2 takes those stores slowly.
 #pragma once
 
 #include <cstdint>
