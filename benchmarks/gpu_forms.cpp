@@ -119,7 +119,7 @@ void compare_gather(report& table, const queue& q) {
          handle.multiply(spec, a, b, d);
        })},
       {"a gather and cuBLASLt", after_gather(tuned_cublas_lt(q, product, fused::nothing))}};
-  for (const contestant& entry : contestants) product.verify(entry, {.rows_of_a = rows});
+  for (const contestant& entry : contestants) product.verify(entry, {.rows_of_a = rows.data()});
   table.add({suite, measure::to_string(spec.shape), q, contestants,
              measure::speeds_of(q, contestants, spec.operations(), timing), 1.3});
 }

@@ -40,7 +40,7 @@ class checker {
 
   void check(index_t row, index_t col) {
     ++verdict_.checked;
-    const index_t from = options_.rows_of_a.empty() ? row : options_.rows_of_a[row];
+    const index_t from = options_.rows_of_a == nullptr ? row : options_.rows_of_a[row];
     if (is_integer(claim_.d.type)) {
       check_exactly(from, row, col);
     } else {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <span>
 #include <string>
 
 #include "measure/host_matrix.hpp"
@@ -14,7 +13,7 @@ struct check_options {
   /// a sample.
   double budget = 2e6;
   /// If given, row i of the product takes row rows_of_a[i] of A.
-  std::span<const std::int32_t> rows_of_a = {};
+  const std::int32_t* rows_of_a = nullptr;
   /// If given, the element for a sum in a column. Its slope is at most about 1.
   std::function<long double(long double, index_t)> finish = {};
 };

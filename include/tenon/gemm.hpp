@@ -59,7 +59,8 @@ void gemm(const queue& q, const matrix_view<A>& a, const matrix_view<B>& b, cons
                 "tenon::gemm: A and B must both be double, float, bfloat16 or half, or both 8-bit "
                 "integers, or both fp8.");
   static_assert(!std::is_const_v<D>, "tenon::gemm: D must be writable.");
-  gemm(q, any_const_view(a), any_const_view(b), any_view(d), options);
+  if constexpr (!std::is_const_v<D>)
+    gemm(q, any_const_view(a), any_const_view(b), any_view(d), options);
 }
 
 /// Problems of any sizes in one launch. They share their types and `options`, which holds no
