@@ -78,8 +78,9 @@ add_test_program(gemm_test gemm/cases_test.cpp gemm/epilogue_test.cpp gemm/error
                  gemm/plan_test.cpp gemm/property_test.cpp gemm/scenario.cpp
                  support/allocations.cpp)
 if(CMAKE_CROSSCOMPILING)
-  # An emulator needs minutes for the large products, whose extra paths no instruction set changes.
-  set(emulator_filter --gtest_filter=-*large*:*extreme*:*generic*:*whole_numbers*)
+  # An emulator is slow, so it gets the examples, and one kind of property test for each engine.
+  set(emulator_filter
+      "--gtest_filter=gemm_*:plan.*:*real_num*/f64*:*real_num*/?8_*:*epilogues*/bf16*-*split_sum*:*accuracy")
 endif()
 foreach(isa ${TENON_LIBRARY_TARGETS})
   # These names cap the library at exactly that target.
