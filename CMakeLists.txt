@@ -6,6 +6,7 @@ option(TENON_TESTS "Build the tests and examples" OFF)
 option(TENON_BENCHMARKS "Build the benchmarks against other libraries" OFF)
 option(TENON_NATIVE "Compile only for this machine's CPU and GPU" OFF)
 option(TENON_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
+set(TENON_SYCL_PREFIX "" CACHE PATH "A conda prefix with DPC++, for the SYCL tests and benchmarks")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -48,6 +49,15 @@ target_include_directories(tenon_headers INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
+# Its headers take the place of the SYCL compiler's, and there is nothing to link.
+add_library(tenon_dropin INTERFACE)
+add_library(tenon::dropin ALIAS tenon_dropin)
+set_target_properties(tenon_dropin PROPERTIES EXPORT_NAME dropin EXPORT_NO_SYSTEM ON)
+target_include_directories(tenon_dropin INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/tenon/dropin>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/tenon/dropin>)
+target_link_libraries(tenon_dropin INTERFACE tenon_headers)
+
 add_subdirectory(src)
 add_subdirectory(blas)
 if(TENON_CLI OR TENON_BENCHMARKS)
@@ -64,8 +74,8 @@ endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tenon)
 write_basic_package_version_file(tenon-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(TARGETS tenon tenon_blas tenon_headers EXPORT tenon-targets)
-install(DIRECTORY include/tenon TYPE INCLUDE)
+install(TARGETS tenon tenon_blas tenon_headers tenon_dropin EXPORT tenon-targets)
+install(DIRECTORY include/tenon TYPE INCLUDE PATTERN .clang-tidy EXCLUDE)
 install(EXPORT tenon-targets NAMESPACE tenon:: DESTINATION ${package_folder})
 install(FILES cmake/tenon-config.cmake ${PROJECT_BINARY_DIR}/tenon-config-version.cmake
         DESTINATION ${package_folder})

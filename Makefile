@@ -1,8 +1,10 @@
 # Each target installs what it needs. CMakePresets.json has the builds behind them.
-.PHONY: run test bench lint test-sanitize test-races test-arm test-headers clean
+.PHONY: run test bench bench-sycl lint test-sycl test-sanitize test-races test-arm test-headers clean
 
 JOBS ?= $(shell nproc)
 TEST_PRESET ?= test
+SYCL_VERSION ?= 2025.3
+SYCL_PREFIX := $(CURDIR)/build/sycl/$(SYCL_VERSION)
 VENV := build/venv
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.hpp' '*.c' '*.cpp' '*.cu')
 
@@ -30,6 +32,21 @@ test: $(VENV)/ready
 	@scripts/install.sh build test
 	$(call build,$(TEST_PRESET))
 	ctest --preset $(TEST_PRESET) --parallel $(JOBS)
+
+# DPC++ exists for x86-64 only.
+ON_X86 = $(filter x86_64,$(shell uname -m))
+NOT_ON_X86 = @echo "$@: skipped, since DPC++ needs an x86-64 machine"
+
+test-sycl: $(VENV)/ready
+ifeq ($(ON_X86),)
+	$(NOT_ON_X86)
+else
+	@scripts/install.sh build test
+	@scripts/install_sycl.sh $(SYCL_VERSION) $(SYCL_PREFIX)
+	cmake --preset $(TEST_PRESET) --log-level=WARNING -DTENON_SYCL_PREFIX=$(SYCL_PREFIX)
+	cmake --build --preset $(TEST_PRESET) --parallel $(JOBS) --target sycl_tests
+	ctest --test-dir build/$(TEST_PRESET) --label-regex sycl --output-on-failure --parallel $(JOBS)
+endif
 
 test-sanitize: $(VENV)/ready
 	@scripts/install.sh build test lint
@@ -69,6 +86,17 @@ bench:
 	  program=build/bench/benchmarks/bench_$$name; \
 	  if [ ! -x $$program ]; then echo "$$name: skipped, since nvcc was not found"; continue; fi; \
 	  $$program --json build/bench/$$name.json --only '$(ONLY)' || exit; \
+	done
+
+bench-sycl:
+	@scripts/install.sh build
+	@scripts/install_peers.sh $(CURDIR)/build/peers
+	@scripts/install_sycl.sh $(SYCL_VERSION) $(SYCL_PREFIX)
+	cmake --preset bench --log-level=WARNING $(CUDA_IF_PRESENT) -DTENON_SYCL_PREFIX=$(SYCL_PREFIX)
+	cmake --build --preset bench --parallel $(JOBS) --target sycl_benchmarks
+	@for program in build/bench/benchmarks/sycl/bench_sycl_*; do \
+	  LD_LIBRARY_PATH=$(SYCL_PREFIX)/lib OCL_ICD_VENDORS=$(SYCL_PREFIX)/etc/OpenCL/vendors \
+	    $$program --json build/bench/$${program##*/bench_}.json --only '$(ONLY)' || exit; \
 	done
 
 clean:

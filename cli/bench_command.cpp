@@ -7,7 +7,7 @@
 
 #include "commands.hpp"
 #include "measure/trial.hpp"
-#include "runtime/message.hpp"
+#include "tenon/core/message.hpp"
 
 namespace tenon::cli {
 namespace {

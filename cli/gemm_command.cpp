@@ -7,7 +7,7 @@
 #include "io/npy.hpp"
 #include "measure/reference.hpp"
 #include "rounding.hpp"
-#include "runtime/message.hpp"
+#include "tenon/core/message.hpp"
 #include "tenon/gemm.hpp"
 
 namespace tenon::cli {

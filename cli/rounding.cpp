@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "runtime/message.hpp"
+#include "tenon/core/message.hpp"
 
 namespace tenon::cli {
 namespace {

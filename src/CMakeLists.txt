@@ -16,7 +16,6 @@ endfunction()
 add_library(tenon_common OBJECT
   block/cpu_plan.cpp
   block/hopper_plan.cpp
-  block/plan.cpp
   block/repack.cpp
   gemm/check_indices.cpp
   gemm/check_memory.cpp
@@ -28,15 +27,14 @@ add_library(tenon_common OBJECT
   gemm/overlap.cpp
   gemm/packed_matrix.cpp
   gemm/plan.cpp
+  gemm/sycl_kernels.cpp
   gemm/workspace.cpp
-  runtime/combinations.cpp
   runtime/cpu_device.cpp
   runtime/cpu_features.cpp
   runtime/cpu_quota.cpp
   runtime/environment.cpp
   runtime/fiber.cpp
   runtime/gpu_pointers.cpp
-  runtime/launch_checks.cpp
   runtime/queue.cpp
   runtime/sub_group_scheduler.cpp
   runtime/threads.cpp

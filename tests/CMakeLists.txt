@@ -21,7 +21,7 @@ add_library(test_support STATIC support/any_matrix.cpp support/guarded_memory.cp
 tenon_configure(test_support)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src
                            ${PROJECT_SOURCE_DIR}/cli)
-target_link_libraries(test_support PUBLIC tenon GTest::gtest)
+target_link_libraries(test_support PUBLIC tenon GTest::gtest ${CMAKE_DL_LIBS})
 if(TENON_CUDA)
   target_compile_definitions(test_support PRIVATE TENON_WITH_CUDA)
   target_link_libraries(test_support PUBLIC CUDA::cudart_static)
@@ -32,7 +32,7 @@ function(add_test_program name)
   tenon_configure(${name})
   target_link_libraries(${name} PRIVATE test_support)
   # Tests are compiled more often than their speed matters.
-  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>-O1)
 endfunction()
 
 # A test that exits with 77 could not run on this machine.
@@ -124,3 +124,6 @@ if(TENON_CLI)
 endif()
 
 add_subdirectory(blas)
+if(TENON_SYCL_PREFIX AND TENON_CLI)
+  add_subdirectory(sycl)
+endif()

@@ -6,7 +6,12 @@
 #include <vector>
 
 #include "tenon/backend/queue.hpp"
+#include "tenon/backend/target.hpp"
 #include "tenon/gemm_options.hpp"
+
+#ifdef TENON_SYCL_COMPILER
+#include "tenon/kernels/sycl_gemm.hpp"
+#endif
 
 namespace tenon {
 
@@ -51,17 +56,24 @@ TENON_API void gemm(const queue& q, const any_const_view& a, const any_const_vie
 TENON_API void gemm(const queue& q, const any_const_view& a, const packed_matrix& b,
                     const any_view& d, const gemm_options& options = {});
 
+inline namespace TENON_TARGET {
+
 /// The same, with the inputs' types checked at compile time.
 template <class A, class B, class D>
 void gemm(const queue& q, const matrix_view<A>& a, const matrix_view<B>& b, const matrix_view<D>& d,
           const gemm_options& options = {}) {
-  static_assert(detail::multiplies<std::remove_const_t<A>, std::remove_const_t<B>>,
+  static_assert(detail::multiplies<detail::own_type<A>, detail::own_type<B>>,
                 "tenon::gemm: A and B must both be double, float, bfloat16 or half, or both 8-bit "
                 "integers, or both fp8.");
   static_assert(!std::is_const_v<D>, "tenon::gemm: D must be writable.");
+#ifdef TENON_SYCL_COMPILER
+  compile_gemm<A, B>();
+#endif
   if constexpr (!std::is_const_v<D>)
-    gemm(q, any_const_view(a), any_const_view(b), any_view(d), options);
+    ::tenon::gemm(q, any_const_view(a), any_const_view(b), any_view(d), options);
 }
+
+}  // namespace TENON_TARGET
 
 /// Problems of any sizes in one launch. They share their types and `options`, which holds no
 /// matrix, batch or index list of its own.

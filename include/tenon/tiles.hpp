@@ -11,3 +11,8 @@
 #include "tenon/matrix/load_store.hpp"
 #include "tenon/matrix/mad.hpp"
 #include "tenon/matrix/params.hpp"
+#include "tenon/matrix/prefetch.hpp"
+
+#ifdef TENON_SYCL_COMPILER
+#include "tenon/matrix/sycl_arguments.hpp"
+#endif

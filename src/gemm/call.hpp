@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "runtime/message.hpp"
+#include "tenon/core/message.hpp"
 #include "tenon/gemm.hpp"
 
 namespace tenon::detail {

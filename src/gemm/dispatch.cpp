@@ -1,10 +1,11 @@
 // The choice among the compiled kernels.
 #include <array>
 
+#include "gemm/sycl_kernels.hpp"
 #include "runtime/cpu_features.hpp"
-#include "runtime/message.hpp"
 #include "targets/entries.hpp"
 #include "tenon/block/hopper/plan.hpp"
+#include "tenon/core/message.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -69,6 +70,12 @@ void dispatch_gemm(const queue& q, const gemm_problem& problem, pipeline_choice 
       return run_generic(q, problem, generic_entries_on_cpu());
     return best_cpu_entries(problem.type).gemm(q, problem);
   }
+  if (q.kind() == device_kind::sycl) {
+    const bool as_tf32 = problem.type == matrix_type::tf32;
+    const sycl_gemm kernels =
+        sycl_kernels_for(problem.type, as_tf32 ? problem.type : problem.b.first.type);
+    return (pipeline == pipeline_choice::generic ? kernels.run_generic : kernels.run)(q, problem);
+  }
 #ifdef TENON_WITH_CUDA
   if (q.kind() == device_kind::cuda) return gemm_on_cuda(q, problem, pipeline);
 #endif
@@ -77,6 +84,7 @@ void dispatch_gemm(const queue& q, const gemm_problem& problem, pipeline_choice 
 
 general_matrix dispatch_pack(const queue& q, const general_matrix& b, matrix_type type) {
   if (q.kind() == device_kind::cpu) return best_cpu_entries(type).pack(q, b, type);
+  if (q.kind() == device_kind::sycl) return sycl_kernels_for(std::nullopt, type).pack(q, b);
 #ifdef TENON_WITH_CUDA
   if (q.kind() == device_kind::cuda) return pack_on_cuda(q, b, type);
 #endif

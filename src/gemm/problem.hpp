@@ -1,23 +1,12 @@
-// A checked product, as the compiled kernels take it.
+// From a checked product to its kernel.
 #pragma once
 
 #include "tenon/backend/scratch.hpp"
 #include "tenon/block/repack.hpp"
 #include "tenon/gemm.hpp"
-#include "tenon/kernels/epilogues.hpp"
+#include "tenon/kernels/gemm_problem.hpp"
 
 namespace tenon::detail {
-
-struct gemm_problem {
-  general_schedule schedule{{0, 0, 0}};
-  /// A's type, or tf32.
-  matrix_type type = matrix_type::fp32;
-  general_matrix a, b;
-  epilogue_matrices matrices;
-  epilogue_scalars<double> scalars{};
-  tenon::activation activation = tenon::activation::none;
-  int zero_point = 0;
-};
 
 inline matrix_type multiplied_as(matrix_type type, float_precision precision) {
   return type == matrix_type::fp32 && precision == float_precision::tf32 ? matrix_type::tf32 : type;

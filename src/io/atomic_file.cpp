@@ -9,7 +9,7 @@
 #include <cstring>
 #include <random>
 
-#include "runtime/message.hpp"
+#include "tenon/core/message.hpp"
 
 namespace tenon::detail {
 namespace {

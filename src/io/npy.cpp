@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "io/atomic_file.hpp"
-#include "runtime/message.hpp"
+#include "tenon/core/message.hpp"
 
 namespace tenon::detail {
 namespace {

@@ -7,7 +7,7 @@
 #include <set>
 #include <utility>
 
-#include "runtime/message.hpp"
+#include "tenon/core/message.hpp"
 
 namespace tenon::detail {
 namespace {

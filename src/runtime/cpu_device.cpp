@@ -15,7 +15,7 @@
 #include "runtime/cpu_features.hpp"
 #include "runtime/cpu_quota.hpp"
 #include "runtime/gpu_pointers.hpp"
-#include "runtime/message.hpp"
+#include "tenon/core/message.hpp"
 #include "tenon/core/utility.hpp"
 
 namespace tenon::detail {

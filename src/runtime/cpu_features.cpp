@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "runtime/environment.hpp"
-#include "runtime/message.hpp"
 #include "tenon/backend/cpu/amx.hpp"
+#include "tenon/core/message.hpp"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -187,12 +187,5 @@ architecture best_cpu_architecture() {
 }
 
 }  // namespace detail
-
-const char* name_of(architecture arch) {
-  constexpr std::array names{"portable",    "avx2",  "avx2_vnni", "avx512",   "avx512_vnni",
-                             "avx512_bf16", "amx",   "neon",      "neon_dot", "neon_matrix",
-                             "sm_80",       "sm_89", "sm_90",     "gfx90a",   "gfx942"};
-  return names.at(static_cast<std::size_t>(arch));
-}
 
 }  // namespace tenon

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "runtime/environment.hpp"
-#include "runtime/message.hpp"
+#include "tenon/core/message.hpp"
 #include "tenon/core/utility.hpp"
 
 namespace tenon::detail {

@@ -3,8 +3,6 @@
 #include <charconv>
 #include <cstdlib>
 
-#include "tenon/backend/device.hpp"
-
 namespace tenon::detail {
 
 std::optional<std::string> read_environment(const char* name) {
@@ -19,11 +17,6 @@ std::optional<int> parse_count(std::string_view text) {
   const auto [stop, problem] = std::from_chars(text.data(), end, value);
   if (problem != std::errc{} || stop != end || value < 0) return std::nullopt;
   return value;
-}
-
-bool verbose() {
-  static const bool on = read_environment("TENON_VERBOSE").value_or("0") != "0";
-  return on;
 }
 
 }  // namespace tenon::detail

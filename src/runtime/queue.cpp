@@ -8,8 +8,7 @@
 #include "runtime/cpu_device.hpp"
 #include "runtime/cpu_quota.hpp"
 #include "runtime/environment.hpp"
-#include "runtime/message.hpp"
-#include "tenon/core/numbers.hpp"
+#include "tenon/core/message.hpp"
 
 namespace tenon {
 namespace detail {
@@ -61,6 +60,11 @@ std::shared_ptr<device> open_device(std::string_view id, const queue_options& op
            ", or 0 for the default.");
   }
   if (id == "cpu") return open_cpu(options);
+  if (id.starts_with("sycl")) {
+    reject(
+        "tenon::queue: a SYCL queue has no name. Make it from a sycl::queue, in a file that is "
+        "compiled with -fsycl.");
+  }
   const std::size_t colon = id.find(':');
   const std::string_view family = id.substr(0, colon);
   const auto ordinal = colon == std::string_view::npos ? 0 : parse_count(id.substr(colon + 1));
@@ -80,16 +84,6 @@ bool register_driver(const gpu_driver& driver) {
   };
   if (std::ranges::none_of(drivers, same_name)) drivers.push_back(driver);
   return true;
-}
-
-std::size_t checked_bytes(std::size_t count, std::size_t element_bytes) {
-  std::size_t bytes = 0;
-  if (__builtin_mul_overflow(count, element_bytes, &bytes) ||
-      bytes > highest_value<std::size_t> / 2) {
-    throw error(error_kind::out_of_memory, message("tenon: ", count, " elements of ", element_bytes,
-                                                   " bytes exceed any memory."));
-  }
-  return bytes;
 }
 
 }  // namespace detail

@@ -22,11 +22,6 @@ struct widened_fp8 {
   TENON_INLINE widened_fp8 of_problem(index_t problem) const { return {bytes.of_problem(problem)}; }
 };
 
-/// A copy's lines as A or B again.
-inline general_matrix as_operand(const general_matrix& lines, const copy_form& form) {
-  return form.is_a == form.k_major ? lines : lines.transposed();
-}
-
 template <class Launcher>
 general_matrix prepare_for_generic(const queue& q, operand_copy& memory,
                                    const tile_schedule& schedule, const general_matrix& from,

@@ -1,5 +1,6 @@
 // Compiled once for each instruction set.
-#include "targets/run_gemm.hpp"
+#include "targets/entries.hpp"
+#include "tenon/kernels/run_gemm.hpp"
 
 namespace tenon::detail {
 namespace {

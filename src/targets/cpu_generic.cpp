@@ -1,6 +1,7 @@
 // On a CPU the generic pipeline runs only when forced, so one portable copy is enough.
 #include "targets/copies.hpp"
-#include "targets/run_gemm.hpp"
+#include "targets/entries.hpp"
+#include "tenon/kernels/run_gemm.hpp"
 
 namespace tenon::detail {
 

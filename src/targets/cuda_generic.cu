@@ -1,5 +1,6 @@
 // Compiled once for each TENON_ELEMENT.
-#include "targets/run_gemm.hpp"
+#include "targets/entries.hpp"
+#include "tenon/kernels/run_gemm.hpp"
 
 namespace tenon::detail {
 

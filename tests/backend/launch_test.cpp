@@ -71,6 +71,7 @@ struct leave_early {
 };
 
 TEST(launch, a_barrier_does_not_wait_for_sub_groups_that_have_ended) {
+  if (test_queue().kind() == device_kind::sycl) GTEST_SKIP() << "SYCL forbids it";
   matrix<int> results(1, 4, all(0));
   launch(test_queue(), grid{1}, leave_early{results.view().data}, {4, 64});
   EXPECT_EQ(results.fetch().allocation(), (std::vector<int>{0, 2, 1, 0}));
@@ -109,6 +110,7 @@ TEST(launch, refuses_what_the_device_cannot_run) {
                          [&] { launch(q, grid{1}, kernel, {1, std::size_t{1} << 30}); }));
 }
 
+#ifndef TENON_SYCL_COMPILER
 struct load_without_a_layout {
   TENON_DEVICE void operator()(work_group group) const {
     const sub_group sg = group.get_sub_group();
@@ -128,5 +130,6 @@ TEST(launch, a_cpu_kernel_that_fails_throws_and_leaves_the_queue_usable) {
   launch(q, grid{1}, rotate{results.data(), 1}, {3, 61000});
   EXPECT_EQ(results, (std::vector<int>{1, 2, 0}));
 }
+#endif
 
 }  // namespace tenon::test

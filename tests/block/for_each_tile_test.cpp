@@ -6,6 +6,10 @@
 #include "support/errors.hpp"
 #include "support/expect.hpp"
 
+#ifdef TENON_TEST_PTX
+#include "sycl/run_kernel.hpp"
+#endif
+
 namespace tenon::test {
 
 /// Each problem has its own sizes, and only every third 128 of K is needed.
@@ -84,8 +88,8 @@ struct impatient_body {
 struct compact_pipeline {
   template <class A, class B, class... Arguments>
   static void run(const queue& q, const Arguments&... arguments) {
-    detail::run_generic_pipeline<detail::generic_config<A, B, false>, detail::gpu_launcher>(
-        q, arguments...);
+    detail::run_generic_pipeline<detail::generic_config<A, B, detail::generic_form::compact>,
+                                 detail::gpu_launcher>(q, arguments...);
   }
 };
 #endif

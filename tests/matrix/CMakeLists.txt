@@ -1,7 +1,10 @@
 # One program holds the checks, and the kernels once for each back end.
-add_test_program(tile_test amx_test.cpp conformance/element_test.cpp conformance/mad_test.cpp
-                 conformance/registry.cpp conformance/transfer_test.cpp)
-target_include_directories(tile_test PRIVATE ${PROJECT_SOURCE_DIR}/cli)
+add_library(tile_checks OBJECT conformance/element_test.cpp conformance/mad_test.cpp conformance/registry.cpp
+            conformance/transfer_test.cpp)
+tenon_configure(tile_checks)
+target_link_libraries(tile_checks PRIVATE test_support)
+target_compile_options(tile_checks PRIVATE -O1)
+add_test_program(tile_test amx_test.cpp $<TARGET_OBJECTS:tile_checks>)
 add_run(tiles.amx_engine_and_refusal tile_test --gtest_filter=amx.*)
 
 function(add_backend name architecture source)
@@ -18,7 +21,8 @@ endfunction()
 
 function(add_model name architecture)
   add_backend(model_${name} ${architecture} kernels.cpp ${ARGN})
-  target_compile_definitions(tiles_model_${name} PRIVATE TENON_TEST_MODEL=${name}_item)
+  target_compile_definitions(tiles_model_${name} PRIVATE TENON_TEST_MODEL=${name}_item TENON_NO_FORCED_INLINING)
+  target_compile_options(tiles_model_${name} PRIVATE -O0)
 endfunction()
 
 if(TENON_TEST_MODELS)

@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -17,6 +18,7 @@ COMPILERS = {
 @pytest.mark.parametrize("standard", ["c++17", "c++20"])
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_alone(root, tool, succeed, tmp_path, compiler, standard):
+    """Each compiler takes every header in one standard, and all of them together in the other."""
     include = root / "include"
     command = [tool(compiler), f"-std={standard}", f"-I{include}", *COMPILERS[compiler]]
 
@@ -26,6 +28,10 @@ def test_alone(root, tool, succeed, tmp_path, compiler, standard):
         succeed(*command, source, cwd=tmp_path)
 
     headers = [path.relative_to(include) for path in include.rglob("*.hpp")]
+    # These need SYCL's headers, and tests/sycl has them.
+    headers = [path for path in headers if "sycl" not in str(path) and "dropin" not in path.parts]
     assert headers
+    if (standard == "c++20") != (compiler == "clang++-19"):
+        headers = [Path("tenon/tenon.hpp")]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(check, headers))

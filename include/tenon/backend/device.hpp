@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdlib>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,7 +13,7 @@
 
 namespace tenon {
 
-enum class device_kind : int { cpu, cuda, hip };
+enum class device_kind : int { cpu, cuda, hip, sycl };
 
 /// Instruction sets, as far as they differ for tiles.
 enum class architecture : int {
@@ -31,9 +32,18 @@ enum class architecture : int {
   nvidia_gpu_sm_90,
   amd_gpu_gfx90a,
   amd_gpu_gfx942,
+  sycl_emulated,  ///< Any SYCL device, without its matrix instructions.
+  intel_xmx8,     ///< Arc A-series.
+  intel_xmx16,    ///< Ponte Vecchio, and Xe2 onwards.
 };
 
-TENON_API const char* name_of(architecture arch);
+inline const char* name_of(architecture arch) {
+  constexpr const char* names[] = {"portable",    "avx2",  "avx2_vnni", "avx512",   "avx512_vnni",
+                                   "avx512_bf16", "amx",   "neon",      "neon_dot", "neon_matrix",
+                                   "sm_80",       "sm_89", "sm_90",     "gfx90a",   "gfx942",
+                                   "emulated",    "xmx8",  "xmx16"};
+  return names[static_cast<int>(arch)];
+}
 
 struct device_info {
   std::string id;    ///< What a queue's constructor takes, such as "cpu" or "cuda:0".
@@ -48,6 +58,7 @@ struct device_info {
   std::size_t local_memory_bytes = 0;  ///< The most that one work-group can have.
   std::size_t l1_cache_bytes = 0;      ///< Of one core; 0 on a GPU.
   std::size_t l2_cache_bytes = 0;      ///< Of one core, or of a whole GPU.
+  bool has_double = true;              ///< False on some SYCL devices.
 };
 
 struct queue_options {
@@ -110,7 +121,11 @@ struct gpu_driver {
 TENON_API bool register_driver(const gpu_driver& driver);
 
 /// Whether TENON_VERBOSE is set.
-TENON_API bool verbose();
+inline bool verbose() {
+  static const char* const value = std::getenv("TENON_VERBOSE");
+  static const bool on = value != nullptr && *value != '\0' && std::string(value) != "0";
+  return on;
+}
 
 }  // namespace detail
 

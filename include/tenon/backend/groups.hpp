@@ -3,9 +3,12 @@
 
 #include <cstddef>
 
+#include "tenon/backend/generic/access.hpp"
 #include "tenon/backend/target.hpp"
 
-#if defined(TENON_CUDA_PASS)
+#if defined(TENON_SYCL_COMPILER)
+#include "tenon/backend/sycl/work_item.hpp"
+#elif defined(TENON_CUDA_PASS)
 #include "tenon/backend/cuda/work_item.hpp"
 #elif defined(TENON_HIP_PASS)
 #include "tenon/backend/hip/work_item.hpp"
@@ -15,18 +18,6 @@
 
 namespace tenon {
 namespace detail {
-
-/// Opens the public types to Tenon's own code.
-struct access {
-  template <class Group>
-  TENON_INLINE static const auto& item(const Group& group) {
-    return group.item_;
-  }
-  template <class Tile>
-  TENON_INLINE static auto& data(Tile& tile) {
-    return tile.data_;
-  }
-};
 
 /// Combines the values of Lanes lanes whose numbers are Step apart. Each gets the same bits,
 /// because the two lanes of a pair put their operands in the same order.
@@ -43,8 +34,9 @@ TENON_INLINE T reduce_across(const Item& item, T value, Operation operation) {
 
 }  // namespace detail
 
-/// The work-items that hold a tile together: one on a CPU, 32 on CUDA, 64 on HIP. Kernels use the
-/// name sub_group; other instances are host models, for tests.
+/// The work-items that hold a tile together: one on a CPU, 32 on CUDA, 64 on HIP, and
+/// under SYCL 16, or what the matrix instructions need. Kernels use the name sub_group; other
+/// instances are host models, for tests.
 template <class Item>
 class basic_sub_group {
  public:
@@ -69,6 +61,8 @@ class basic_sub_group {
 template <class Item>
 class basic_work_group {
  public:
+  using item_type = Item;
+
   TENON_INLINE basic_work_group(const Item& item, const index_t (&id)[3], const index_t (&range)[3])
       : item_(item), id_{id[0], id[1], id[2]}, range_{range[0], range[1], range[2]} {}
 

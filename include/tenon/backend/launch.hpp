@@ -9,6 +9,10 @@
 #include "tenon/backend/groups.hpp"
 #include "tenon/backend/queue.hpp"
 
+#ifdef TENON_SYCL_COMPILER
+#include "tenon/backend/sycl/launch.hpp"
+#endif
+
 namespace tenon {
 inline namespace TENON_TARGET {
 
@@ -20,13 +24,17 @@ void launch(const queue& q, const grid& groups, const Kernel& kernel,
       std::is_trivially_copy_constructible_v<Kernel>,
       "tenon::launch: a kernel is copied to the device as bytes, so it may hold pointers, "
       "views and numbers, but no container or buffer.");
+#ifdef TENON_SYCL_COMPILER
+  if (q.kind() == device_kind::sycl)
+    return detail::sycl_launcher::launch(q, groups, kernel, options);
+#endif
 #ifdef TENON_GPU_COMPILER
   if (q.kind() == detail::gpu_kind) return detail::gpu_launcher::launch(q, groups, kernel, options);
 #endif
-  if (q.kind() != device_kind::cpu) detail::throw_not_compiled_for(q.info(), "tenon::launch");
-#ifndef TENON_GPU_PASS
-  detail::cpu_launcher::launch(q, groups, kernel, options);
+#ifdef TENON_CPU_PASS
+  if (q.kind() == device_kind::cpu) return detail::cpu_launcher::launch(q, groups, kernel, options);
 #endif
+  detail::throw_not_compiled_for(q.info(), "tenon::launch");
 }
 
 }  // namespace TENON_TARGET

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string_view>
 #include <type_traits>
@@ -9,7 +10,7 @@
 #include <vector>
 
 #include "tenon/backend/device.hpp"
-#include "tenon/core/error.hpp"
+#include "tenon/core/message.hpp"
 
 namespace tenon {
 
@@ -18,7 +19,19 @@ class queue;
 namespace detail {
 inline device& device_of(const queue& q);
 /// count * element_bytes, or an out_of_memory error if that overflows.
-TENON_API std::size_t checked_bytes(std::size_t count, std::size_t element_bytes);
+inline std::size_t checked_bytes(std::size_t count, std::size_t element_bytes) {
+  std::size_t bytes = 0;
+  if (__builtin_mul_overflow(count, element_bytes, &bytes) || bytes > SIZE_MAX / 2) {
+    throw error(error_kind::out_of_memory, message("tenon: ", count, " elements of ", element_bytes,
+                                                   " bytes exceed any memory."));
+  }
+  return bytes;
+}
+
+/// Specialised with `open(native)` for another library's queue.
+template <class Native>
+struct native_queue {};
+
 }  // namespace detail
 
 /// Runs calls on one device, in order. Copies of a queue share that order.
@@ -26,6 +39,10 @@ class TENON_API queue {
  public:
   /// `device` is "cpu", "cuda", "cuda:N", "hip" or "hip:N".
   explicit queue(std::string_view device = "cpu", const queue_options& options = {});
+
+  /// Runs on a sycl::queue, in order even if that is not.
+  template <class Native, class = decltype(&detail::native_queue<Native>::open)>
+  explicit queue(const Native& native) : device_(detail::native_queue<Native>::open(native)) {}
 
   /// For the library's own use.
   explicit queue(std::shared_ptr<detail::device> device) : device_(std::move(device)) {}

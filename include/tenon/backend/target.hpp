@@ -1,8 +1,15 @@
 // What this compilation is for, read off the compiler's flags.
 #pragma once
 
+#include "tenon/core/macros.hpp"
+
+// With -fsycl, kernels are compiled for SYCL's queues alone.
+#ifdef SYCL_LANGUAGE_VERSION
+#define TENON_SYCL_COMPILER 1
+#endif
+
 // TENON_PORTABLE turns every CPU extension off.
-#ifndef TENON_PORTABLE
+#if !defined(TENON_PORTABLE) && !defined(TENON_SYCL_COMPILER)
 #if defined(__AVX512F__)
 #define TENON_AVX512 1
 #if defined(__AVX512VNNI__)
@@ -76,12 +83,18 @@
 #endif
 #endif
 
+#if !defined(TENON_GPU_PASS) && !defined(TENON_SYCL_COMPILER)
+#define TENON_CPU_PASS 1
+#endif
+
 #define TENON_PASTE_NOW(a, b, c) a##b##c
 #define TENON_PASTE(a, b, c) TENON_PASTE_NOW(a, b, c)
 
 /// The inline namespace of all code that depends on the target, so that two builds in one program
 /// cannot mix. It has one name in both passes, or a launch would not find its kernel.
-#ifdef TENON_GPU_COMPILER
+#if defined(TENON_SYCL_COMPILER)
+#define TENON_TARGET sycl_devices
+#elif defined(TENON_GPU_COMPILER)
 #define TENON_TARGET TENON_PASTE(TENON_GPU_COMPILER, _and_, TENON_CPU_ARCHITECTURE)
 #else
 #define TENON_TARGET TENON_PASTE(cpu, _, TENON_CPU_ARCHITECTURE)

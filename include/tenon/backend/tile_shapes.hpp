@@ -42,6 +42,11 @@ constexpr tile_facts facts_of(architecture arch, matrix_type input) {
     return tile_facts{{16, 16, k}, {16, 16, bytes == 2 ? 8 : k}, native, false};
   };
 
+  const auto on_sub_groups = [&](std::size_t width, bool native) {
+    if (input == matrix_type::fp64) return tile_facts{{8, 8, 4}, {1, 1, 1}, false, false};
+    return tile_facts{{8, width, 32 / bytes}, {1, width, 32 / bytes}, native, false};
+  };
+
   switch (arch) {
     case architecture::portable: return on_vectors(4, 32, false);
     case architecture::avx2: return on_vectors(6, 64, is_full_width);
@@ -62,8 +67,22 @@ constexpr tile_facts facts_of(architecture arch, matrix_type input) {
       return on_wavefronts(bytes >= 4 ? 4 : 16, input != matrix_type::tf32 && !is_fp8);
     case architecture::amd_gpu_gfx942:
       return on_wavefronts(is_full_width ? 4 : is_fp8 ? 16 : 32 / bytes, !is_fp8);
+    case architecture::sycl_emulated: return on_sub_groups(16, false);
+    case architecture::intel_xmx8: return on_sub_groups(8, is_int8 || bytes == 2);
+    case architecture::intel_xmx16: return on_sub_groups(16, !is_full_width && !is_fp8);
   }
   return on_vectors(4, 32, false);
+}
+
+/// SPIR-V's matrices cannot be padded. This is the size of those that cover `extent`, or 0.
+constexpr std::size_t piece_size(std::size_t extent, std::size_t most, std::size_t step) {
+  return extent % most == 0 ? most : extent < most && extent % step == 0 ? extent : 0;
+}
+
+constexpr bool fits_pieces(const tile_facts& facts, const tile_shape& shape) {
+  return piece_size(shape.m, facts.best.m, facts.step.m) != 0 &&
+         piece_size(shape.n, facts.best.n, facts.step.n) != 0 &&
+         piece_size(shape.k, facts.best.k, facts.step.k) != 0;
 }
 
 }  // namespace tenon::detail

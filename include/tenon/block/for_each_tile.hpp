@@ -9,6 +9,10 @@
 #include "tenon/block/generic/pipeline.hpp"
 #include "tenon/block/hopper/pipeline.hpp"
 
+#ifdef TENON_SYCL_COMPILER
+#include "tenon/block/sycl/cpu_pipeline.hpp"
+#endif
+
 namespace tenon {
 
 namespace detail {
@@ -33,14 +37,17 @@ template <bool Tuned>
 struct cpu_route {
   template <class A, class B, class... Arguments>
   static void run(const queue& q, [[maybe_unused]] const Arguments&... arguments) {
-    if (q.kind() != device_kind::cpu) throw_not_compiled_for(q.info(), "tenon::for_each_tile");
-#ifndef TENON_GPU_PASS
-    if constexpr (Tuned) {
-      run_cpu_pipeline<A, B>(q, arguments...);
-    } else {
-      run_generic_pipeline<generic_config<A, B, false>, cpu_launcher>(q, arguments...);
+#ifdef TENON_CPU_PASS
+    if (q.kind() == device_kind::cpu) {
+      if constexpr (Tuned) {
+        return run_cpu_pipeline<A, B>(q, arguments...);
+      } else {
+        using compact = generic_config<A, B, generic_form::compact>;
+        return run_generic_pipeline<compact, cpu_launcher>(q, arguments...);
+      }
     }
 #endif
+    throw_not_compiled_for(q.info(), "tenon::for_each_tile");
   }
 };
 
@@ -55,12 +62,30 @@ struct gpu_route {
     }
     // f32 is bound by its arithmetic, and gains nothing from larger stages.
     if constexpr (!std::is_same_v<A, float>) {
-      using roomy = generic_config<A, B, true>;
+      using roomy = generic_config<A, B, generic_form::roomy>;
       if (roomy::local_bytes <= q.info().local_memory_bytes)
         return run_generic_pipeline<roomy, gpu_launcher>(q, arguments...);
     }
 #endif
-    run_generic_pipeline<generic_config<A, B, false>, gpu_launcher>(q, arguments...);
+    run_generic_pipeline<generic_config<A, B, generic_form::compact>, gpu_launcher>(q,
+                                                                                    arguments...);
+  }
+};
+#endif
+
+#ifdef TENON_SYCL_COMPILER
+template <bool Tuned>
+struct sycl_route {
+  template <class A, class B, class... Arguments>
+  static void run(const queue& q, const Arguments&... arguments) {
+    if constexpr (Tuned) {
+      if (run_lone_pipeline<A, B>(q, arguments...)) return;
+    }
+    using warps = generic_config<A, B, generic_form::sycl_warps>;
+    using narrow = generic_config<A, B, generic_form::sycl_narrow>;
+    if (q.info().sub_group_size == 32)
+      return run_generic_pipeline<warps, sycl_launcher>(q, arguments...);
+    run_generic_pipeline<narrow, sycl_launcher>(q, arguments...);
   }
 };
 #endif
@@ -69,6 +94,10 @@ template <bool Tuned>
 struct any_route {
   template <class A, class B, class... Arguments>
   static void run(const queue& q, const Arguments&... arguments) {
+#ifdef TENON_SYCL_COMPILER
+    if (q.kind() == device_kind::sycl)
+      return sycl_route<Tuned>::template run<A, B>(q, arguments...);
+#endif
 #ifdef TENON_GPU_COMPILER
     if (q.kind() == gpu_kind) return gpu_route<Tuned>::template run<A, B>(q, arguments...);
 #endif

@@ -91,6 +91,16 @@ TENON_HOST_INLINE auto make_operand(const tf32_source<Source>& source, bool rows
   return make_operand(source.source, rows_along_k);
 }
 
+/// An element of an operand of T, in the type of its sums.
+template <class T, class Stored>
+TENON_INLINE sum_type<T> as_factor(Stored x) {
+  if constexpr (std::is_same_v<T, precision::tf32>) {
+    return round_to_tf32(x);
+  } else {
+    return convert<sum_type<T>>(x);
+  }
+}
+
 /// The part of an operand that one stage takes, in the operand's own terms.
 struct slab_bounds {
   index_t line, offset;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdio>
+#include <string>
 
 #include "tenon/backend/queue.hpp"
 #include "tenon/backend/target.hpp"
@@ -25,14 +27,53 @@ struct split_choice {
 
 /// The number of parts of K that finishes soonest when `units` jobs run at once, or the schedule's
 /// own as far as memory allows.
-TENON_API split_choice best_split(const tile_schedule& schedule, const tile_costs& costs,
-                                  int units);
+inline split_choice best_split(const tile_schedule& schedule, const tile_costs& costs, int units) {
+  // With their counters, the parts stay under 64 MiB.
+  constexpr index_t most_split_bytes = index_t{60} << 20;
+  const index_t tiles = tiles_in(schedule, costs.rows, costs.cols);
+  const index_t steps = ceil_div(schedule.k, costs.depth);
+  const auto cost_of = [&](int splits) {
+    // Every part is written, and the last to finish reads them all.
+    const double adding = splits == 1 ? 0 : costs.handover + (splits + 1) * costs.part;
+    const double job =
+        static_cast<double>(ceil_div(steps, splits)) * costs.stage + costs.part + adding;
+    return split_choice{splits, static_cast<double>(ceil_div(tiles * splits, units)) * job};
+  };
+  if (schedule.splits != 0) {
+    const index_t part_bytes = max<index_t>(1, tiles) * costs.rows * costs.cols * costs.sum_bytes;
+    return cost_of(static_cast<int>(
+        max<index_t>(1, min(min<index_t>(schedule.splits, steps), most_split_bytes / part_bytes))));
+  }
 
-TENON_API void check_schedule(const tile_schedule& schedule);
+  // At most two jobs a unit, which bounds the memory for the parts.
+  split_choice best = cost_of(1);
+  for (int splits = 2; splits <= steps && tiles * splits <= index_t{2} * units; ++splits) {
+    const split_choice candidate = cost_of(splits);
+    if (candidate.time < best.time) best = candidate;
+  }
+  return best;
+}
+
+inline void check_schedule(const tile_schedule& schedule) {
+  index_t results = 0;
+  if (schedule.m < 0 || schedule.n < 0 || schedule.k < 0 || schedule.problems < 0 ||
+      schedule.splits < 0 || __builtin_mul_overflow(schedule.m, schedule.n, &results) ||
+      __builtin_mul_overflow(results, schedule.problems, &results)) {
+    reject("tenon::for_each_tile: the schedule has m = ", schedule.m, ", n = ", schedule.n,
+           ", k = ", schedule.k, ", problems = ", schedule.problems,
+           " and splits = ", schedule.splits,
+           ". None may be negative, and the number of results must fit 63 bits.");
+  }
+}
 
 /// Throws unless a dense operand has at least the schedule's rows and columns.
-TENON_API void check_operand(const char* name, index_t rows, index_t cols, index_t needed_rows,
-                             index_t needed_cols);
+inline void check_operand(const char* name, index_t rows, index_t cols, index_t needed_rows,
+                          index_t needed_cols) {
+  if (rows < needed_rows || cols < needed_cols) {
+    reject("tenon::for_each_tile: ", name, " is ", rows, " x ", cols, ", but the schedule reads ",
+           needed_rows, " x ", needed_cols, " of it.");
+  }
+}
 
 struct pipeline_report {
   const char* pipeline;
@@ -41,8 +82,17 @@ struct pipeline_report {
   int rows, cols, depth, splits;
 };
 
-TENON_API void report(const device_info& device, const tile_schedule& schedule,
-                      const pipeline_report& choice);
+inline void report(const device_info& device, const tile_schedule& schedule,
+                   const pipeline_report& choice) {
+  const bool on_cpu = device.kind == device_kind::cpu;
+  const std::string line = message(
+      "tenon: ", device.id, " ", name_of(choice.type), " ", schedule.m, "x", schedule.n, "x",
+      schedule.k, schedule.problems == 1 ? "" : message(" (", schedule.problems, " problems)"),
+      ": ", on_cpu ? name_of(choice.cpu_build) : device.instruction_set, " ", choice.pipeline,
+      ", tile ", choice.rows, "x", choice.cols, "x", choice.depth,
+      choice.splits == 1 ? "" : message(", K in ", choice.splits, " parts"), "\n");
+  std::fputs(line.c_str(), stderr);
+}
 
 inline namespace TENON_TARGET {
 

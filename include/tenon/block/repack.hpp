@@ -15,6 +15,11 @@ struct copy_form {
   bool per_problem;
 };
 
+/// A copy's lines as A or B again.
+inline general_matrix as_operand(const general_matrix& lines, const copy_form& form) {
+  return form.is_a == form.k_major ? lines : lines.transposed();
+}
+
 /// The scratch memory of a copy.
 class TENON_API operand_copy {
  public:

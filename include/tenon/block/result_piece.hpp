@@ -74,9 +74,9 @@ struct result_piece {
   TENON_INLINE void write(const Item& item, const block_tile& place, const Destination& to,
                           F& f) const {
     using T = typename Destination::value_type;
-    if (place.rows >= rows && place.cols >= cols && takes_fours(to, place)) {
-      write_whole(item, place, to, f);
-      return;
+    if constexpr (Item::moves_chunks) {
+      if (place.rows >= rows && place.cols >= cols && takes_fours(to, place))
+        return write_whole(item, place, to, f);
     }
     const int height = min(place.rows, int{rows});
     const int width = min(place.cols, int{cols});

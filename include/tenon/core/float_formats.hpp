@@ -68,7 +68,7 @@ struct float_format {
 };
 
 struct half_format : float_format<std::uint16_t, 5, 10, true> {
-#ifdef __CUDA_ARCH__
+#ifdef TENON_PTX_PASS
   // The only assembly outside backend/: a plain float(x) in a kernel must cost one instruction.
   TENON_INLINE static std::uint16_t narrow(float value) {
     std::uint16_t bits;
@@ -84,7 +84,7 @@ struct half_format : float_format<std::uint16_t, 5, 10, true> {
 };
 
 struct bfloat16_format : float_format<std::uint16_t, 8, 7, true> {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+#if defined(TENON_PTX_PASS) && TENON_PTX_PASS >= 800
   TENON_INLINE static std::uint16_t narrow(float value) {
     std::uint16_t bits;
     asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
@@ -99,7 +99,7 @@ struct e5m2_format : float_format<std::uint8_t, 5, 2, true> {};
 /// Two floats in a 16-bit format, the first in the low half.
 template <class Format>
 TENON_INLINE std::uint32_t narrow_two(float first, float second) {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+#if defined(TENON_PTX_PASS) && TENON_PTX_PASS >= 800
   std::uint32_t both;
   if constexpr (std::is_same_v<Format, half_format>) {
     asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(both) : "f"(first), "f"(second));
@@ -123,6 +123,20 @@ TENON_INLINE float round_to_odd(double value) {
     bits = (bits - (rounded_outwards ? 1 : 0)) | 1;
   }
   return bit_cast<float>(bits);
+}
+
+/// The same for an integer, and without double, which some SYCL devices lack.
+template <class Integer>
+TENON_INLINE float round_integer_to_odd(Integer value) {
+  const bool negative = value < Integer{1} && value != 0;
+  auto magnitude = static_cast<std::uint64_t>(value);
+  if (negative) magnitude = 0 - magnitude;
+  float scale = negative ? -1.0F : 1.0F;
+  while (magnitude >> 24 != 0) {
+    magnitude = magnitude >> 1 | (magnitude & 1);
+    scale *= 2;
+  }
+  return static_cast<float>(static_cast<std::int32_t>(magnitude)) * scale;
 }
 
 }  // namespace tenon::detail

@@ -8,6 +8,13 @@
 #define TENON_DEVICE
 #endif
 
+/// Ten times the compute capability, while nvcc or a SYCL compiler is making code for NVIDIA.
+#if defined(__CUDA_ARCH__)
+#define TENON_PTX_PASS __CUDA_ARCH__
+#elif defined(__SYCL_DEVICE_ONLY__) && defined(__NVPTX__)
+#define TENON_PTX_PASS __SYCL_CUDA_ARCH__
+#endif
+
 // Under sanitizers, forced inlining makes functions that take minutes to compile.
 #ifdef TENON_NO_FORCED_INLINING
 #define TENON_INLINE_LAMBDA
@@ -19,13 +26,28 @@
 #define TENON_INLINE TENON_DEVICE inline TENON_INLINE_LAMBDA
 #define TENON_HOST_INLINE inline TENON_INLINE_LAMBDA
 
+/// TENON_INLINE, but later. SYCL programs loop over arrays of tiles without a pragma, and the
+/// arrays stay in registers only if LLVM finds those loops short enough to unroll. For NVIDIA,
+/// DPC++ optimises before and after it links, and a weak function stays a mere call until the
+/// second time.
+#if defined(__SYCL_DEVICE_ONLY__) && defined(TENON_PTX_PASS)
+#define TENON_INLINE_LATE __attribute__((weak)) inline
+#else
+#define TENON_INLINE_LATE TENON_INLINE
+#endif
+
+// Intel's CPU compiler for SYCL spends seconds on a vector form of each function that is left.
+#ifdef __SYCL_DEVICE_ONLY__
+#define TENON_NO_INLINE __attribute__((always_inline))
+#else
 #define TENON_NO_INLINE __attribute__((noinline))
+#endif
 
 #define TENON_API __attribute__((visibility("default")))
 
 /// TENON_UNROLL goes before a loop over an array of tiles, which stays in registers only if every
 /// index is a constant.
-#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__) || defined(__SYCL_DEVICE_ONLY__)
 #define TENON_UNROLL _Pragma("unroll")
 #define TENON_UNROLL_ON_GPU _Pragma("unroll")
 #define TENON_UNROLL_BY_FOUR _Pragma("unroll 4")

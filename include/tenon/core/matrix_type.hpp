@@ -64,7 +64,7 @@ constexpr matrix_type find_matrix_type() {
 
 template <class T>
 inline constexpr matrix_type matrix_type_of =
-    detail::find_matrix_type<std::remove_cv_t<T>, bfloat16, half, precision::tf32, float, double,
+    detail::find_matrix_type<detail::own_type<T>, bfloat16, half, precision::tf32, float, double,
                              std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
                              std::uint16_t, std::uint32_t, std::uint64_t, fp8_e4m3, fp8_e5m2>();
 

@@ -45,6 +45,8 @@ class narrow_float {
   TENON_INLINE static float to_float(T value) {
     if constexpr (std::is_same_v<T, float> || sizeof(T) <= 2) {
       return static_cast<float>(value);
+    } else if constexpr (std::is_integral_v<T>) {
+      return detail::round_integer_to_odd(value);
     } else {
       return detail::round_to_odd(static_cast<double>(value));
     }
@@ -76,6 +78,14 @@ namespace detail {
 template <class T>
 inline constexpr bool is_narrow_float = is_one_of<T, half, bfloat16, fp8_e4m3, fp8_e5m2>;
 
+/// Tenon's type with the same bits as another library's T, such as SYCL's half; or else T.
+template <class T>
+struct counterpart {
+  using type = T;
+};
+template <class T>
+using own_type = typename counterpart<std::remove_cv_t<T>>::type;
+
 /// The pairs of types that a product takes.
 template <class A, class B>
 inline constexpr bool multiplies =
@@ -102,6 +112,10 @@ template <class To, class From>
 TENON_INLINE To convert(From value) {
   if constexpr (std::is_same_v<To, From>) {
     return value;
+  } else if constexpr (!std::is_same_v<From, detail::own_type<From>>) {
+    return ::tenon::convert<To>(detail::bit_cast<detail::own_type<From>>(value));
+  } else if constexpr (!std::is_same_v<std::remove_cv_t<To>, detail::own_type<To>>) {
+    return detail::bit_cast<To>(::tenon::convert<detail::own_type<To>>(value));
   } else if constexpr (detail::is_narrow_float<From>) {
     return convert<To>(static_cast<float>(value));
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {

@@ -14,7 +14,7 @@ namespace tenon {
 namespace detail {
 
 template <class Group>
-using tiles_of = typename Group::item_type::tiles;
+using tiles_of = typename item_behind<Group>::type::tiles;
 
 /// What a tile of T holds, in registers and in memory.
 template <class T>
@@ -22,7 +22,20 @@ using stored_type = std::conditional_t<std::is_same_v<T, precision::tf32>, float
 
 /// What a tile of T multiplies as: uint16_t stands for the bits of a bfloat16.
 template <class T>
-using operand_type = std::conditional_t<std::is_same_v<T, std::uint16_t>, bfloat16, T>;
+using operand_type = std::conditional_t<std::is_same_v<T, std::uint16_t>, bfloat16, own_type<T>>;
+
+/// One lane's share of a tile: what the back end's map deals it, or a form of the back end's own.
+template <class Tiles, class T, use Use, int Rows, int Cols, class = void>
+struct fragment_choice {
+  using type =
+      fragment<stored_type<T>, typename Tiles::template map<operand_type<T>, Use>, Rows, Cols>;
+};
+template <class Tiles, class T, use Use, int Rows, int Cols>
+struct fragment_choice<Tiles, T, Use, Rows, Cols, std::enable_if_t<!Tiles::has_maps>> {
+  using type = typename Tiles::template unmapped<stored_type<T>, operand_type<T>, Use, Rows, Cols>;
+};
+template <class Tiles, class T, use Use, int Rows, int Cols>
+using fragment_for = typename fragment_choice<Tiles, T, Use, Rows, Cols>::type;
 
 /// Conversion between the elements of tiles, which knows what uint16_t stands for.
 template <class To, class From>
@@ -46,13 +59,22 @@ TENON_INLINE To fill_value(From value) {
   }
 }
 
+/// Whether each two floats of From become one register of To.
+template <class To, class From>
+TENON_INLINE constexpr bool narrows_in_pairs() {
+  if constexpr (is_mapped<To>) {
+    return std::is_same_v<typename To::map, typename From::map> && !To::padded &&
+           To::per_register == 2 && std::is_same_v<typename From::value_type, float>;
+  }
+  return false;
+}
+
 /// to(r, c) = from(r, c), converted.
 template <class Item, class To, class From>
 TENON_INLINE void copy_elements(const Item& item, To& to, const From& from) {
   using source = typename From::value_type;
   using target = typename To::value_type;
-  if constexpr (std::is_same_v<typename To::map, typename From::map> && !To::padded &&
-                To::per_register == 2 && std::is_same_v<source, float>) {
+  if constexpr (narrows_in_pairs<To, From>()) {
     TENON_UNROLL_ON_GPU
     for (int i = 0; i < To::register_count; ++i) {
       operand_type<target> two[2];
@@ -72,10 +94,11 @@ TENON_INLINE void copy_elements(const Item& item, To& to, const From& from) {
 template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols,
           layout Layout = layout::dynamic>
 struct joint_matrix {
-  static_assert(detail::is_one_of<T, double, float, precision::tf32, half, bfloat16, std::uint16_t,
-                                  std::int8_t, std::uint8_t, std::int32_t, fp8_e4m3, fp8_e5m2>,
-                "tenon::joint_matrix: the element type must be double, float, precision::tf32, "
-                "half, bfloat16, uint16_t, int8_t, uint8_t, int32_t, fp8_e4m3 or fp8_e5m2.");
+  static_assert(
+      detail::is_one_of<detail::operand_type<T>, double, float, precision::tf32, half, bfloat16,
+                        std::int8_t, std::uint8_t, std::int32_t, fp8_e4m3, fp8_e5m2>,
+      "tenon::joint_matrix: the element type must be double, float, precision::tf32, "
+      "half, bfloat16, uint16_t, int8_t, uint8_t, int32_t, fp8_e4m3 or fp8_e5m2.");
   static_assert(Rows > 0 && Cols > 0, "tenon::joint_matrix: Rows and Cols must be at least 1.");
   static_assert(Use == use::accumulator || Layout != layout::dynamic,
                 "tenon::joint_matrix: an A or B tile needs its layout in its type: add "
@@ -90,9 +113,8 @@ struct joint_matrix {
 
  private:
   friend struct detail::access;
-  detail::fragment<value_type,
-                   typename detail::tiles_of<Group>::template map<detail::operand_type<T>, Use>,
-                   static_cast<int>(Rows), static_cast<int>(Cols)>
+  detail::fragment_for<detail::tiles_of<Group>, T, Use, static_cast<int>(Rows),
+                       static_cast<int>(Cols)>
       data_;
 };
 
@@ -109,7 +131,7 @@ template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, lay
 TENON_INLINE void joint_matrix_fill(Group group,
                                     joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
                                     const V& value) {
-  detail::tiles_of<Group>::fill(group.get_local_id(), detail::access::data(tile),
+  detail::tiles_of<Group>::fill(detail::access::item(group), detail::access::data(tile),
                                 detail::fill_value<detail::stored_type<T>>(value));
 }
 
@@ -124,17 +146,15 @@ TENON_INLINE void joint_matrix_apply(Group group,
   static_assert(plain || placed,
                 "tenon::joint_matrix_apply: the function must take (T&) or (T&, size_t row, size_t "
                 "col), where T is the tile's element type, and float for tf32.");
-  auto& data = detail::access::data(tile);
-  data.for_each(group.get_local_id(), [&](int i, int j, [[maybe_unused]] int row,
-                                          [[maybe_unused]] int col) TENON_INLINE_LAMBDA {
-    element value = data.get(i, j);
-    if constexpr (plain) {
-      f(value);
-    } else if constexpr (placed) {
-      f(value, static_cast<std::size_t>(row), static_cast<std::size_t>(col));
-    }
-    data.set(i, j, value);
-  });
+  detail::visit<detail::touch::update>(
+      detail::access::item(group), detail::access::data(tile),
+      [&](element& value, [[maybe_unused]] detail::spot at) TENON_INLINE_LAMBDA {
+        if constexpr (plain) {
+          f(value);
+        } else if constexpr (placed) {
+          f(value, static_cast<std::size_t>(at.row), static_cast<std::size_t>(at.col));
+        }
+      });
 }
 
 /// Calls f(x, y) on the elements at each place of two tiles, and writes both back.
@@ -154,24 +174,16 @@ TENON_INLINE void joint_matrix_apply(Group group,
                 "tenon::joint_matrix_apply: over two tiles, the function must take (T0&, T1&), "
                 "their element types.");
   if constexpr (fits && callable) {
-    const auto& item = detail::access::item(group);
-    auto& xs = detail::access::data(first);
-    auto& others = detail::access::data(second);
-    using map = typename std::remove_reference_t<decltype(xs)>::map;
-    auto ys = detail::converted<right, map>(item, others);
-    xs.for_each(item.lane(), [&](int i, int j, int /*row*/, int /*col*/) TENON_INLINE_LAMBDA {
-      left x = xs.get(i, j);
-      right y = ys.get(i, j);
+    const auto both = [&](left& x, right& y) TENON_INLINE_LAMBDA {
       if constexpr (std::is_same_v<decltype(first), decltype(second)>) {
         // One tile given twice has one element at each place, and y is what is written back last.
         f(&first == &second ? y : x, y);
       } else {
         f(x, y);
       }
-      xs.set(i, j, x);
-      ys.set(i, j, y);
-    });
-    detail::remap(item, others, ys, [](right y) { return y; });
+    };
+    detail::visit_both(detail::access::item(group), detail::access::data(first),
+                       detail::access::data(second), both);
   }
 }
 

@@ -58,14 +58,26 @@ TENON_INLINE auto redealt([[maybe_unused]] const Item& item,
   return to;
 }
 
+template <class Fragment, bool ByRow, bool = is_mapped<Fragment>>
+struct axes_of {
+  using along = std::conditional_t<ByRow, typename Fragment::row_map, typename Fragment::col_map>;
+  using across = std::conditional_t<ByRow, typename Fragment::col_map, typename Fragment::row_map>;
+};
+
+/// Without a map, any lane may hold an element of any line, so each keeps all the values.
+template <class Fragment, bool ByRow>
+struct axes_of<Fragment, ByRow, false> {
+  using along = axis_map<1>;
+  using across = axis_map<1, 64>;
+};
+
 /// A tile's rows or columns.
 template <class Tile, per Axis, class Fragment = fragment_of<Tile>>
 struct tile_axis {
   static constexpr bool by_row = Axis == per::row;
-  using along = std::conditional_t<by_row, typename Fragment::row_map, typename Fragment::col_map>;
-  using across = std::conditional_t<by_row, typename Fragment::col_map, typename Fragment::row_map>;
+  using along = typename axes_of<Fragment, by_row>::along;
+  using across = typename axes_of<Fragment, by_row>::across;
   static constexpr int length = by_row ? Fragment::rows : Fragment::cols;
-  static constexpr int width = by_row ? Fragment::cols : Fragment::rows;
 };
 
 }  // namespace detail
@@ -100,7 +112,7 @@ template <per Axis, class Fragment, class T, class Operation>
 TENON_INLINE bool reduce_own(int lane, const Fragment& tile, int kept, T& result,
                              Operation& operation) {
   constexpr bool by_row = Axis == per::row;
-  using across = std::conditional_t<by_row, typename Fragment::col_map, typename Fragment::row_map>;
+  using across = typename axes_of<Fragment, by_row>::across;
   constexpr int length = by_row ? Fragment::cols : Fragment::rows;
   const auto element = [&](int i) TENON_INLINE_LAMBDA {
     return convert_element<T>(by_row ? tile.get(kept, i) : tile.get(i, kept));
@@ -115,6 +127,39 @@ TENON_INLINE bool reduce_own(int lane, const Fragment& tile, int kept, T& result
   return across::position(lane, 0) < length;
 }
 
+/// Gives each lane the totals of the rows or columns of which it holds elements.
+template <per Axis, class Item, class Fragment, class Values, class Operation>
+TENON_INLINE void reduce_lines(const Item& item, const Fragment& tile, Values& out,
+                               Operation& operation) {
+  using T = typename Values::value_type;
+  constexpr bool by_row = Axis == per::row;
+  if constexpr (is_mapped<Fragment>) {
+    using across = typename axes_of<Fragment, by_row>::across;
+    constexpr int length = by_row ? Fragment::cols : Fragment::rows;
+    TENON_UNROLL_ON_GPU
+    for (int i = 0; i < Values::count; ++i) {
+      struct part {
+        T value;
+        bool exists;
+      } own;
+      own.exists = reduce_own<Axis>(item.lane(), tile, i, own.value, operation);
+      if constexpr (length > across::span - across::run) {
+        out.values[i] = reduce_across<across::lanes, across::lane_step>(item, own.value, operation);
+      } else {
+        // The tile is so narrow that the last lanes hold none of it, and an operation has no
+        // neutral value.
+        const auto both = [&](part lower, part upper) {
+          return upper.exists ? part{operation(lower.value, upper.value), true} : lower;
+        };
+        out.values[i] = reduce_across<across::lanes, across::lane_step>(item, own, both).value;
+      }
+    }
+  } else {
+    reduce_unmapped<by_row>(
+        item, tile, out.values, [](auto x) { return convert_element<T>(x); }, operation);
+  }
+}
+
 }  // namespace detail
 
 /// Combines each row or column of `tile`, in any order, into `result`. Elements are first converted
@@ -124,31 +169,9 @@ TENON_INLINE void joint_matrix_reduce(Group group, const Tile& tile,
                                       joint_vector<VectorTile, Axis, T>& result,
                                       Operation operation) {
   if constexpr (detail::same_length<Tile, VectorTile, Axis>::value) {
-    using across = typename detail::tile_axis<Tile, Axis>::across;
-    constexpr int length = detail::tile_axis<Tile, Axis>::width;
     const auto& item = detail::access::item(group);
     detail::fragment_of<joint_vector<Tile, Axis, T>> out;
-    TENON_UNROLL_ON_GPU
-    for (int i = 0; i < out.count; ++i) {
-      struct part {
-        T value;
-        bool exists;
-      } own;
-      own.exists = detail::reduce_own<Axis>(item.lane(), detail::access::data(tile), i, own.value,
-                                            operation);
-      if constexpr (length > across::span - across::run) {
-        out.values[i] =
-            detail::reduce_across<across::lanes, across::lane_step>(item, own.value, operation);
-      } else {
-        // The tile is so narrow that the last lanes hold none of it, and an operation has no
-        // neutral value.
-        out.values[i] =
-            detail::reduce_across<across::lanes,
-                                  across::lane_step>(item, own, [&](part lower, part upper) {
-              return upper.exists ? part{operation(lower.value, upper.value), true} : lower;
-            }).value;
-      }
-    }
+    detail::reduce_lines<Axis>(item, detail::access::data(tile), out, operation);
     detail::access::data(result) =
         detail::redealt<typename detail::tile_axis<VectorTile, Axis>::along>(item, out);
   }
@@ -159,15 +182,22 @@ template <class Group, class Tile, class VectorTile, per Axis, class T, class F>
 TENON_INLINE void joint_matrix_broadcast(Group group, Tile& tile,
                                          const joint_vector<VectorTile, Axis, T>& vector, F&& f) {
   if constexpr (detail::same_length<Tile, VectorTile, Axis>::value) {
+    using along = typename detail::tile_axis<Tile, Axis>::along;
+    const auto& item = detail::access::item(group);
+    const auto own = detail::redealt<along>(item, detail::access::data(vector));
     auto& data = detail::access::data(tile);
-    const auto own = detail::redealt<typename detail::tile_axis<Tile, Axis>::along>(
-        detail::access::item(group), detail::access::data(vector));
-    data.for_each(group.get_local_id(),
-                  [&](int i, int j, int /*row*/, int /*col*/) TENON_INLINE_LAMBDA {
-                    auto element = data.get(i, j);
-                    f(element, own.values[Axis == per::row ? i : j]);
-                    data.set(i, j, element);
-                  });
+    if constexpr (detail::is_mapped<detail::fragment_of<Tile>>) {
+      data.for_each(item.lane(), [&](int i, int j, int /*row*/, int /*col*/) TENON_INLINE_LAMBDA {
+        auto element = data.get(i, j);
+        f(element, own.values[Axis == per::row ? i : j]);
+        data.set(i, j, element);
+      });
+    } else {
+      detail::visit<detail::touch::update>(
+          item, data, [&](auto& element, detail::spot at) TENON_INLINE_LAMBDA {
+            f(element, own.values[Axis == per::row ? at.row : at.col]);
+          });
+    }
   }
 }
 
@@ -184,7 +214,7 @@ template <class Group, class Tile, per Axis, class T, class P>
 TENON_INLINE void joint_vector_load(Group group, joint_vector<Tile, Axis, T>& vector, const P* from,
                                     index_t count = joint_vector<Tile, Axis, T>::size) {
   auto& data = detail::access::data(vector);
-  data.for_each(group.get_local_id(), [&](int i, int position) TENON_INLINE_LAMBDA {
+  data.for_each(detail::access::item(group).lane(), [&](int i, int position) TENON_INLINE_LAMBDA {
     data.values[i] = position < count ? convert<T>(from[position]) : T{};
   });
 }
@@ -195,8 +225,8 @@ TENON_INLINE void joint_vector_store(Group group, const joint_vector<Tile, Axis,
                                      index_t count = joint_vector<Tile, Axis, T>::size) {
   const auto& data = detail::access::data(vector);
   using across = typename detail::tile_axis<Tile, Axis>::across;
-  if (across::position(group.get_local_id(), 0) != 0) return;
-  data.for_each(group.get_local_id(), [&](int i, int position) TENON_INLINE_LAMBDA {
+  if (across::position(detail::access::item(group).lane(), 0) != 0) return;
+  data.for_each(detail::access::item(group).lane(), [&](int i, int position) TENON_INLINE_LAMBDA {
     if (position < count) to[position] = convert<P>(data.values[i]);
   });
 }
@@ -205,7 +235,7 @@ TENON_INLINE void joint_vector_store(Group group, const joint_vector<Tile, Axis,
 template <class Group, class Tile, per Axis, class T, class F>
 TENON_INLINE void joint_vector_apply(Group group, joint_vector<Tile, Axis, T>& vector, F&& f) {
   auto& data = detail::access::data(vector);
-  data.for_each(group.get_local_id(),
+  data.for_each(detail::access::item(group).lane(),
                 [&](int i, int /*position*/) TENON_INLINE_LAMBDA { f(data.values[i]); });
 }
 

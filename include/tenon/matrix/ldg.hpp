@@ -11,7 +11,7 @@ namespace tenon {
 namespace detail {
 
 template <class T>
-inline constexpr bool is_scalar_element = std::is_arithmetic_v<T> || is_narrow_float<T>;
+inline constexpr bool is_scalar_element = std::is_arithmetic_v<T> || is_narrow_float<own_type<T>>;
 
 /// The bytes of T that hold elements, or 0 if ldg does not take T.
 template <class T>

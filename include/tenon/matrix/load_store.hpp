@@ -95,9 +95,18 @@ TENON_INLINE void within([[maybe_unused]] Bounds bounds, [[maybe_unused]] index_
   }
 }
 
+/// Every lane passes the same arguments. Where lanes are a vector's elements, a compiler that
+/// cannot see so reads each element apart.
+template <class Fragment, class Group, class... Arguments>
+TENON_INLINE void share_arguments([[maybe_unused]] const Group& group,
+                                  [[maybe_unused]] Arguments&... arguments) {
+  if constexpr (!is_mapped<Fragment>) (access::item(group).make_uniform(arguments), ...);
+}
+
 template <layout Fixed, class Group, class Fragment, class P, class Bounds, class... Named>
 TENON_INLINE void load_tile(const Group& group, Fragment& tile, const P* base, index_t stride,
                             Bounds bounds, Named... named) {
+  share_arguments<Fragment>(group, base, stride, bounds);
   const auto load = [&](auto chosen) TENON_INLINE_LAMBDA {
     using order = decltype(chosen);
     within<order::value, Fragment>(
@@ -107,7 +116,7 @@ TENON_INLINE void load_tile(const Group& group, Fragment& tile, const P* base, i
                                                        stride);
         },
         [&](index_t first, auto visible) TENON_INLINE_LAMBDA {
-          load_elements<order::value>(group.get_local_id(), tile, base, first, stride, visible);
+          load_within<order::value>(access::item(group), tile, base, first, stride, visible);
         });
   };
   with_layout<Fixed, typename Fragment::value_type, P>(group, load, named...);
@@ -117,6 +126,7 @@ template <layout Fixed, class Group, class Fragment, class P, class Bounds, clas
 TENON_INLINE void store_tile(const Group& group, const Fragment& tile, P* base, index_t stride,
                              Bounds bounds, Named... named) {
   static_assert(!std::is_const_v<P>, "tenon: a tile cannot be stored through a pointer to const.");
+  share_arguments<Fragment>(group, base, stride, bounds);
   const auto store = [&](auto chosen) TENON_INLINE_LAMBDA {
     using order = decltype(chosen);
     within<order::value, Fragment>(
@@ -126,7 +136,7 @@ TENON_INLINE void store_tile(const Group& group, const Fragment& tile, P* base, 
                                                         stride);
         },
         [&](index_t first, auto visible) TENON_INLINE_LAMBDA {
-          store_elements<order::value>(group.get_local_id(), tile, base, first, stride, visible);
+          store_within<order::value>(access::item(group), tile, base, first, stride, visible);
         });
   };
   if constexpr (!std::is_const_v<P>) {
@@ -138,72 +148,82 @@ TENON_INLINE void store_tile(const Group& group, const Fragment& tile, P* base, 
 
 // Each call has two forms: without a layout for A and B, and with one for an accumulator.
 
-template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout,
+          class Pointer>
 TENON_INLINE void joint_matrix_load(Group group,
                                     joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
-                                    const P* from, index_t stride) {
-  detail::load_tile<Layout>(group, detail::access::data(tile), from, stride, detail::unbounded{});
+                                    Pointer from, index_t stride) {
+  detail::load_tile<Layout>(group, detail::access::data(tile), detail::plain_pointer(from), stride,
+                            detail::unbounded{});
 }
 
-template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout,
+          class Pointer>
 TENON_INLINE void joint_matrix_load(Group group,
                                     joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
-                                    const P* from, index_t stride, layout order) {
-  detail::load_tile<Layout>(group, detail::access::data(tile), from, stride, detail::unbounded{},
-                            order);
+                                    Pointer from, index_t stride, layout order) {
+  detail::load_tile<Layout>(group, detail::access::data(tile), detail::plain_pointer(from), stride,
+                            detail::unbounded{}, order);
 }
 
-template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout,
+          class Pointer>
 TENON_INLINE void joint_matrix_store(Group group,
                                      const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
-                                     P* to, index_t stride) {
-  detail::store_tile<Layout>(group, detail::access::data(tile), to, stride, detail::unbounded{});
+                                     Pointer to, index_t stride) {
+  detail::store_tile<Layout>(group, detail::access::data(tile), detail::plain_pointer(to), stride,
+                             detail::unbounded{});
 }
 
-template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout,
+          class Pointer>
 TENON_INLINE void joint_matrix_store(Group group,
                                      const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
-                                     P* to, index_t stride, layout order) {
-  detail::store_tile<Layout>(group, detail::access::data(tile), to, stride, detail::unbounded{},
-                             order);
+                                     Pointer to, index_t stride, layout order) {
+  detail::store_tile<Layout>(group, detail::access::data(tile), detail::plain_pointer(to), stride,
+                             detail::unbounded{}, order);
 }
 
 // The checked calls describe the array as it lies in memory: `height` lines of `width` elements
 // from `base`, with the tile beginning in line x at element y. Memory outside is never touched.
 
 /// Elements outside the array become 0.
-template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout,
+          class Pointer>
 TENON_INLINE void joint_matrix_load_checked(Group group,
                                             joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
-                                            const P* base, index_t stride, index_t height,
+                                            Pointer base, index_t stride, index_t height,
                                             index_t width, index_t x, index_t y) {
-  detail::load_tile<Layout>(group, detail::access::data(tile), base, stride,
+  detail::load_tile<Layout>(group, detail::access::data(tile), detail::plain_pointer(base), stride,
                             detail::array_bounds{height, width, x, y});
 }
 
-template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout,
+          class Pointer>
 TENON_INLINE void joint_matrix_load_checked(Group group,
                                             joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
-                                            const P* base, index_t stride, layout order,
+                                            Pointer base, index_t stride, layout order,
                                             index_t height, index_t width, index_t x, index_t y) {
-  detail::load_tile<Layout>(group, detail::access::data(tile), base, stride,
+  detail::load_tile<Layout>(group, detail::access::data(tile), detail::plain_pointer(base), stride,
                             detail::array_bounds{height, width, x, y}, order);
 }
 
 /// Elements outside the array are dropped.
-template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout,
+          class Pointer>
 TENON_INLINE void joint_matrix_store_checked(
-    Group group, const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile, P* base,
+    Group group, const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile, Pointer base,
     index_t stride, index_t height, index_t width, index_t x, index_t y) {
-  detail::store_tile<Layout>(group, detail::access::data(tile), base, stride,
+  detail::store_tile<Layout>(group, detail::access::data(tile), detail::plain_pointer(base), stride,
                              detail::array_bounds{height, width, x, y});
 }
 
-template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout, class P>
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout,
+          class Pointer>
 TENON_INLINE void joint_matrix_store_checked(
-    Group group, const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile, P* base,
+    Group group, const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile, Pointer base,
     index_t stride, layout order, index_t height, index_t width, index_t x, index_t y) {
-  detail::store_tile<Layout>(group, detail::access::data(tile), base, stride,
+  detail::store_tile<Layout>(group, detail::access::data(tile), detail::plain_pointer(base), stride,
                              detail::array_bounds{height, width, x, y}, order);
 }
 
@@ -219,10 +239,11 @@ TENON_INLINE void joint_matrix_fill_checked(Group group,
   const detail::window inside = detail::array_bounds{height, width, x, y}.visible(
       detail::array_bounds::extent<order, std::remove_reference_t<decltype(data)>>());
   const auto filler = detail::fill_value<element>(value);
-  data.for_each(group.get_local_id(), [&](int i, int j, int row, int col) TENON_INLINE_LAMBDA {
-    data.set(i, j,
-             inside.contains(detail::place_of<element, order>(row, col)) ? filler : element{});
-  });
+  detail::visit<detail::touch::write>(
+      detail::access::item(group), data, [&](element& own, detail::spot at) TENON_INLINE_LAMBDA {
+        own =
+            inside.contains(detail::place_of<element, order>(at.row, at.col)) ? filler : element{};
+      });
 }
 
 /// The older form, whose stride has no effect.
@@ -232,30 +253,6 @@ TENON_INLINE void joint_matrix_fill_checked(Group group,
                                             const V& value, index_t /*stride*/, index_t height,
                                             index_t width, index_t x, index_t y) {
   ::tenon::joint_matrix_fill_checked(group, tile, value, height, width, x, y);
-}
-
-enum class cache_level : int { L1 = 1, L2, L3, L4 };
-
-/// Asks for a Rows×Cols tile's memory ahead of its load. It changes nothing and never faults.
-template <std::size_t Rows, std::size_t Cols, class Item, class T>
-TENON_INLINE void joint_matrix_prefetch(basic_sub_group<Item> group, const T* first, index_t stride,
-                                        layout order, cache_level hint = cache_level::L1) {
-  constexpr int line_bytes = 64;
-  const int interleaved = order == layout::ext_intel_packed ? detail::per_word<T> : 1;
-  const auto lines =
-      static_cast<int>(order == layout::col_major ? Cols : detail::ceil_div(Rows, interleaved));
-  const auto bytes =
-      static_cast<int>((order == layout::col_major ? Rows : Cols * interleaved) * sizeof(T));
-  // One more request than a line's length suggests, since it may start anywhere in a cache line.
-  const int requests = detail::ceil_div(bytes, line_bytes) + 1;
-  for (int i = group.get_local_id(); i < lines * requests; i += Item::lanes) {
-    // On integers, because the address need not point into any object.
-    const std::uintptr_t address =
-        reinterpret_cast<std::uintptr_t>(first) +
-        static_cast<std::uintptr_t>(stride) * sizeof(T) * (i / requests) +
-        detail::min(i % requests * line_bytes, bytes - 1);
-    Item::tiles::prefetch(reinterpret_cast<const void*>(address), static_cast<int>(hint));
-  }
 }
 
 }  // namespace tenon

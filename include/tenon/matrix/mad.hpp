@@ -14,28 +14,31 @@ template <class A, class Sum>
 inline constexpr bool accumulates =
     std::is_same_v<Sum, sum_type<A>> || (is_one_of<A, half, bfloat16> && std::is_same_v<Sum, A>);
 
-/// A tile's fragment, with uint16_t read as bfloat16.
+/// A mapped fragment of uint16_t or of another library's numbers, as one of Tenon's own.
 template <class Fragment>
 TENON_INLINE decltype(auto) as_operand(const Fragment& tile) {
-  if constexpr (std::is_same_v<typename Fragment::value_type, std::uint16_t>) {
-    return bit_cast<fragment<bfloat16, typename Fragment::map, Fragment::rows, Fragment::cols>>(
-        tile);
+  using T = typename Fragment::value_type;
+  if constexpr (is_mapped<Fragment> && !std::is_same_v<T, operand_type<T>>) {
+    return bit_cast<
+        fragment<operand_type<T>, typename Fragment::map, Fragment::rows, Fragment::cols>>(tile);
   } else {
     return (tile);
   }
 }
 
 template <class A, class B, class Item, class D, class Left, class Right, class C>
-TENON_INLINE void multiply_add_tiles(const Item& item, D& d, const Left& a, const Right& b,
-                                     const C& c) {
+TENON_INLINE_LATE void multiply_add_tiles(const Item& item, D& d, const Left& left,
+                                          const Right& right, const C& c) {
+  const auto& a = as_operand(left);
+  const auto& b = as_operand(right);
   using tiles = typename Item::tiles;
-  using result = typename D::value_type;
+  using result = own_type<typename D::value_type>;
   if constexpr (std::is_same_v<D, C> && tiles::template sums_in<A, result>) {
     if (&d != &c) d = c;
     tiles::template mad<A, B>(item, d, a, b);
   } else {
     using sum = sum_type<A>;
-    fragment<sum, typename tiles::template map<sum, use::accumulator>, D::rows, D::cols> sums;
+    fragment_for<tiles, sum, use::accumulator, D::rows, D::cols> sums;
     copy_elements(item, sums, c);
     tiles::template mad<A, B>(item, sums, a, b);
     copy_elements(item, d, sums);
@@ -85,9 +88,8 @@ TENON_INLINE void joint_matrix_mad(Group group,
                 "integers, and otherwise float; half and bfloat16 may also use their own type.");
   if constexpr (uses && depth && shape && inputs && sums) {
     using detail::access;
-    detail::multiply_add_tiles<A, B>(access::item(group), access::data(d),
-                                     detail::as_operand(access::data(a)),
-                                     detail::as_operand(access::data(b)), access::data(c));
+    detail::multiply_add_tiles<A, B>(access::item(group), access::data(d), access::data(a),
+                                     access::data(b), access::data(c));
   }
 }
 

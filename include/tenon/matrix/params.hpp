@@ -12,11 +12,13 @@ inline namespace TENON_TARGET {
 /// The architecture being compiled for. Under a GPU compiler it differs between host and device
 /// code.
 inline constexpr architecture current_architecture =
-#if defined(TENON_CUDA_PASS)
-    TENON_CUDA_PASS >= 900   ? architecture::nvidia_gpu_sm_90
-    : TENON_CUDA_PASS >= 890 ? architecture::nvidia_gpu_sm_89
-    : TENON_CUDA_PASS >= 800 ? architecture::nvidia_gpu_sm_80
-                             : architecture::portable;
+#if defined(TENON_PTX_PASS)
+    TENON_PTX_PASS >= 900   ? architecture::nvidia_gpu_sm_90
+    : TENON_PTX_PASS >= 890 ? architecture::nvidia_gpu_sm_89
+    : TENON_PTX_PASS >= 800 ? architecture::nvidia_gpu_sm_80
+                            : architecture::portable;
+#elif defined(TENON_SYCL_COMPILER)
+    detail::spirv_architecture;
 #elif defined(TENON_HIP_PASS)
     detail::mfma_instructions::generation == 3   ? architecture::amd_gpu_gfx942
     : detail::mfma_instructions::generation == 2 ? architecture::amd_gpu_gfx90a
@@ -36,6 +38,8 @@ struct matrix_params {
   using input = detail::operand_type<Ta>;
   static constexpr detail::tile_facts facts = detail::facts_of(Arch, matrix_type_of<input>);
   static constexpr bool sized = Rows != 0 || Cols != 0 || Depth != 0;
+  static constexpr bool pads =
+      Arch != architecture::intel_xmx8 && Arch != architecture::intel_xmx16;
   static constexpr bool types_fit = detail::multiplies<input, detail::operand_type<Tb>> &&
                                     detail::accumulates<input, detail::operand_type<Tc>> &&
                                     detail::accumulates<input, detail::operand_type<Td>>;
@@ -47,7 +51,8 @@ struct matrix_params {
                 "the sizes out for a good emulated shape, or declare joint_matrix directly.");
   static_assert(!types_fit || !sized || !facts.native ||
                     (Rows * Cols * Depth != 0 && Rows % facts.step.m == 0 &&
-                     Cols % facts.step.n == 0 && Depth % facts.step.k == 0),
+                     Cols % facts.step.n == 0 && Depth % facts.step.k == 0 &&
+                     (pads || detail::fits_pieces(facts, {Rows, Cols, Depth}))),
                 "tenon::matrix_params: these sizes are not native on this architecture. Leave them "
                 "out to get its best shape, or give multiples of that shape.");
 

@@ -103,11 +103,11 @@ struct operators_kernel {
     joint_matrix_fill(sg, twos, 2);
     joint_matrix_apply(sg, twos, [](bfloat16& x, std::size_t /*row*/, std::size_t col) {
       const bfloat16 eight = 8;
-      x = col == 0           ? eight - x
-          : col == 1         ? x - eight
-          : col == 2         ? eight / x
-          : bfloat16(-3) < x ? 1.0F
-                             : 0.0F;
+      const bfloat16 less = bfloat16(-3) < x ? 1 : 0;
+      x = col == 0   ? bfloat16(eight - x)
+          : col == 1 ? bfloat16(x - eight)
+          : col == 2 ? bfloat16(eight / x)
+                     : less;
     });
     write(sg, twos, 0, 4);
 

@@ -21,6 +21,7 @@ backend_suite make_suite() {
   return suite;
 }
 
-const bool registered = register_backend(TENON_QUOTE(TENON_TEST_BACKEND), make_suite);
+[[maybe_unused]] const bool registered =
+    register_backend(TENON_QUOTE(TENON_TEST_BACKEND), make_suite);
 
 }  // namespace tenon::test::TENON_TEST_BACKEND

@@ -16,9 +16,11 @@ struct mad_kernel {
     typename B::template on<group> b;
     typename C::template on<group> c;
     typename D::template on<group> d;
-    joint_matrix_load(sg, a, static_cast<const typename A::element*>(call.a), call.a_stride);
-    joint_matrix_load(sg, b, static_cast<const typename B::element*>(call.b), call.b_stride);
-    joint_matrix_load(sg, c, static_cast<const typename C::element*>(call.c), C::cols,
+    joint_matrix_load(sg, a, pointer_to(static_cast<const typename A::element*>(call.a)),
+                      call.a_stride);
+    joint_matrix_load(sg, b, pointer_to(static_cast<const typename B::element*>(call.b)),
+                      call.b_stride);
+    joint_matrix_load(sg, c, pointer_to(static_cast<const typename C::element*>(call.c)), C::cols,
                       layout::row_major);
     if constexpr (std::is_same_v<C, D>) {
       if (call.in_place) d = c;
@@ -26,9 +28,8 @@ struct mad_kernel {
     } else {
       joint_matrix_mad(sg, d, a, b, c);
     }
-    auto* const own =
-        static_cast<typename D::element*>(call.d) + sg.get_group_id() * D::rows * D::cols;
-    joint_matrix_store(sg, d, own, D::cols, layout::row_major);
+    auto* const own = static_cast<typename D::element*>(call.d) + number_of(sg) * D::rows * D::cols;
+    joint_matrix_store(sg, d, pointer_to(own), D::cols, layout::row_major);
   }
 };
 

@@ -1,5 +1,5 @@
-// How one compilation of the kernels runs them: on its real back end, or on the model
-// TENON_TEST_MODEL.
+// How one compilation of the kernels runs them: on its real back end, on the model
+// TENON_TEST_MODEL, or with TENON_TEST_SYCL under SYCL's names.
 #pragma once
 
 #include <tenon/tiles.hpp>
@@ -9,11 +9,39 @@
 
 #ifdef TENON_TEST_MODEL
 #include "matrix/models/models.hpp"
+#elif defined(TENON_TEST_SYCL)
+#include "sycl/run_kernel.hpp"
 #endif
 
 namespace tenon::test::TENON_TEST_BACKEND {
 
-#ifdef TENON_TEST_MODEL
+#ifdef TENON_TEST_SYCL
+
+using namespace sycl::ext::intel::experimental::matrix;
+using sycl::half;
+using sycl::marray;
+using sycl::vec;
+using sycl::ext::oneapi::bfloat16;
+using sycl::ext::oneapi::experimental::cuda::ldg;
+using group = sycl::sub_group;
+
+template <class Kernel>
+void run(const Kernel& kernel, int sub_groups = 1) {
+  run_on_sub_groups(kernel, sub_groups, local_bytes);
+}
+
+inline int number_of(group sg) {
+  return static_cast<int>(sg.get_group_linear_id() +
+                          sycl::ext::oneapi::this_work_item::get_nd_item<1>().get_group(0));
+}
+
+template <class T>
+auto pointer_to(T* memory) {
+  return sycl::address_space_cast<sycl::access::address_space::generic_space,
+                                  sycl::access::decorated::no>(memory);
+}
+
+#elif defined(TENON_TEST_MODEL)
 
 using group = basic_sub_group<TENON_TEST_MODEL>;
 
@@ -47,6 +75,15 @@ void run(const Kernel& kernel, int sub_groups = 1) {
   test_queue().wait();
 }
 
+#endif
+
+#ifndef TENON_TEST_SYCL
+TENON_INLINE int number_of(group sg) { return sg.get_group_id(); }
+
+template <class T>
+TENON_INLINE T* pointer_to(T* memory) {
+  return memory;
+}
 #endif
 
 /// Names a tile type on the host, where a GPU's tiles do not exist.

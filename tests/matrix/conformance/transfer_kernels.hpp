@@ -23,11 +23,11 @@ struct transfer_kernel {
     std::byte* bytes = call.memory;
     if (call.local_copy != 0) {
       bytes = local + call.local_shift;
-      for (int i = sg.get_local_id(); i < call.local_copy; i += group::size)
-        bytes[i] = call.memory[i];
+      const int lanes = detail::lane_count(detail::access::item(sg));
+      for (int i = sg.get_local_id(); i < call.local_copy; i += lanes) bytes[i] = call.memory[i];
       group_barrier(sg);
     }
-    T* const memory = reinterpret_cast<T*>(bytes);
+    const auto memory = pointer_to(reinterpret_cast<T*>(bytes));
     const auto [operation, start, stride, named, height, width, x, y, dense, visits, copied,
                 shift] = call;
 
@@ -35,7 +35,8 @@ struct transfer_kernel {
     read_dense(sg, tile, dense);
     switch (operation) {
       case transfer::load:
-        joint_matrix_load(sg, tile, static_cast<const T*>(memory), stride, order...);
+        joint_matrix_load(sg, tile, pointer_to(reinterpret_cast<const T*>(bytes)), stride,
+                          order...);
         break;
       case transfer::store: joint_matrix_store(sg, tile, memory, stride, order...); break;
       case transfer::fill: joint_matrix_fill(sg, tile, float{fill_constant}); break;

@@ -9,7 +9,7 @@
 #include "tenon/backend/groups.hpp"
 #include "tenon/backend/scratch.hpp"
 
-#ifndef TENON_GPU_PASS
+#ifdef TENON_CPU_PASS
 namespace tenon::detail {
 inline namespace TENON_TARGET {
 

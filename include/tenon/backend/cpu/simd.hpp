@@ -113,7 +113,9 @@ TENON_HOST_INLINE void scalar_loop(int first, int end, F f) {
   TENON_NO_UNROLL
   for (; first < end; ++first) {
     f(index_t{first});
+#ifndef TENON_SYCL_COMPILER
     asm volatile("");
+#endif
   }
 }
 

@@ -70,8 +70,8 @@ struct cpu_tiles {
     }
   }
 
-  template <class Fragment, class T>
-  TENON_HOST_INLINE static void fill(int /*lane*/, Fragment& tile, T value) {
+  template <class Group, class Fragment, class T>
+  TENON_HOST_INLINE static void fill(const Group& /*group*/, Fragment& tile, T value) {
     if constexpr (sizeof(T) >= 4 && Fragment::slots % simd_width<T> == 0 && !Fragment::padded) {
       // By whole vectors, as the product reads them, or g++ keeps the tile in memory.
       repeat<Fragment, Fragment::slots / simd_width<T>>([&](int i) TENON_INLINE_LAMBDA {

@@ -8,16 +8,25 @@
 #include "tenon/backend/target.hpp"
 #include "tenon/core/numbers.hpp"
 
-#ifdef TENON_CUDA_PASS
+#ifdef TENON_PTX_PASS
 namespace tenon::detail {
 
-__device__ inline std::uint32_t shared_address(const void* pointer) {
+#ifdef TENON_CUDA_PASS
+TENON_INLINE std::uint32_t shared_address(const void* pointer) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
 }
+TENON_INLINE bool in_shared_memory(const void* pointer) { return __isShared(pointer) != 0; }
+#else
+TENON_INLINE std::uint32_t shared_address(const void* pointer) {
+  return static_cast<std::uint32_t>(
+      reinterpret_cast<std::uintptr_t>((const __attribute__((opencl_local)) void*)pointer));
+}
+TENON_INLINE bool in_shared_memory(const void* pointer) { return __nvvm_isspacep_shared(pointer); }
+#endif
 
 /// Registers are passed in the order of the PTX manual's "Matrix Fragments for mma" sections.
 struct ptx_instructions {
-  static constexpr int capability = TENON_CUDA_PASS / 10;
+  static constexpr int capability = TENON_PTX_PASS / 10;
   using word = std::uint32_t;
 
 #define TENON_MMA_4_2(name, kind)                                                       \
@@ -33,8 +42,8 @@ struct ptx_instructions {
 
   /// 16×8, and 32 bytes deep.
   template <class A, class B, class Group, class Sum>
-  __device__ static void mma(const Group& /*warp*/, Sum (&c)[4], const word (&a)[4],
-                             const word (&b)[2]) {
+  TENON_INLINE static void mma(const Group& /*warp*/, Sum (&c)[4], const word (&a)[4],
+                               const word (&b)[2]) {
     using std::int8_t, std::uint8_t, precision::tf32;
     TENON_MMA_FOR(half, half, TENON_MMA_4_2("m16n8k16.row.col.f32.f16.f16.f32", "f"));
     TENON_MMA_FOR(bfloat16, bfloat16, TENON_MMA_4_2("m16n8k16.row.col.f32.bf16.bf16.f32", "f"));
@@ -51,8 +60,8 @@ struct ptx_instructions {
 
   /// 16×8×16 on 8-bit integers.
   template <class A, class B, class Group>
-  __device__ static void mma(const Group& /*warp*/, std::int32_t (&c)[4], const word (&a)[2],
-                             const word (&b)[1]) {
+  TENON_INLINE static void mma(const Group& /*warp*/, std::int32_t (&c)[4], const word (&a)[2],
+                               const word (&b)[1]) {
     using std::int8_t, std::uint8_t;
     TENON_MMA_FOR(int8_t, int8_t, TENON_MMA_2_1("m16n8k16.row.col.s32.s8.s8.s32", "r"));
     TENON_MMA_FOR(int8_t, uint8_t, TENON_MMA_2_1("m16n8k16.row.col.s32.s8.u8.s32", "r"));
@@ -66,8 +75,8 @@ struct ptx_instructions {
 
   /// 16×8×16 on halves, with sums in pairs of halves.
   template <class A, class B, class Group>
-  __device__ static void mma(const Group& /*warp*/, word (&c)[2], const word (&a)[4],
-                             const word (&b)[2]) {
+  TENON_INLINE static void mma(const Group& /*warp*/, word (&c)[2], const word (&a)[4],
+                               const word (&b)[2]) {
     asm("mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%0,%1}, {%2,%3,%4,%5}, {%6,%7}, "
         "{%0,%1};"
         : "+r"(c[0]), "+r"(c[1])
@@ -76,8 +85,8 @@ struct ptx_instructions {
 
   /// 8×8×4 on doubles.
   template <class A, class B, class Group>
-  __device__ static void mma(const Group& /*warp*/, double (&c)[2], const double (&a)[1],
-                             const double (&b)[1]) {
+  TENON_INLINE static void mma(const Group& /*warp*/, double (&c)[2], const double (&a)[1],
+                               const double (&b)[1]) {
     asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
         : "+d"(c[0]), "+d"(c[1])
         : "d"(a[0]), "d"(b[0]));
@@ -85,19 +94,19 @@ struct ptx_instructions {
 
   /// 16×8×4 on doubles, from sm_90, where the smaller shape runs at half the rate.
   template <class A, class B, class Group>
-  __device__ static void mma(const Group& /*warp*/, double (&c)[4], const double (&a)[2],
-                             const double (&b)[1]) {
+  TENON_INLINE static void mma(const Group& /*warp*/, double (&c)[4], const double (&a)[2],
+                               const double (&b)[1]) {
     asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
         "{%0,%1,%2,%3};"
         : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
         : "d"(a[0]), "d"(a[1]), "d"(b[0]));
   }
 
-  __device__ static bool is_shared(const void* pointer) { return __isShared(pointer) != 0; }
+  TENON_INLINE static bool is_shared(const void* pointer) { return in_shared_memory(pointer); }
 
   /// Loads Count blocks of 8 lines by 16 bytes. Lane l names line l % 8 of block l / 8.
   template <bool Transposed, class Group, int Count>
-  __device__ static void ldmatrix(const Group& /*warp*/, word (&r)[Count], const void* line) {
+  TENON_INLINE static void ldmatrix(const Group& /*warp*/, word (&r)[Count], const void* line) {
     const std::uint32_t address = shared_address(line);
 #define TENON_LDMATRIX(form, operands, ...)                                       \
   if constexpr (Transposed) {                                                     \
@@ -124,7 +133,7 @@ struct ptx_instructions {
   /// Count words, in one load if `aligned`, and else in pieces of Size bytes. It is predicated: a
   /// branch would keep the next tile's loads from starting before these have ended.
   template <int Size, int Count>
-  __device__ static unsigned_of_size<4 * Count> load_words(const void* from, bool aligned) {
+  TENON_INLINE static unsigned_of_size<4 * Count> load_words(const void* from, bool aligned) {
     unsigned_of_size<4 * Count> whole = 0;
     load_if<4 * Count>(whole, from, aligned);
     word words[Count] = {};
@@ -138,7 +147,7 @@ struct ptx_instructions {
   }
 
   template <int Bytes, class Register>
-  __device__ static void load_if(Register& to, const void* from, bool wanted) {
+  TENON_INLINE static void load_if(Register& to, const void* from, bool wanted) {
 #define TENON_LOAD_IF(type, kind)                                                 \
   asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p ld." type " %0, [%1]; }" \
                : "+" kind(to)                                                     \
@@ -151,7 +160,7 @@ struct ptx_instructions {
 #undef TENON_LOAD_IF
   }
 
-  __device__ static void prefetch(const void* address, int level) {
+  TENON_INLINE static void prefetch(const void* address, int level) {
     if (level == 1) {
       asm volatile("prefetch.L1 [%0];" : : "l"(address));
     } else {

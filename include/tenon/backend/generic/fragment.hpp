@@ -62,7 +62,7 @@ struct fragment {
     if constexpr (per_register == 1) {
       return registers[at];
     } else {
-      return bit_cast<T>(static_cast<bits>(registers[at / per_register] >> shift(at)));
+      return detail::bit_cast<T>(static_cast<bits>(registers[at / per_register] >> shift(at)));
     }
   }
 
@@ -73,7 +73,7 @@ struct fragment {
     } else {
       const std::uint32_t mask = std::uint32_t{highest_value<bits>} << shift(at);
       std::uint32_t& word = registers[at / per_register];
-      word = (word & ~mask) | std::uint32_t{bit_cast<bits>(value)} << shift(at);
+      word = (word & ~mask) | std::uint32_t{detail::bit_cast<bits>(value)} << shift(at);
     }
   }
 

@@ -21,7 +21,7 @@ TENON_INLINE std::int32_t nearest_integer(float x) {
 /// `first ? a : b`, by masks: g++ will not vectorise a choice that it has turned into a branch.
 template <class T>
 TENON_INLINE T select(bool first, T a, T b) {
-#ifndef TENON_GPU_PASS
+#ifdef TENON_CPU_PASS
   if constexpr (sizeof(T) == 4) {
     const std::uint32_t mask = 0U - static_cast<std::uint32_t>(first);
     return bit_cast<T>((bit_cast<std::uint32_t>(a) & mask) | (bit_cast<std::uint32_t>(b) & ~mask));
@@ -41,7 +41,7 @@ TENON_INLINE T at_most(T x, T bound) {
   return select(x > bound, bound, x);
 }
 
-#if defined(TENON_CUDA_PASS) && TENON_CUDA_PASS >= 800
+#if defined(TENON_PTX_PASS) && TENON_PTX_PASS >= 800
 TENON_INLINE float at_least(float x, float bound) {
   asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(bound));
   return x;
@@ -61,7 +61,7 @@ TENON_INLINE T clamp(T x, T least, T most) {
 /// x in an fp8 format, with its largest number in the place of an overflow.
 template <class Format>
 TENON_INLINE std::uint8_t saturated_bits(float x) {
-#if defined(TENON_CUDA_PASS) && TENON_CUDA_PASS >= 890
+#if defined(TENON_PTX_PASS) && TENON_PTX_PASS >= 890
   std::uint16_t two;
   if constexpr (std::is_same_v<Format, e4m3_format>) {
     asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(two) : "f"(x));
@@ -77,7 +77,7 @@ TENON_INLINE std::uint8_t saturated_bits(float x) {
 
 /// 2ˣ to a few units in the last place. What would be subnormal may give 0.
 TENON_INLINE float power_of_two(float x) {
-#ifdef TENON_CUDA_PASS
+#ifdef TENON_PTX_PASS
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 #else
@@ -94,7 +94,7 @@ TENON_INLINE float power_of_two(float x) {
 
 /// x / y to two units in the last place, for y of at least 1. Beyond 2¹²⁶ it may give 0.
 TENON_INLINE float quotient(float x, float y) {
-#ifdef TENON_CUDA_PASS
+#ifdef TENON_PTX_PASS
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(y));
   return x * y;
 #else

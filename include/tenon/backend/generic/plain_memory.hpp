@@ -34,10 +34,15 @@ TENON_INLINE T by_words(T value, F f) {
 /// them into one with a variable index, which moves the whole array to the stack.
 template <int Number>
 TENON_INLINE void keep_branch_apart() {
+#if !defined(__SYCL_DEVICE_ONLY__) || defined(TENON_PTX_PASS)
   asm volatile("" : : "n"(Number));
+#endif
 }
 
 struct plain_memory {
+  /// Whether a lane does well to move 16 bytes at a time.
+  static constexpr bool moves_chunks = true;
+
   /// Starts to copy `valid` bytes from global to local memory, and zeros up to Bytes. Both
   /// addresses are aligned to Bytes.
   template <int Bytes>

@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "tenon/backend/generic/fragment.hpp"
+#include "tenon/backend/generic/unmapped.hpp"
 
 namespace tenon::detail {
 
@@ -49,7 +50,10 @@ TENON_INLINE auto fetch(const Group& group, const From& from, int i, int j) {
 template <class Group, class To, class From, class F>
 TENON_INLINE void remap(const Group& group, To& to, const From& from, F f) {
   static_assert(To::rows == From::rows && To::cols == From::cols);
-  if constexpr (To::map::lanes == 1 || std::is_same_v<typename To::map, typename From::map>) {
+  if constexpr (!is_mapped<To>) {
+    remap_unmapped(group, to, from, f);
+  } else if constexpr (To::map::lanes == 1 ||
+                       std::is_same_v<typename To::map, typename From::map>) {
     To::for_each(group.lane(), [&](int i, int j, int /*row*/, int /*col*/)
                                    TENON_INLINE_LAMBDA { to.set(i, j, f(from.get(i, j))); });
   } else {
@@ -70,6 +74,25 @@ TENON_INLINE auto converted(const Group& group, const From& from) {
   fragment<T, Map, From::rows, From::cols> to;
   remap(group, to, from, [](typename From::value_type x) { return convert<T>(x); });
   return to;
+}
+
+/// Calls f(x&, y&) on the elements at each place of two fragments. y is written back last.
+template <class Group, class First, class Second, class F>
+TENON_INLINE void visit_both(const Group& group, First& xs, Second& others, F f) {
+  if constexpr (is_mapped<First>) {
+    using right = typename Second::value_type;
+    auto ys = converted<right, typename First::map>(group, others);
+    First::for_each(group.lane(), [&](int i, int j, int /*row*/, int /*col*/) TENON_INLINE_LAMBDA {
+      auto x = xs.get(i, j);
+      right y = ys.get(i, j);
+      f(x, y);
+      xs.set(i, j, x);
+      ys.set(i, j, y);
+    });
+    remap(group, others, ys, [](right y) { return y; });
+  } else {
+    visit_both_unmapped(group, xs, others, f);
+  }
 }
 
 }  // namespace tenon::detail

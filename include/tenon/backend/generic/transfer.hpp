@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "tenon/backend/generic/fragment.hpp"
+#include "tenon/backend/generic/unmapped.hpp"
 #include "tenon/core/layout.hpp"
 
 namespace tenon::detail {
@@ -86,6 +87,33 @@ TENON_INLINE void store_elements(int lane, const Fragment& tile, T* base, index_
   });
 }
 
+/// The same two for any kind of fragment.
+template <layout Layout, class Item, class Fragment, class T, class Window>
+TENON_INLINE void load_within(const Item& item, Fragment& tile, const T* base, index_t first,
+                              index_t stride, Window window) {
+  if constexpr (is_mapped<Fragment>) {
+    load_elements<Layout>(item.lane(), tile, base, first, stride, window);
+  } else {
+    detail::visit<touch::write>(item, tile, [&](T& value, spot at) TENON_INLINE_LAMBDA {
+      const place in = place_of<T, Layout>(at.row, at.col);
+      value = window.contains(in) ? base[first + in.line * stride + in.offset] : T{};
+    });
+  }
+}
+
+template <layout Layout, class Item, class Fragment, class T, class Window>
+TENON_INLINE void store_within(const Item& item, const Fragment& tile, T* base, index_t first,
+                               index_t stride, Window window) {
+  if constexpr (is_mapped<Fragment>) {
+    store_elements<Layout>(item.lane(), tile, base, first, stride, window);
+  } else {
+    detail::visit<touch::read>(item, tile, [&](T value, spot at) TENON_INLINE_LAMBDA {
+      const place in = place_of<T, Layout>(at.row, at.col);
+      if (window.contains(in)) base[first + in.line * stride + in.offset] = value;
+    });
+  }
+}
+
 /// A lane's part of an atom, where that is one aligned piece of memory and so one access.
 template <layout Layout, class Fragment>
 struct atom_access {
@@ -165,9 +193,9 @@ struct transfer_by_map {
     store_by_map<Layout>(group.lane(), tile, first, stride);
   }
 
-  template <class Fragment, class T>
-  TENON_INLINE static void fill(int lane, Fragment& tile, T value) {
-    fill_by_map(lane, tile, value);
+  template <class Group, class Fragment, class T>
+  TENON_INLINE static void fill(const Group& group, Fragment& tile, T value) {
+    fill_by_map(group.lane(), tile, value);
   }
 
   TENON_INLINE static void prefetch(const void* /*address*/, int /*level*/) {}

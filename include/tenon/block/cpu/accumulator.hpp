@@ -3,7 +3,6 @@
 
 #include <cstring>
 
-#include "tenon/backend/cpu/work_item.hpp"
 #include "tenon/block/cpu/engines.hpp"
 #include "tenon/block/cpu/plan.hpp"
 #include "tenon/block/cpu/row_patch.hpp"
@@ -27,7 +26,7 @@ struct panel_slab {
 };
 
 /// `block` has a row for each of the tile's, and one more.
-template <class Sum>
+template <class Sum, class Item>
 class cpu_group {
  public:
   class accumulator;
@@ -46,14 +45,14 @@ class cpu_group {
   Sum* row(int number) const { return block_ + number * stride_; }
 };
 
-template <class Sum>
-class cpu_group<Sum>::accumulator {
+template <class Sum, class Item>
+class cpu_group<Sum, Item>::accumulator {
  public:
   using value_type = Sum;
 
   explicit accumulator(cpu_group& group) {
     if (group.block_taken_)
-      work_item::fail("tenon::for_each_tile: a body may have only one block_accumulator.");
+      Item::fail("tenon::for_each_tile: a body may have only one block_accumulator.");
     group.block_taken_ = true;
   }
 
@@ -76,8 +75,8 @@ class cpu_group<Sum>::accumulator {
         for (const int end = min(cache_lines, fetched + ahead_per_panel); fetched < end;
              ++fetched) {
           for (int i = 0; i < next_rows; ++i) {
-            __builtin_prefetch(
-                reinterpret_cast<const char*>(p.a + (rows + i) * a.stride) + 64 * fetched, 0, 2);
+            Item::tiles::prefetch(
+                reinterpret_cast<const char*>(p.a + (rows + i) * a.stride) + 64 * fetched, 2);
           }
         }
         p.sums = group.row(row) + col;
@@ -100,7 +99,7 @@ class cpu_group<Sum>::accumulator {
     if constexpr (std::is_integral_v<Sum>) {
       if (has_excess_) remove_excess(group);
     }
-    holds_total_ = group.splits_.combine(work_item(), group.job, 0, [&](auto f) {
+    holds_total_ = group.splits_.combine(Item(), group.job, 0, [&](auto f) {
       for (int row = 0; row < tile.rows; ++row) {
         Sum* const sums = group.row(row);
         vector_loop(0, tile.cols, [&](index_t col) TENON_INLINE_LAMBDA {

@@ -6,8 +6,9 @@
 
 #include "tenon/backend/target.hpp"
 
-#ifndef TENON_GPU_PASS
+#ifdef TENON_CPU_PASS
 #include "tenon/backend/cpu/threads.hpp"
+#include "tenon/backend/cpu/work_item.hpp"
 #include "tenon/block/cpu/accumulator.hpp"
 #include "tenon/block/cpu/slab_source.hpp"
 #include "tenon/block/plan.hpp"
@@ -160,7 +161,7 @@ void run_engine(const queue& q, matrix_type type, const Schedule& schedule,
         const auto part = static_cast<int>(take_digit(number, tiles.splits));
         const tile_job job = tiles.job(round.problem + number, round.i + i, round.j + j, part);
         if (job.empty()) return;
-        cpu_group<sum> group(job, splits, workspace.sums(thread), workspace.sums_stride);
+        cpu_group<sum, work_item> group(job, splits, workspace.sums(thread), workspace.sums_stride);
         cpu_stages stages(plan, workspace, schedule, job, operands,
                           workspace.for_a(thread, number * round.down + i),
                           workspace.for_b(thread, number * round.across + j));

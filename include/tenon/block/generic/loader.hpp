@@ -19,9 +19,13 @@ class slab_loader {
 
  public:
   /// For `count` rows of A, or columns of B, from `first`.
-  TENON_INLINE slab_loader(int worker, const Operand& from, index_t first, int count)
-      : from_(from), worker_(worker), first_(first), count_(count) {
+  TENON_INLINE slab_loader(const Item& item, const Operand& from, index_t first, int count)
+      : from_(from),
+        worker_(item.sub_group_index() * Item::lanes + item.lane()),
+        first_(first),
+        count_(count) {
     if constexpr (can_stream) {
+      const int worker = worker_;
       const auto view = strided_form(from.lines);
       streams_ = is_strided(from.lines) && view.col_stride == 1 &&
                  lines_aligned(view.data, view.row_stride, chunk_bytes);

@@ -6,49 +6,14 @@
 
 #include "tenon/backend/launch.hpp"
 #include "tenon/block/fragment_accumulator.hpp"
+#include "tenon/block/generic/config.hpp"
+#include "tenon/block/generic/element_loader.hpp"
 #include "tenon/block/generic/loader.hpp"
-#include "tenon/block/generic/products.hpp"
 #include "tenon/block/plan.hpp"
 #include "tenon/block/split_sums.hpp"
 
 namespace tenon::detail {
 inline namespace TENON_TARGET {
-
-/// A and B name the operands' types, as on a joint_matrix. The compact form fits 64 KiB of local
-/// memory. The roomy one, for up to 163 KiB, reads whole cache lines, and less of them for each
-/// product.
-template <class A, class B, bool Roomy>
-struct generic_config {
-  using element = A;
-  using sum = sum_type<first_of<A>>;
-  /// The library copies its 8-bit operands to that form, since no other loads quickly.
-  static constexpr bool always_k_major = !std::is_same_v<A, first_of<A>>;
-  static constexpr int element_bytes = sizeof(stored_type<A>);
-  static constexpr bool on_outer_products = std::is_same_v<A, float>;
-
-  // A share is as many sums as a sub-group's registers hold.
-  static constexpr int share_rows = element_bytes == 8 || on_outer_products ? 32 : 64;
-  static constexpr int share_cols = 64;
-  static constexpr int shares_down = share_rows == 32 && (Roomy || on_outer_products) ? 4 : 2;
-  static constexpr int shares_across = share_rows == 64 && Roomy ? 4 : 2;
-  static constexpr int resident = Roomy ? 1 : 2;
-  static constexpr int shares = shares_down * shares_across;
-  static constexpr int rows = share_rows * shares_down;
-  static constexpr int cols = share_cols * shares_across;
-  static constexpr int depth = (Roomy ? 128 : 64) / element_bytes;
-
-  using slab_a = local_slab<stored_type<A>, rows, depth, on_outer_products ? 4 : 1>;
-  using slab_b = local_slab<stored_type<B>, cols, depth, on_outer_products ? 4 : 1>;
-  static constexpr int stage_bytes = (slab_a::size + slab_b::size) * element_bytes;
-  static constexpr int stages = 3;
-  static constexpr std::size_t local_bytes = std::size_t{stages} * stage_bytes;
-  static_assert(shares * result_piece<sum>::bytes <= stages * stage_bytes);
-
-  template <class Item>
-  using product =
-      std::conditional_t<on_outer_products, outer_product<Item, share_rows, share_cols, depth>,
-                         tile_product<Item, A, B, share_rows, share_cols, depth>>;
-};
 
 template <class Config, class Item>
 struct generic_group : share_context<Item, typename Config::sum> {
@@ -61,7 +26,7 @@ class generic_group<Config, Item>::accumulator
   using product = typename Config::template product<Item>;
 
  public:
-  TENON_INLINE explicit accumulator(generic_group& /*group*/) {}
+  TENON_INLINE explicit accumulator(generic_group& group) : product_(group.item) {}
 
   TENON_INLINE void mad(generic_group& group, const typename Config::slab_a& a,
                         const typename Config::slab_b& b) {
@@ -69,15 +34,15 @@ class generic_group<Config, Item>::accumulator
     const int row = group.row;
     const int col = group.col;
     if constexpr (Config::always_k_major) {
-      product::template add<true, true>(item, this->sums_, a, row, b, col);
+      product_.template add<true, true>(item, this->sums_, a, row, b, col);
     } else if (a.k_major && b.k_major) {
-      product::template add<true, true>(item, this->sums_, a, row, b, col);
+      product_.template add<true, true>(item, this->sums_, a, row, b, col);
     } else if (a.k_major) {
-      product::template add<true, false>(item, this->sums_, a, row, b, col);
+      product_.template add<true, false>(item, this->sums_, a, row, b, col);
     } else if (b.k_major) {
-      product::template add<false, true>(item, this->sums_, a, row, b, col);
+      product_.template add<false, true>(item, this->sums_, a, row, b, col);
     } else {
-      product::template add<false, false>(item, this->sums_, a, row, b, col);
+      product_.template add<false, false>(item, this->sums_, a, row, b, col);
     }
   }
 
@@ -86,8 +51,12 @@ class generic_group<Config, Item>::accumulator
       // Results leave through the memory that held the stages.
       Item::template wait_for_copies<0>();
       group.item.work_group_barrier();
+      product_.collect(group.item, this->sums_, group.staging);
     });
   }
+
+ private:
+  product product_;
 };
 
 /// Every work-item both loads and multiplies, with the loads `stages - 1` steps ahead.
@@ -100,8 +69,8 @@ class generic_stages
       : item_(item),
         a_(a),
         b_(b),
-        load_a_(worker(), a, job.tile.row, job.tile.rows),
-        load_b_(worker(), b, job.tile.col, job.tile.cols),
+        load_a_(item, a, job.tile.row, job.tile.rows),
+        load_b_(item, b, job.tile.col, job.tile.cols),
         ahead_(schedule, job, Config::depth) {
     TENON_NO_UNROLL
     for (int slot = 0; slot < Config::stages - 1; ++slot) load_next(slot);
@@ -128,7 +97,9 @@ class generic_stages
   using slab_b = typename Config::slab_b;
   static constexpr int workers = Config::shares * Item::lanes;
 
-  TENON_INLINE int worker() const { return item_.sub_group_index() * Item::lanes + item_.lane(); }
+  template <class Slab, class Operand>
+  using loader = std::conditional_t<Item::moves_chunks, slab_loader<Item, workers, Slab, Operand>,
+                                    element_loader<Item, workers, Slab, Operand>>;
 
   TENON_INLINE stage<slab_a, slab_b> slabs(int slot) const {
     std::byte* const first = item_.local_memory() + slot * Config::stage_bytes;
@@ -157,8 +128,8 @@ class generic_stages
   const Item& item_;
   const OperandA& a_;
   const OperandB& b_;
-  slab_loader<Item, workers, slab_a, OperandA> load_a_;
-  slab_loader<Item, workers, slab_b, OperandB> load_b_;
+  loader<slab_a, OperandA> load_a_;
+  loader<slab_b, OperandB> load_b_;
   stage_cursor<Schedule> ahead_;
   int slot_ = 0;
   int loaded_ = 0;
@@ -167,6 +138,7 @@ class generic_stages
 template <class Config, class Schedule, class OperandA, class OperandB, class Body>
 struct generic_kernel {
   static constexpr int max_sub_groups = Config::shares;
+  static constexpr int exact_sub_groups = Config::shares;
   static constexpr int resident_groups = Config::resident;
 
   tiling<Schedule> tiles;
@@ -177,8 +149,14 @@ struct generic_kernel {
 
   template <class Item>
   TENON_INLINE void operator()(const basic_work_group<Item>& launched) const {
-    const Item& item = access::item(launched);
-    const tile_job job = tiles.job(static_cast<index_t>(launched.get_group_id(0)), /*band=*/16);
+    if constexpr (Config::template serves<Item>)
+      run(access::item(launched), static_cast<index_t>(launched.get_group_id(0)));
+  }
+
+ private:
+  template <class Item>
+  TENON_INLINE void run(const Item& item, index_t number) const {
+    const tile_job job = tiles.job(number, /*band=*/16);
     if (job.empty()) return;
     auto own_a = a.of_problem(job.tile.problem);
     auto own_b = b.of_problem(job.tile.problem);

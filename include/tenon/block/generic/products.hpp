@@ -37,9 +37,18 @@ struct local_slab {
   }
 };
 
+/// A product keeps its sums where the accumulator has them, or else has collect() move them there.
+struct summed_in_place {
+  template <class Item>
+  TENON_INLINE explicit summed_in_place(const Item& /*item*/) {}
+  template <class Item, class Sums>
+  TENON_INLINE static void collect(const Item& /*item*/, Sums& /*total*/, void* /*staging*/) {}
+};
+
 /// A share's product on joint_matrix tiles.
 template <class Item, class A, class B, int Rows, int Cols, int Depth>
-struct tile_product {
+struct tile_product : summed_in_place {
+  using summed_in_place::summed_in_place;
   using group = basic_sub_group<Item>;
   using sums =
       fragment_of<joint_matrix<group, sum_type<first_of<A>>, use::accumulator, Rows, Cols>>;
@@ -84,7 +93,8 @@ struct tile_product {
 /// A share's product in f32, which GPUs' matrix units lack: each lane reads its own rows of A and
 /// columns of B from local memory, four floats at a time, and forms their outer product.
 template <class Item, int Rows, int Cols, int Depth>
-struct outer_product {
+struct outer_product : summed_in_place {
+  using summed_in_place::summed_in_place;
   static constexpr int lanes_across = max(1, Item::lanes / 4);
   using map =
       lane_map<axis_map<4, Item::lanes / lanes_across, lanes_across>, axis_map<4, lanes_across, 1>>;

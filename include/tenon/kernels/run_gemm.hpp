@@ -4,9 +4,9 @@
 #include <cmath>
 #include <type_traits>
 
-#include "targets/entries.hpp"
 #include "tenon/block/for_each_tile.hpp"
 #include "tenon/kernels/gemm.hpp"
+#include "tenon/kernels/gemm_problem.hpp"
 
 namespace tenon::detail {
 inline namespace TENON_TARGET {

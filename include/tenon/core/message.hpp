@@ -1,3 +1,4 @@
+// The text of errors.
 #pragma once
 
 #include <sstream>

@@ -1,0 +1,119 @@
+// Launch on a SYCL queue.
+#pragma once
+
+#include <climits>
+#include <cstddef>
+#include <sycl/accessor.hpp>
+#include <sycl/handler.hpp>
+#include <sycl/nd_range.hpp>
+
+#include "tenon/backend/grid.hpp"
+#include "tenon/backend/groups.hpp"
+#include "tenon/backend/sycl/device.hpp"
+
+#ifdef TENON_SYCL_COMPILER
+namespace tenon::detail {
+inline namespace TENON_TARGET {
+
+struct alignas(64) local_line {
+  std::byte bytes[64];
+};
+
+TENON_INLINE std::byte* bytes_of(const ::sycl::local_accessor<local_line>& local) {
+  return local.get_multi_ptr<::sycl::access::decorated::no>().get()->bytes;
+}
+
+template <class Kernel>
+struct sycl_entry {
+  Kernel kernel;
+  grid groups;
+  index_t first;
+  ::sycl::local_accessor<local_line> local;
+
+  [[sycl::reqd_sub_group_size(work_item::lanes)]] void operator()(::sycl::nd_item<1> item) const {
+    run(item);
+  }
+
+  TENON_INLINE void run(::sycl::nd_item<1> item) const {
+    index_t number = first + static_cast<index_t>(item.get_group(0));
+    const index_t z = take_digit(number, groups.size[2]);
+    const index_t y = take_digit(number, groups.size[1]);
+    const index_t id[3] = {number, y, z};
+    kernel(work_group(work_item(item, bytes_of(local)), id, groups.size));
+  }
+};
+
+/// For a kernel with a constant `exact_sub_groups`. It is compiled apart from the program's others,
+/// and without a form for partial sub-groups.
+template <class Kernel>
+struct sized_entry : sycl_entry<Kernel> {
+  [[sycl::reqd_sub_group_size(work_item::lanes),
+    sycl::reqd_work_group_size(Kernel::exact_sub_groups* work_item::lanes)]] void
+  operator()(::sycl::nd_item<1> item) const {
+    this->run(item);
+  }
+};
+
+template <class Kernel>
+using exact_sub_groups_of = constant<Kernel::exact_sub_groups>;
+
+template <class Kernel>
+struct lone_entry {
+  Kernel kernel;
+  index_t first;
+  ::sycl::local_accessor<local_line> local;
+
+  [[sycl::reqd_work_group_size(1)]] void operator()(
+      [[maybe_unused]] ::sycl::nd_item<1> item) const {
+#ifndef TENON_PTX_PASS
+    kernel(first + static_cast<index_t>(item.get_group(0)), bytes_of(local));
+#endif
+  }
+};
+
+class sycl_launcher {
+ public:
+  template <class Kernel>
+  static void launch(const queue& q, const grid& groups, const Kernel& kernel,
+                     const launch_options& options) {
+    submit(q, check_launch(q.info(), groups, options), options.sub_groups * q.info().sub_group_size,
+           options.local_memory_bytes, [&](index_t first, const auto& local) {
+             const sycl_entry<Kernel> entry{kernel, groups, first, local};
+             if constexpr (is_detected<exact_sub_groups_of, Kernel>) {
+               return sized_entry<Kernel>{entry};
+             } else {
+               return entry;
+             }
+           });
+  }
+
+  /// Calls kernel(number, local memory) in work-groups of one work-item. For CPUs only.
+  template <class Kernel>
+  static void launch_alone(const queue& q, index_t count, const Kernel& kernel,
+                           std::size_t local_bytes) {
+    submit(q, count, 1, local_bytes, [&](index_t first, const auto& local) {
+      return lone_entry<Kernel>{kernel, first, local};
+    });
+  }
+
+ private:
+  template <class MakeEntry>
+  static void submit(const queue& q, index_t count, std::size_t size, std::size_t local_bytes,
+                     MakeEntry make_entry) {
+    if (!device_of(q).runs_kernels()) return;
+    const std::size_t lines = max<std::size_t>(1, ceil_div(local_bytes, sizeof(local_line)));
+    // DPC++ counts work-items in an int. A larger grid takes several launches.
+    const auto most = static_cast<index_t>(INT_MAX / size);
+    for (index_t first = 0; first < count; first += min(most, count - first)) {
+      sycl_stream_of(q).submit("a launch", [&](::sycl::handler& handler) {
+        const auto part = static_cast<std::size_t>(min(most, count - first));
+        handler.parallel_for(::sycl::nd_range<1>(part * size, size),
+                             make_entry(first, ::sycl::local_accessor<local_line>(lines, handler)));
+      });
+    }
+  }
+};
+
+}  // namespace TENON_TARGET
+}  // namespace tenon::detail
+#endif

@@ -1,0 +1,79 @@
+// SPIR-V's cooperative matrix instructions, one wrapper each.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <sycl/sub_group.hpp>
+#include <type_traits>
+
+#include "tenon/backend/generic/unmapped.hpp"
+#include "tenon/core/layout.hpp"
+
+#if defined(__SYCL_DEVICE_ONLY__) && defined(__SPIR__)
+namespace tenon::detail {
+
+/// The component type of a matrix of T. SPIR-V has bfloat16 as bits, and tf32 as float.
+template <class T>
+using spirv_component = std::conditional_t<
+    std::is_same_v<T, half>, _Float16,
+    std::conditional_t<std::is_same_v<T, bfloat16>, std::uint16_t,
+                       std::conditional_t<std::is_same_v<T, precision::tf32>, float, T>>>;
+
+/// One instruction's operand, which is opaque: only the device's compiler knows where an element
+/// is.
+template <class T, use Use, std::size_t Rows, std::size_t Cols>
+struct spirv_matrix {
+  using component = spirv_component<T>;
+  static constexpr auto role = static_cast<::__spv::MatrixUse>(Use);
+  static constexpr auto scope = ::__spv::Scope::Subgroup;
+  using handle = ::__spv::__spirv_CooperativeMatrixKHR<component, scope, Rows, Cols, role>*;
+
+  TENON_INLINE static handle filled(component value) {
+    return ::__spirv_CompositeConstruct<component, component, Rows, Cols, role>(value);
+  }
+
+  template <layout Layout>
+  TENON_INLINE static handle load(const void* first, index_t stride) {
+    return ::__spirv_CooperativeMatrixLoadKHR<const component, component, Rows, Cols, role>(
+        static_cast<const component*>(first), static_cast<::__spv::MatrixLayout>(Layout), stride);
+  }
+
+  template <layout Layout>
+  TENON_INLINE static void store(handle matrix, void* first, index_t stride) {
+    ::__spirv_CooperativeMatrixStoreKHR(static_cast<component*>(first), matrix,
+                                        static_cast<::__spv::MatrixLayout>(Layout), stride);
+  }
+
+  TENON_INLINE static int length(handle matrix) {
+    return static_cast<int>(::__spirv_CooperativeMatrixLengthKHR(matrix));
+  }
+
+  TENON_INLINE static spot spot_of(handle matrix, int slot) {
+    const auto place = ::__spirv_JointMatrixGetElementCoordINTEL(matrix, slot);
+    return {slot, static_cast<int>(place[0]), static_cast<int>(place[1])};
+  }
+
+  /// `matrix` must be a variable of its own.
+  TENON_INLINE static component& element(handle& matrix, int slot) {
+    return *::__spirv_AccessChain<component>(&matrix, slot);
+  }
+};
+
+template <class A, class B, class Sums, class Left, class Right>
+TENON_INLINE Sums spirv_multiply_add(Left a, Right b, Sums c) {
+  using flag = ::__spv::MatrixOperands;
+  const auto when = [](bool holds, flag value) {
+    return holds ? static_cast<std::size_t>(value) : 0;
+  };
+  constexpr std::size_t operands =
+      when(std::is_same_v<A, bfloat16>, flag::MatrixAAndBBFloat16ComponentsINTEL) |
+      when(std::is_same_v<A, std::int8_t>, flag::MatrixASignedComponentsKHR) |
+      when(std::is_same_v<B, std::int8_t>, flag::MatrixBSignedComponentsKHR);
+  using left = spirv_component<A>;
+  using right = spirv_component<B>;
+  return ::__spirv_CooperativeMatrixMulAddKHR<left, right, sum_type<A>, sum_type<A>>(a, b, c,
+                                                                                     operands);
+}
+
+}  // namespace tenon::detail
+#endif

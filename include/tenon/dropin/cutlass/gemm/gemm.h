@@ -1,0 +1,3 @@
+#pragma once
+
+#include "tenon/dropin/cutlass/gemm/kernel/gemm_universal.hpp"

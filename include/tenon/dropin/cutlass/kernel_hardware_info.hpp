@@ -1,0 +1,3 @@
+#pragma once
+
+#include "tenon/dropin/cutlass/kernel_hardware_info.h"

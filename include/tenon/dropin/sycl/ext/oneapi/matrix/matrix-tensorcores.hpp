@@ -1,0 +1,3 @@
+#pragma once
+
+#include "tenon/dropin/sycl/ext/oneapi/matrix/matrix.hpp"
