@@ -6,9 +6,9 @@
 namespace tenon::bench {
 namespace {
 
-void measure_source(report& table, const queue& q, const std::string& form,
-                    const std::string& work) {
+void measure_source(report& table, const queue& q, bool staged, const std::string& form) {
   const std::string suite = "SYCL joint_matrix bf16, 4x4 tiles, 4096^3";
+  const std::string work = (staged ? "through local memory, " : "from global memory, ") + form;
   if (!table.wants(suite, work)) return;
   static constexpr int size = 4096;
   measure::trial product(q, {{size, size, size}, matrix_type::bf16});
@@ -17,8 +17,12 @@ void measure_source(report& table, const queue& q, const std::string& form,
         name, [&, module = test::cuda_module(headers + "_" + form)](int call) {
           const void* const pointers[] = {product.a(call).data, product.b(call).data,
                                           product.d(call).data};
-          module.launch(q, "N11tenon_bench13tiled_productILi4EEE", {size / 64, size / 64, 32, 0},
-                        {&pointers[0], &pointers[1], &pointers[2], &size, &size});
+          const test::cuda_module::shape in_local{size / 128, size / 128, 128, 20 << 10};
+          const test::cuda_module::shape direct{size / 64, size / 64, 32, 0};
+          module.launch(
+              q,
+              staged ? "N11tenon_bench14staged_productE" : "N11tenon_bench13tiled_productILi4EEE",
+              staged ? in_local : direct, {&pointers[0], &pointers[1], &pointers[2], &size, &size});
         }};
   };
   const std::vector contestants{built_on("tenon", "Tenon"), built_on("dpcpp", "DPC++'s headers")};
@@ -28,8 +32,9 @@ void measure_source(report& table, const queue& q, const std::string& form,
 void run(report& table) {
   const auto gpu = open_gpu();
   if (!gpu) return;
-  measure_source(table, *gpu, "pragmas", "loops with unroll pragmas");
-  measure_source(table, *gpu, "plain", "plain loops");
+  for (const bool staged : {true, false}) {
+    for (const char* form : {"pragmas", "plain"}) measure_source(table, *gpu, staged, form);
+  }
 }
 
 }  // namespace

@@ -37,7 +37,7 @@
 #endif
 
 // Intel's CPU compiler for SYCL spends seconds on a vector form of each function that is left.
-#ifdef __SYCL_DEVICE_ONLY__
+#if defined(__SYCL_DEVICE_ONLY__) && !defined(TENON_PTX_PASS)
 #define TENON_NO_INLINE __attribute__((always_inline))
 #else
 #define TENON_NO_INLINE __attribute__((noinline))

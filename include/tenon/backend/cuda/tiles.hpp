@@ -77,8 +77,12 @@ struct warp_tiles : transfer_by_map {
   template <layout Layout, class Group, class Fragment, class T>
   TENON_INLINE static void load(const Group& warp, Fragment& tile, const T* first, index_t stride) {
     if constexpr (suits_ldmatrix<Layout, Fragment>()) {
-      if (Instructions::is_shared(first) && lines_aligned(first, stride, 16)) {
-        load_shared<Layout>(warp, tile, first, static_cast<int>(stride));
+      if (Instructions::is_shared(first)) {
+        if (__builtin_expect(lines_aligned(first, stride, 16), 1)) {
+          load_shared<Layout>(warp, tile, first, static_cast<int>(stride));
+        } else {
+          tile = load_unaligned<Layout, Fragment>(warp.lane(), first, stride);
+        }
         return;
       }
       if constexpr (lines_match<Layout, Fragment>) {
@@ -128,6 +132,16 @@ struct warp_tiles : transfer_by_map {
   }
 
  private:
+  /// A real call, or this rare path's addresses are worked out ahead of the caller's loop, where
+  /// they crowd out the sums.
+  template <layout Layout, class Fragment, class T>
+  TENON_DEVICE TENON_NO_INLINE static Fragment load_unaligned(int lane, const T* first,
+                                                              index_t stride) {
+    Fragment tile;
+    load_elements<Layout>(lane, tile, first, 0, stride, everywhere{});
+    return tile;
+  }
+
   /// A load from global memory takes a cycle for each line that it touches. So where the tile is
   /// wide enough, read two atoms' part of a line at once, and hand the words round.
   template <layout Layout, class Group, class Fragment, class T>
