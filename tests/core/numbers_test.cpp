@@ -85,6 +85,22 @@ TEST(numbers, known_values) {
   EXPECT_EQ(std::numeric_limits<bfloat16>::epsilon(), 0x1p-7F);
 }
 
+// Through the nearest float, the neighbours of these ties would become ties too.
+TEST(numbers, wide_integers_are_rounded_once) {
+  for (int power = 9; power < 63; ++power) {
+    const std::int64_t below = std::int64_t{1} << power, step = below >> 7;
+    for (const int sign : {1, -1}) {
+      const auto rounded = [&](std::int64_t value) { return float{bfloat16(sign * value)}; };
+      EXPECT_EQ(rounded(below + step / 2), static_cast<float>(sign * below));
+      EXPECT_EQ(rounded(below + step / 2 + 1), static_cast<float>(sign * (below + step)));
+      EXPECT_EQ(rounded(below + 3 * step / 2 - 1), static_cast<float>(sign * (below + step)));
+    }
+  }
+  EXPECT_EQ(bfloat16(0), 0.0F);
+  EXPECT_EQ(bfloat16(INT64_MIN), -0x1p63F);
+  EXPECT_EQ(bfloat16(UINT64_MAX), 0x1p64F);
+}
+
 TEST(numbers, tf32_rounds_ties_away_from_zero) {
   EXPECT_EQ(round_to_tf32(1 + 0x1p-11F), 1 + 0x1p-10F);
   EXPECT_EQ(round_to_tf32(-1 - 0x1p-11F), -1 - 0x1p-10F);

@@ -96,4 +96,11 @@ int test_lanes() { return chosen_lanes; }
 
 }  // namespace tenon::test
 
-int main(int argc, char** argv) { return tenon::test::run(argc, argv); }
+int main(int argc, char** argv) {
+  try {
+    return tenon::test::run(argc, argv);
+  } catch (const std::exception& problem) {
+    std::printf("failed: %s\n", problem.what());
+    return 1;
+  }
+}
