@@ -11,9 +11,9 @@ function(add_sycl_benchmark name)
 endfunction()
 
 tenon_sycl_object(cpu_kernels cpu_kernels.cpp)
-tenon_sycl_module(cpu_kernels cpu_kernels)
-add_sycl_benchmark(cpu cpu_peers ${TENON_SYCL_OUTPUT}/cpu_kernels.so)
-add_dependencies(bench_sycl_cpu sycl_cpu_kernels)
+tenon_sycl_module(libcpu_kernels cpu_kernels)
+add_sycl_benchmark(cpu cpu_peers ${TENON_SYCL_OUTPUT}/libcpu_kernels.so)
+add_dependencies(bench_sycl_cpu sycl_libcpu_kernels)
 target_link_options(bench_sycl_cpu PRIVATE LINKER:--allow-shlib-undefined)
 
 if(TENON_CUDA)

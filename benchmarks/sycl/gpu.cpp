@@ -15,8 +15,12 @@ void measure_source(report& table, const queue& q, bool staged, const std::strin
   const auto built_on = [&](const std::string& headers, const char* name) {
     return measure::contestant{
         name, [&, module = test::cuda_module(headers + "_" + form)](int call) {
-          const void* const pointers[] = {product.a(call).data, product.b(call).data,
-                                          product.d(call).data};
+          const auto address = [](const void* data) {
+            return reinterpret_cast<std::uintptr_t>(data);
+          };
+          const std::uintptr_t pointers[] = {address(product.a(call).data),
+                                             address(product.b(call).data),
+                                             address(product.d(call).data)};
           const test::cuda_module::shape in_local{size / 128, size / 128, 128, 20 << 10};
           const test::cuda_module::shape direct{size / 64, size / 64, 32, 0};
           module.launch(

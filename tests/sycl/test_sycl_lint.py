@@ -15,6 +15,8 @@ SOURCES = [path for folder in FOLDERS for path in sorted((ROOT / folder).glob("*
     "source", [path for path in SOURCES if path.name not in LEFT_OUT], ids=lambda path: path.stem
 )
 def test_clean(root, prefix, icpx, succeed, source):
+    if prefix.name != "2025.3":
+        pytest.skip("each version of clang-tidy has its own findings")
     includes = [f"-I{root}/{folder}" for folder in ["tests", "benchmarks", "cli"]]
     flags = [*icpx[3:], *includes, "-isystem", prefix / "include", "-std=c++20"]
     as_device = ["-fsycl", "-fsycl-device-only", "-DTENON_SYCL_NATIVE_MATRIX"]

@@ -35,6 +35,8 @@ void compile_gemm() {
                 "tenon::compile_gemm: A and B must both be double, float, tf32, bfloat16 or half, "
                 "or both 8-bit integers, or both fp8.");
   static_cast<void>(detail::has_sycl_gemm<detail::own_type<A>, detail::own_type<B>>);
+  // A column-major D swaps the operands.
+  static_cast<void>(detail::has_sycl_gemm<detail::own_type<B>, detail::own_type<A>>);
 }
 
 }  // namespace tenon

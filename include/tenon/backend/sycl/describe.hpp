@@ -35,15 +35,18 @@ constexpr architecture hardware_of(::sycl::ext::oneapi::experimental::architectu
   return architecture::sycl_emulated;
 }
 
+inline architecture hardware_of(const ::sycl::device& device) {
+  namespace experimental = ::sycl::ext::oneapi::experimental;
+  try {
+    return hardware_of(device.get_info<experimental::info::device::architecture>());
+  } catch (const ::sycl::exception&) {
+    return architecture::sycl_emulated;  // DPC++ has no name for this device.
+  }
+}
+
 /// The instructions that kernels built with these native targets use on a device.
 inline architecture architecture_in_use(const ::sycl::device& device, int targets) {
-  namespace experimental = ::sycl::ext::oneapi::experimental;
-  auto hardware = architecture::sycl_emulated;
-  try {
-    hardware = hardware_of(device.get_info<experimental::info::device::architecture>());
-  } catch (
-      const ::sycl::exception&) {  // NOLINT(bugprone-empty-catch): not every device has a name.
-  }
+  const architecture hardware = hardware_of(device);
   if (device.get_backend() == ::sycl::backend::ext_oneapi_cuda) return hardware;
   if (hardware == architecture::intel_xmx8 && (targets & native_target::xmx8) != 0) return hardware;
   if (hardware == architecture::amx && (targets & native_target::amx) != 0) return hardware;

@@ -30,6 +30,7 @@ struct spirv_fragment {
   // A handle is no pointer in SPIR-V, and cannot be copied as bytes.
   spirv_fragment() = default;
   TENON_INLINE spirv_fragment(const spirv_fragment& other) { *this = other; }
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it owns nothing.
   TENON_INLINE spirv_fragment& operator=(const spirv_fragment& other) {
     static_for<down * across>([&](auto i) TENON_INLINE_LAMBDA { pieces[i] = other.pieces[i]; });
     return *this;
