@@ -41,7 +41,7 @@ void report::add(const row& result) {
   }
   const double ratio =
       result.speeds.front() / *std::max_element(result.speeds.begin() + 1, result.speeds.end());
-  const bool tera = device.kind != device_kind::cpu;
+  const bool tera = device.kind != device_kind::cpu && device.kind != device_kind::sycl;
   nlohmann::ordered_json json{{"suite", result.suite},
                               {"work", result.work},
                               {"device", device.name},

@@ -85,7 +85,7 @@ void cutlass_f32(const queue& q, const square_product& p) {
       {{}, nullptr, {}, p.d, {n, {}, 0}}};
   if (adapter{}(arguments, nullptr, &native) != Status::kSuccess)
     throw std::runtime_error("the GEMM failed");
-  depend_on(q, native.ext_oneapi_submit_barrier());
+  native.wait();
 }
 
 }  // namespace tenon::bench

@@ -43,6 +43,26 @@ TEST(sycl_queues, wait_for_events_keep_their_order_and_give_an_event_back) {
   sycl::free(value, native);
 }
 
+TEST(sycl_queues, wait_for_the_programs_own_kernels_on_either_kind_of_queue) {
+  const sycl::queue unordered = sycl_queue(test_queue());
+  for (sycl::queue native : {unordered, sycl::queue(unordered.get_context(), unordered.get_device(),
+                                                    sycl::property::queue::in_order())}) {
+    const queue q(native);
+    auto* const value = sycl::malloc_shared<unsigned>(1, native);
+    for (const unsigned steps : {1U, 50'000'000U, 50'000'000U}) {
+      *value = 0;
+      const sycl::event slow = native.single_task([=] {
+        for (unsigned i = 0; i < steps; ++i) *static_cast<volatile unsigned*>(value) = i + 1;
+      });
+      depend_on(q, slow);
+      q.wait();
+      EXPECT_EQ(*value, steps) << "in order: " << native.is_in_order();
+      native.wait();
+    }
+    sycl::free(value, native);
+  }
+}
+
 TEST(sycl_queues, describe_their_device) {
   const device_info& info = test_queue().info();
   EXPECT_EQ(info.kind, device_kind::sycl);

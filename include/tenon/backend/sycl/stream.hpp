@@ -39,6 +39,25 @@ class sycl_stream {
   template <class Command>
   ::sycl::event submit(const char* action, const Command& command) {
     const std::scoped_lock lock(mutex_);
+    return submit_locked(action, command);
+  }
+
+  void depend_on(const std::vector<::sycl::event>& events) {
+    const std::scoped_lock lock(mutex_);
+    earlier_.insert(earlier_.end(), events.begin(), events.end());
+  }
+
+  ::sycl::event last_event() {
+    const std::scoped_lock lock(mutex_);
+    // Not a barrier: on an in-order queue, its event may complete before those that it names.
+    if (earlier_.size() > 1)
+      submit_locked("joining events", [](::sycl::handler& handler) { handler.host_task([] {}); });
+    return earlier_.empty() ? ::sycl::event() : earlier_.front();
+  }
+
+ private:
+  template <class Command>
+  ::sycl::event submit_locked(const char* action, const Command& command) {
     ::sycl::event done = reporting_sycl(action, [&] {
       return queue_.submit([&](::sycl::handler& handler) {
         handler.depends_on(earlier_);
@@ -49,21 +68,6 @@ class sycl_stream {
     return done;
   }
 
-  void depend_on(const std::vector<::sycl::event>& events) {
-    const std::scoped_lock lock(mutex_);
-    earlier_.insert(earlier_.end(), events.begin(), events.end());
-  }
-
-  ::sycl::event last_event() {
-    const std::scoped_lock lock(mutex_);
-    if (earlier_.size() > 1) {
-      earlier_ = {reporting_sycl("joining events",
-                                 [&] { return queue_.ext_oneapi_submit_barrier(earlier_); })};
-    }
-    return earlier_.empty() ? ::sycl::event() : earlier_.front();
-  }
-
- private:
   ::sycl::queue queue_;
   std::mutex mutex_;
   std::vector<::sycl::event> earlier_;
