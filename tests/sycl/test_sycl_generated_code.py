@@ -74,7 +74,7 @@ def test_native_builds_use_the_hardwares_shapes(spirv_of, flags, products):
 
 def test_the_gemm_uses_them_too(spirv_of):
     spirv = spirv_of(PROBES.with_name("gemm_kernels.cpp"), "-fsycl-targets=intel_gpu_pvc")
-    assert set(products_in(spirv)) == {(8, 16, 16, BF16), (8, 16, 32, 0x2)}
+    assert set(products_in(spirv)) == {(8, 16, 16, BF16), (8, 16, 32, 0x1), (8, 16, 32, 0x2)}
 
 
 def test_a_plain_build_asks_nothing_special_of_a_device(spirv_of):

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <sycl/sub_group.hpp>
 #include <type_traits>
+#include <utility>
 
 #include "tenon/backend/generic/unmapped.hpp"
 #include "tenon/core/layout.hpp"
@@ -59,6 +60,10 @@ struct spirv_matrix {
   }
 };
 
+/// Before 2025.3, DPC++ deduces the result's type. From then on it must be named.
+template <class... Handles>
+using deduced_sums = decltype(::__spirv_CooperativeMatrixMulAddKHR(std::declval<Handles>()...));
+
 template <class A, class B, class Sums, class Left, class Right>
 TENON_INLINE Sums spirv_multiply_add(Left a, Right b, Sums c) {
   using flag = ::__spv::MatrixOperands;
@@ -69,10 +74,12 @@ TENON_INLINE Sums spirv_multiply_add(Left a, Right b, Sums c) {
       when(std::is_same_v<A, bfloat16>, flag::MatrixAAndBBFloat16ComponentsINTEL) |
       when(std::is_same_v<A, std::int8_t>, flag::MatrixASignedComponentsKHR) |
       when(std::is_same_v<B, std::int8_t>, flag::MatrixBSignedComponentsKHR);
-  using left = spirv_component<A>;
-  using right = spirv_component<B>;
-  return ::__spirv_CooperativeMatrixMulAddKHR<left, right, sum_type<A>, sum_type<A>>(a, b, c,
-                                                                                     operands);
+  if constexpr (is_detected<deduced_sums, Left, Right, Sums>) {
+    return ::__spirv_CooperativeMatrixMulAddKHR(a, b, c, operands);
+  } else {
+    return ::__spirv_CooperativeMatrixMulAddKHR<spirv_component<A>, spirv_component<B>, sum_type<A>,
+                                                sum_type<A>>(a, b, c, operands);
+  }
 }
 
 }  // namespace tenon::detail
