@@ -1,0 +1,147 @@
+#include "array.hpp"
+
+#include <nanobind/stl/string_view.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "tenon/backend/queue.hpp"
+
+namespace tenon::python {
+namespace {
+
+/// NumPy's arrays come this way, since its DLPack lacks ml_dtypes and unaligned strides.
+void read_buffer(array& x, nb::handle exported, const char* call) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(exported.ptr(), &view, PyBUF_STRIDES) != 0) nb::raise_python_error();
+  const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&view, PyBuffer_Release);
+  if (view.itemsize != static_cast<Py_ssize_t>(size_of(x.type)))
+    raise_type_error(call, x.role, " is ", python_name(x.type), " with ", view.itemsize, " bytes.");
+  x.buffer = nb::borrow(exported);
+  x.data = view.buf;
+  x.is_writable = view.readonly == 0;
+  x.sizes.assign(view.shape, view.shape + view.ndim);
+  x.strides.assign(view.strides, view.strides + view.ndim);
+  for (index_t& stride : x.strides) {
+    x.is_plain &= stride % view.itemsize == 0;
+    stride /= view.itemsize;
+  }
+}
+
+void read_dlpack(array& x, nb::handle capsule, const char* call) {
+  if (!nb::try_cast(capsule, x.tensor, /*convert=*/false) || !x.tensor.is_valid())
+    raise_type_error(call, x.role, " did not give a DLPack tensor that Tenon can read.");
+  x.type = type_named(python_name(x.tensor.dtype()), call, x.role);
+  const int kind = x.tensor.device_type();
+  if (kind == nb::device::cuda::value || kind == nb::device::cuda_managed::value) {
+    x.device = x.tensor.device_id();
+  } else if (kind != nb::device::cpu::value && kind != nb::device::cuda_host::value) {
+    raise_value_error(call, x.role, " is on a device of DLPack's kind ", kind,
+                      ", but must be on the CPU or on CUDA.");
+  }
+  x.data = const_cast<void*>(x.tensor.data());
+  x.sizes.assign(x.tensor.shape_ptr(), x.tensor.shape_ptr() + x.tensor.ndim());
+  x.strides.assign(x.tensor.stride_ptr(), x.tensor.stride_ptr() + x.tensor.ndim());
+}
+
+std::pair<std::uintptr_t, std::uintptr_t> address_range(const array& x) {
+  const std::size_t bytes = size_of(x.type);
+  auto begin = reinterpret_cast<std::uintptr_t>(x.data);
+  auto end = begin + bytes;
+  for (std::size_t i = 0; i < x.rank(); ++i)
+    (x.strides[i] < 0 ? begin : end) += bytes * x.strides[i] * (x.sizes[i] - 1);
+  return {begin, end};
+}
+
+}  // namespace
+
+std::string to_string(const shape& sizes) {
+  std::string text;
+  for (const index_t size : sizes) text += detail::message(text.empty() ? "" : ", ", size);
+  return "(" + text + (sizes.size() == 1 ? ",)" : ")");
+}
+
+std::string device_name(int device) {
+  return device == on_cpu ? "cpu" : "cuda:" + std::to_string(device);
+}
+
+bool array::is_empty() const { return std::ranges::find(sizes, 0) != sizes.end(); }
+
+bool may_overlap(const array& x, const array& y) {
+  if (x.is_empty() || y.is_empty()) return false;
+  const auto [x_begin, x_end] = address_range(x);
+  const auto [y_begin, y_end] = address_range(y);
+  return x_begin < y_end && y_begin < x_end;
+}
+
+array array_reader::read(nb::handle source, const char* role) const {
+  array x;
+  x.role = role;
+  nb::tuple found;
+  try {
+    found = nb::cast<nb::tuple>(describe_(source));
+  } catch (nb::python_error& problem) {
+    if (!problem.matches(PyExc_Exception) || problem.matches(PyExc_MemoryError)) throw;
+    nb::raise_from(problem, problem.matches(PyExc_ValueError) ? PyExc_ValueError : PyExc_TypeError,
+                   "%s: cannot read %s: %S", call_, role, problem.value().ptr());
+  }
+  x.library = found[0];
+  x.source = found[1];
+  x.is_plain = nb::cast<bool>(found[3]);
+  if (std::string_view type; nb::try_cast(found[2], type)) {
+    x.type = type_named(type, call_, role);
+    read_buffer(x, x.source, call_);
+  } else {
+    read_dlpack(x, found[2], call_);
+  }
+  x.is_plain &= detail::is_aligned(x.data, size_of(x.type));
+  return x;
+}
+
+void array_reader::check_together(const array& first, const array& other) const {
+  if (first.device != other.device) {
+    raise_value_error(call_, first.role, " is on ", device_name(first.device), " and ", other.role,
+                      " on ", device_name(other.device), ", but they must be on one device.");
+  }
+  if (first.device != on_cpu && other.library && !first.library.is(other.library)) {
+    raise_type_error(call_, first.role, " and ", other.role,
+                     " are of different libraries, which on CUDA have different streams. Convert "
+                     "one with from_dlpack.");
+  }
+}
+
+array array_reader::read_beside(const array& first, nb::handle source, const char* role) const {
+  array other = read(source, role);
+  check_together(first, other);
+  return other;
+}
+
+void array_reader::make_plain(array& x, matrix_type type) const {
+  if (x.is_plain && x.type == type) return;
+  array copy = read(x.library.attr("convert")(x.source, python_name(type)), x.role);
+  if (copy.sizes != x.sizes || copy.type != type || copy.device != x.device || !copy.is_plain)
+    raise_type_error(call_, x.role, "'s library cannot convert it to ", python_name(type), ".");
+  x = std::move(copy);
+}
+
+array array_reader::empty_like(const array& model, const shape& sizes, matrix_type type) const {
+  nb::list extents;
+  for (const index_t size : sizes) extents.append(size);
+  return read(model.library.attr("empty")(extents, python_name(type), model.device), "the result");
+}
+
+nb::ndarray<nb::array_api> allocate(const shape& sizes, std::string_view type, int device) {
+  const matrix_type element = type_named(type, "tenon", "the result");
+  std::size_t bytes = size_of(element);
+  for (const index_t size : sizes) bytes = detail::checked_bytes(size, bytes);
+  auto memory = std::make_unique<buffer<std::byte>>(queue(device_name(device)), bytes);
+  void* const data = memory->data();
+  const nb::capsule owner(memory.release(), [](void* freed) noexcept {
+    delete static_cast<buffer<std::byte>*>(freed);
+  });
+  const std::vector<std::size_t> extents(sizes.begin(), sizes.end());
+  return {data, extents.size(), extents.data(), owner, nullptr, dlpack_type(element),
+          device == on_cpu ? nb::device::cpu::value : nb::device::cuda::value, std::max(device, 0)};
+}
+
+}  // namespace tenon::python

@@ -1,0 +1,61 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "products.hpp"
+#include "queues.hpp"
+
+namespace tenon::python {
+namespace {
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const error& problem) {
+    PyErr_SetString(problem.kind() == error_kind::invalid_argument ? PyExc_ValueError
+                    : problem.kind() == error_kind::out_of_memory  ? PyExc_MemoryError
+                                                                   : PyExc_RuntimeError,
+                    problem.what());
+  }
+}
+
+void bind_products(nb::module_& module) {
+  const auto any = nb::arg().none();
+  nb::class_<packed_array>(module, "PackedMatrix", nb::is_final(),
+                           "A copy of a matrix in its device's fastest form. See `pack`.")
+      .def_prop_ro("shape", [](const packed_array& b) { return nb::make_tuple(b.matrix.rows(), b.matrix.cols()); })
+      .def_prop_ro("dtype", [](const packed_array& b) { return python_name(b.matrix.type()); })
+      .def_prop_ro("device", [](const packed_array& b) { return device_name(b.device); });
+  module.def("matmul", matmul, any, any, any, any, nb::arg(), nb::arg(), any, nb::arg(), any, any);
+  module.def("grouped_matmul", grouped_matmul);
+  module.def("pack", pack, any, any);
+  module.def("allocate", allocate);
+  module.def("result_type", [](std::string_view a, std::string_view b) {
+    constexpr const char* call = "tenon.matmul";
+    return python_name(usual_result(promote(type_named(a, call, "a"), type_named(b, call, "b"), call)));
+  });
+}
+
+void bind_devices(nb::module_& module) {
+  module.def("devices", [] {
+    nb::list found;
+    for (const device_info& info : devices())
+      found.append(nb::make_tuple(info.id, info.name, info.instruction_set, info.compute_units, info.memory_bytes));
+    return found;
+  });
+  module.def("set_num_threads", set_num_threads);
+  module.def("get_num_threads", get_num_threads);
+}
+
+}  // namespace
+}  // namespace tenon::python
+
+NB_MODULE(_core, module) {
+  // A daemon thread may still hold a packed matrix when the interpreter ends.
+  nanobind::set_leak_warnings(false);
+  nanobind::register_exception_translator(tenon::python::translate);
+  module.attr("version") = TENON_VERSION;
+  tenon::python::bind_products(module);
+  tenon::python::bind_devices(module);
+}

@@ -1,0 +1,187 @@
+"""What differs between array libraries. The compiled part calls all of this."""
+
+import functools
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tenon import _core
+
+ON_CPU = -1
+
+
+class Library:
+    """Types are NumPy's names, and a device is a CUDA device's number or ON_CPU."""
+
+    is_mutable = True
+    """Whether Tenon may write to an array's memory."""
+
+    def empty(self, shape: Sequence[int], dtype: str, device: int) -> Any:
+        raise NotImplementedError
+
+    def finish(self, filled: Any) -> Any:
+        """What the caller gets for an array from `empty`."""
+        return filled
+
+    def convert(self, array: Any, dtype: str) -> Any:
+        """Always a fresh copy."""
+        raise NotImplementedError
+
+    def assign(self, out: Any, values: Any) -> None:
+        out[...] = values
+
+    def stream(self, device: int) -> int | None:
+        """With None, Tenon takes the default stream and waits for it."""
+        return None
+
+    def thread_limit(self) -> int | None:
+        return None
+
+
+Description = tuple[Library, Any, Any, bool]
+"""The library; its array; a DLPack capsule, or for NumPy the type's name; and whether the memory
+holds the values as the machine reads them."""
+
+
+class NumPy(Library):
+    def empty(self, shape: Sequence[int], dtype: str, device: int) -> Any:
+        return np.empty(shape, _NUMPY_TYPES.get(dtype, dtype))
+
+    def finish(self, filled: Any) -> Any:
+        return filled if filled.ndim else filled[()]
+
+    def convert(self, array: Any, dtype: str) -> Any:
+        return array.astype(dtype)
+
+
+class PyTorch(Library):
+    def __init__(self) -> None:
+        self.torch = torch = sys.modules["torch"]
+        # The public way makes a Stream object, which takes as long as a launch.
+        self.raw_stream = getattr(
+            torch._C,
+            "_cuda_getCurrentRawStream",
+            lambda device: torch.cuda.current_stream(device).cuda_stream,
+        )
+
+    def describe(self, tensor: Any) -> Description:
+        if tensor.requires_grad and self.torch.is_grad_enabled():
+            raise ValueError("it needs a gradient. Use tenon.torch, or detach it.")
+        if tensor.storage_offset() and tensor.numel() and not tensor.untyped_storage().nbytes():
+            raise ValueError("its storage has been freed.")
+        return self, tensor, self.torch.to_dlpack(tensor), not tensor.is_neg()
+
+    def empty(self, shape: Sequence[int], dtype: str, device: int) -> Any:
+        return self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.device(device))
+
+    @functools.cache  # noqa: B019, since there is one instance
+    def device(self, number: int) -> Any:
+        return self.torch.device("cpu" if number == ON_CPU else f"cuda:{number}")
+
+    def convert(self, array: Any, dtype: str) -> Any:
+        return array.to(getattr(self.torch, dtype), copy=True)
+
+    def stream(self, device: int) -> int:
+        return int(self.raw_stream(device))
+
+    def thread_limit(self) -> int:
+        return int(self.torch.get_num_threads())
+
+
+class OtherLibrary(Library):
+    """One that speaks DLPack, such as JAX or CuPy. Its results are in memory of Tenon's."""
+
+    is_mutable = False
+
+    def __init__(self, namespace: Any) -> None:
+        self.namespace = namespace
+
+    def describe(self, array: Any) -> Description:
+        # 1 is DLPack's name for CUDA's default stream.
+        stream = {"stream": 1} if _is_on_cuda(array) else {}
+        try:
+            capsule = array.__dlpack__(max_version=(1, 1), **stream)
+        except TypeError:
+            capsule = array.__dlpack__(**stream)
+        if type(capsule).__name__ != "PyCapsule":
+            raise TypeError(f"its __dlpack__ gave a {type(capsule).__name__}.")
+        return self, array, capsule, True
+
+    def empty(self, shape: Sequence[int], dtype: str, device: int) -> Any:
+        return _core.allocate(shape, dtype, device)
+
+    def finish(self, filled: Any) -> Any:
+        return self.namespace.from_dlpack(filled) if self.namespace else filled
+
+    def convert(self, array: Any, dtype: str) -> Any:
+        if hasattr(array, "astype"):
+            return array.astype(dtype)
+        if hasattr(self.namespace, "astype") and hasattr(self.namespace, dtype):
+            return self.namespace.astype(array, getattr(self.namespace, dtype))
+        raise TypeError(f"tenon: a {type(array).__name__} cannot be converted to {dtype}.")
+
+
+_NUMPY = NumPy()
+# NumPy takes longer to make or parse a type's name than Tenon takes for a small product.
+_NUMPY_TYPES = {np.dtype(code).name: np.dtype(code) for code in "dfebBi"}
+_NUMPY_NAMES = {dtype: name for name, dtype in _NUMPY_TYPES.items()}
+_pytorch = functools.cache(PyTorch)
+_other_library = functools.cache(OtherLibrary)
+
+
+def is_tensor(array: Any) -> bool:
+    """It never imports PyTorch: whoever has a tensor has done that."""
+    return isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_array(array: Any) -> bool:
+    return hasattr(array, "__dlpack__")
+
+
+def _is_on_cuda(array: Any) -> bool:
+    return array.__dlpack_device__()[0] in (2, 13)
+
+
+def _namespace_of(array: Any) -> Any:
+    if hasattr(array, "__array_namespace__"):
+        return array.__array_namespace__()
+    package = sys.modules.get(type(array).__module__.partition(".")[0])
+    return package if hasattr(package, "from_dlpack") else None
+
+
+def describe(array: Any) -> Description:
+    if type(array) is np.ndarray:
+        if name := _NUMPY_NAMES.get(array.dtype):
+            return _NUMPY, array, name, True
+        return _NUMPY, array, array.dtype.name, array.dtype.isnative
+    if is_tensor(array):
+        return _pytorch().describe(array)
+    if isinstance(array, np.ndarray) or not is_array(array):
+        if isinstance(array, np.ma.MaskedArray):
+            raise TypeError("Tenon would ignore its mask. Pass its filled().")
+        converted = np.asarray(array)
+        if converted.dtype.kind in "OSU":
+            raise TypeError(f"it is a {type(array).__name__} that is no array of numbers.")
+        return describe(converted)
+    namespace = _namespace_of(array)
+    if namespace is None and not _is_on_cuda(array) and not _is_tenons(array):
+        return describe(np.from_dlpack(array))
+    return _other_library(namespace).describe(array)
+
+
+def _is_tenons(array: Any) -> bool:
+    return type(array).__module__ == "nanobind"
+
+
+def name_of_type(dtype: Any) -> str:
+    """NumPy's name for a type of any library's."""
+    if type(dtype).__module__ == "torch":
+        return str(dtype).removeprefix("torch.")
+    if isinstance(dtype, str) and dtype.isascii() and dtype.startswith(("bfloat", "float8")):
+        return dtype
+    try:
+        return str(np.dtype(dtype).name)
+    except (TypeError, ValueError, SyntaxError):
+        raise TypeError(f"tenon.matmul: out_dtype is {dtype!r}, which names no type.") from None

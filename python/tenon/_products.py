@@ -1,0 +1,110 @@
+"""Matrix products."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from tenon import _core
+from tenon._core import PackedMatrix
+from tenon._libraries import describe, is_array, is_tensor, name_of_type
+
+Activation = Literal["relu", "gelu", "gelu_tanh", "silu"]
+# In the order of tenon::activation.
+ACTIVATIONS = (None, "relu", "gelu", "gelu_tanh", "silu")
+
+
+def number_of_activation(call: str, activation: object) -> int:
+    if activation is not None and not isinstance(activation, str):
+        raise TypeError(f"{call}: activation is a {type(activation).__name__}, but must be a name.")
+    if activation not in ACTIVATIONS:
+        raise ValueError(f"{call}: activation is {activation!r}, but must be in {ACTIVATIONS}.")
+    return ACTIVATIONS.index(activation)
+
+
+def _as_float(name: str, value: Any) -> float:
+    is_real = hasattr(value, "__float__") and "complex" not in str(getattr(value, "dtype", ""))
+    if not is_real or isinstance(value, str | bytes):
+        raise TypeError(f"tenon.matmul: {name} is a {type(value).__name__}, not a real number.")
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError, RuntimeError) as problem:
+        raise ValueError(f"tenon.matmul: {name} is not one float: {problem}") from None
+
+
+def _as_output(out: Any) -> Any:
+    if isinstance(out, tuple) and len(out) == 1:
+        (out,) = out
+    if not is_array(out):
+        raise TypeError(f"tenon.matmul: out is a {type(out).__name__}, but must be an array.")
+    return out
+
+
+def matmul(
+    a: Any,
+    b: Any,
+    *,
+    c: Any = None,
+    alpha: float = 1.0,
+    beta: float = 0.0,
+    bias: Any = None,
+    activation: Activation | None = None,
+    out: Any = None,
+    out_dtype: Any = None,
+) -> Any:
+    """Returns activation(alpha * (a @ b) + beta * c + bias), rounded once.
+
+    Shapes, broadcasting and mixed types follow `numpy.matmul`. The result is of the library and on
+    the device of `a`. On CUDA tensors the work goes to PyTorch's current stream.
+
+    Args:
+        a: An array of float64, float32, float16, bfloat16, fp8, int8 or uint8, with any strides.
+        b: The same, or a matrix from `pack`.
+        c: Broadcasts to the result. It is read only if `beta` is not 0.
+        alpha: Multiplies the product.
+        beta: Multiplies `c`.
+        bias: Broadcasts to the result; usually it has one value for each column.
+        activation: "relu", "gelu", "gelu_tanh" or "silu".
+        out: Takes the result, and is returned. It may overlap any input.
+        out_dtype: The result's type. By default it is that of `out` or of the inputs, but int32
+            for 8-bit integers and float32 for fp8.
+
+    Raises:
+        TypeError: For bool, complex, wider integers, and what is no array.
+        ValueError: For shapes or devices that do not fit each other.
+    """
+    result = _core.matmul(
+        describe,
+        a,
+        b,
+        c,
+        alpha if type(alpha) is float else _as_float("alpha", alpha),
+        beta if type(beta) is float else _as_float("beta", beta),
+        bias,
+        0 if activation is None else number_of_activation("tenon.matmul", activation),
+        None if out is None else _as_output(out),
+        None if out_dtype is None else name_of_type(out_dtype),
+    )
+    if out is not None and is_tensor(result) and not result.is_inference():
+        # So that autograd notices if it had saved the old values.
+        sys.modules["torch"].autograd.graph.increment_version(result)
+    return result
+
+
+def grouped_matmul(list_of_a: Iterable[Any], list_of_b: Iterable[Any]) -> list[Any]:
+    """Returns [a @ b for each pair] of matrices of any sizes, in one launch for each type.
+
+    All are on one device. Types are as for `matmul`.
+    """
+    for name, matrices in (("list_of_a", list_of_a), ("list_of_b", list_of_b)):
+        if not isinstance(matrices, Iterable):
+            kind = type(matrices).__name__
+            raise TypeError(f"tenon.grouped_matmul: {name} is a {kind}, but must be a list.")
+    return _core.grouped_matmul(describe, tuple(list_of_a), tuple(list_of_b))
+
+
+def pack(b: Any) -> PackedMatrix:
+    """Copies a (K, N) matrix to the form that its device multiplies fastest, for `matmul`'s `b`.
+
+    It suits weights that are used again. Later changes to `b` do not reach the copy.
+    """
+    return _core.pack(describe, b)
