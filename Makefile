@@ -78,7 +78,7 @@ lint: $(VENV)/ready
 
 # ONLY=text keeps the rows whose names contain it.
 BENCHMARKS = cpu_gemm cpu_tiles user_gemm $(if $(HAS_GPU),gpu_gemm gpu_forms gpu_tiles gpu_mad_loops gpu_fused)
-bench:
+bench: $(VENV)/ready
 	@scripts/install.sh build
 	@scripts/install_peers.sh $(CURDIR)/build/peers
 	$(call build,bench,$(CUDA_IF_PRESENT))
@@ -87,6 +87,8 @@ bench:
 	  if [ ! -x $$program ]; then echo "$$name: skipped, since nvcc was not found"; continue; fi; \
 	  $$program --json build/bench/$$name.json --only '$(ONLY)' || exit; \
 	done
+	PYTHONPATH=build/bench/python $(VENV)/bin/python benchmarks/python/calls.py \
+	  build/bench/blas/libtenon_blas.so --json build/bench/python_calls.json --only '$(ONLY)'
 
 bench-sycl:
 	@scripts/install.sh build

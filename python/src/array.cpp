@@ -94,6 +94,12 @@ array array_reader::read(nb::handle source, const char* role) const {
   } else {
     read_dlpack(x, found[2], call_);
   }
+  if (!found[4].is_none() && !x.is_empty()) {
+    const auto [begin, end] = address_range(x);
+    if (static_cast<index_t>((end - begin) / size_of(x.type)) > nb::cast<index_t>(found[4]))
+      raise_value_error(call_, role, " has shape ", to_string(x.sizes),
+                        ", but its storage has shrunk.");
+  }
   x.is_plain &= detail::is_aligned(x.data, size_of(x.type));
   return x;
 }
@@ -140,8 +146,14 @@ nb::ndarray<nb::array_api> allocate(const shape& sizes, std::string_view type, i
     delete static_cast<buffer<std::byte>*>(freed);
   });
   const std::vector<std::size_t> extents(sizes.begin(), sizes.end());
-  return {data, extents.size(), extents.data(), owner, nullptr, dlpack_type(element),
-          device == on_cpu ? nb::device::cpu::value : nb::device::cuda::value, std::max(device, 0)};
+  return {data,
+          extents.size(),
+          extents.data(),
+          owner,
+          nullptr,
+          dlpack_type(element),
+          device == on_cpu ? nb::device::cpu::value : nb::device::cuda::value,
+          std::max(device, 0)};
 }
 
 }  // namespace tenon::python

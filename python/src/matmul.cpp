@@ -74,8 +74,9 @@ nb::object matmul(nb::handle describe, nb::handle given_a, nb::handle given_b, n
                   nb::handle given_out, std::optional<std::string_view> out_dtype) {
   const array_reader reader(call, describe);
   array a = reader.read(given_a, "a");
-  const auto* const packed =
-      nb::isinstance<packed_array>(given_b) && nb::inst_ready(given_b) ? nb::inst_ptr<packed_array>(given_b) : nullptr;
+  const auto* const packed = nb::isinstance<packed_array>(given_b) && nb::inst_ready(given_b)
+                                 ? nb::inst_ptr<packed_array>(given_b)
+                                 : nullptr;
   array b = packed != nullptr ? stand_in_for(*packed) : reader.read(given_b, "b");
   reader.check_together(a, b);
   const auto read_if_given = [&](nb::handle given, const char* role) {
@@ -123,7 +124,8 @@ nb::object matmul(nb::handle describe, nb::handle given_a, nb::handle given_b, n
 
   if (in_place) return nb::borrow(given_out);
   nb::object made = owner.library.attr("finish")(d.source);
-  if (!out) return written == result ? made : owner.library.attr("convert")(made, python_name(result));
+  if (!out)
+    return written == result ? made : owner.library.attr("convert")(made, python_name(result));
   owner.library.attr("assign")(out->source, made);
   return nb::borrow(given_out);
 }

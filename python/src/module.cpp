@@ -24,7 +24,9 @@ void bind_products(nb::module_& module) {
   const auto any = nb::arg().none();
   nb::class_<packed_array>(module, "PackedMatrix", nb::is_final(),
                            "A copy of a matrix in its device's fastest form. See `pack`.")
-      .def_prop_ro("shape", [](const packed_array& b) { return nb::make_tuple(b.matrix.rows(), b.matrix.cols()); })
+      .def_prop_ro(
+          "shape",
+          [](const packed_array& b) { return nb::make_tuple(b.matrix.rows(), b.matrix.cols()); })
       .def_prop_ro("dtype", [](const packed_array& b) { return python_name(b.matrix.type()); })
       .def_prop_ro("device", [](const packed_array& b) { return device_name(b.device); });
   module.def("matmul", matmul, any, any, any, any, nb::arg(), nb::arg(), any, nb::arg(), any, any);
@@ -33,7 +35,8 @@ void bind_products(nb::module_& module) {
   module.def("allocate", allocate);
   module.def("result_type", [](std::string_view a, std::string_view b) {
     constexpr const char* call = "tenon.matmul";
-    return python_name(usual_result(promote(type_named(a, call, "a"), type_named(b, call, "b"), call)));
+    return python_name(
+        usual_result(promote(type_named(a, call, "a"), type_named(b, call, "b"), call)));
   });
 }
 
@@ -41,7 +44,8 @@ void bind_devices(nb::module_& module) {
   module.def("devices", [] {
     nb::list found;
     for (const device_info& info : devices())
-      found.append(nb::make_tuple(info.id, info.name, info.instruction_set, info.compute_units, info.memory_bytes));
+      found.append(nb::make_tuple(info.id, info.name, info.instruction_set, info.compute_units,
+                                  info.memory_bytes));
     return found;
   });
   module.def("set_num_threads", set_num_threads);

@@ -11,8 +11,10 @@ using axis = stacked_product::axis;
 bool absorb(axis& inner, const axis& outer) {
   const auto continues = [&](index_t step, index_t jump) { return step * inner.extent == jump; };
   if (outer.extent == 1) return true;
-  if (inner.extent == 1) inner.strides = outer.strides;
-  else if (!std::ranges::equal(inner.strides, outer.strides, continues)) return false;
+  if (inner.extent == 1)
+    inner.strides = outer.strides;
+  else if (!std::ranges::equal(inner.strides, outer.strides, continues))
+    return false;
   inner.extent *= outer.extent;
   return true;
 }
@@ -20,8 +22,8 @@ bool absorb(axis& inner, const axis& outer) {
 }  // namespace
 
 double stacked_product::terms() const {
-  double count = static_cast<double>(first[d].rows * first[d].cols) *
-                 static_cast<double>(first[a].cols + 1);
+  double count =
+      static_cast<double>(first[d].rows * first[d].cols) * static_cast<double>(first[a].cols + 1);
   for (const axis& along : batch) count *= static_cast<double>(along.extent);
   return count;
 }
@@ -59,7 +61,8 @@ void stacked_product::run(const queue& q) {
         any_view& view = views[which];
         const index_t offset = rest % along.extent * along.strides[which];
         if (view.data != nullptr)
-          view.data = static_cast<std::byte*>(view.data) + offset * static_cast<index_t>(size_of(view.type));
+          view.data = static_cast<std::byte*>(view.data) +
+                      offset * static_cast<index_t>(size_of(view.type));
       }
       rest /= along.extent;
     }

@@ -33,9 +33,10 @@ const known_type& facts_of(matrix_type type) {
 }
 
 [[noreturn]] void refuse_type(std::string_view name, const char* call, const char* role) {
-  raise_type_error(call, role, " is ", name,
-                   ", but Tenon multiplies only float64, float32, float16, bfloat16, float8_e4m3fn, "
-                   "float8_e5m2, int8 and uint8.");
+  raise_type_error(
+      call, role, " is ", name,
+      ", but Tenon multiplies only float64, float32, float16, bfloat16, float8_e4m3fn, "
+      "float8_e5m2, int8 and uint8.");
 }
 
 }  // namespace

@@ -40,9 +40,9 @@ class Library:
         return None
 
 
-Description = tuple[Library, Any, Any, bool]
-"""The library; its array; a DLPack capsule, or for NumPy the type's name; and whether the memory
-holds the values as the machine reads them."""
+Description = tuple[Library, Any, Any, bool, int | None]
+"""The library; its array; a DLPack capsule, or for NumPy the type's name; whether the memory holds
+the values as the machine reads them; and how many elements it has room for, if it can shrink."""
 
 
 class NumPy(Library):
@@ -69,9 +69,9 @@ class PyTorch(Library):
     def describe(self, tensor: Any) -> Description:
         if tensor.requires_grad and self.torch.is_grad_enabled():
             raise ValueError("it needs a gradient. Use tenon.torch, or detach it.")
-        if tensor.storage_offset() and tensor.numel() and not tensor.untyped_storage().nbytes():
-            raise ValueError("its storage has been freed.")
-        return self, tensor, self.torch.to_dlpack(tensor), not tensor.is_neg()
+        capsule, storage = self.torch.to_dlpack(tensor), tensor.untyped_storage()
+        room = storage.nbytes() // tensor.itemsize - tensor.storage_offset()
+        return self, tensor, capsule, not tensor.is_neg(), room
 
     def empty(self, shape: Sequence[int], dtype: str, device: int) -> Any:
         return self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.device(device))
@@ -107,7 +107,7 @@ class OtherLibrary(Library):
             capsule = array.__dlpack__(**stream)
         if type(capsule).__name__ != "PyCapsule":
             raise TypeError(f"its __dlpack__ gave a {type(capsule).__name__}.")
-        return self, array, capsule, True
+        return self, array, capsule, True, None
 
     def empty(self, shape: Sequence[int], dtype: str, device: int) -> Any:
         return _core.allocate(shape, dtype, device)
@@ -154,8 +154,8 @@ def _namespace_of(array: Any) -> Any:
 def describe(array: Any) -> Description:
     if type(array) is np.ndarray:
         if name := _NUMPY_NAMES.get(array.dtype):
-            return _NUMPY, array, name, True
-        return _NUMPY, array, array.dtype.name, array.dtype.isnative
+            return _NUMPY, array, name, True, None
+        return _NUMPY, array, array.dtype.name, array.dtype.isnative, None
     if is_tensor(array):
         return _pytorch().describe(array)
     if isinstance(array, np.ndarray) or not is_array(array):

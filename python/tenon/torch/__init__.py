@@ -51,7 +51,7 @@ def linear(
 
 
 class Linear(torch.nn.Linear):
-    """`torch.nn.Linear` on `linear`. It has the same parameters, so each loads the other's state."""
+    """`torch.nn.Linear` on `linear`. Each loads the state of the other."""
 
     def __init__(
         self,

@@ -10,13 +10,15 @@ import tenon
 from tenon import _core
 from tenon._libraries import name_of_type
 
-_library = torch.library.Library("tenon", "DEF")  # type: ignore[no-untyped-call]
+_library = torch.library.Library("tenon", "DEF")
 _Gradients = tuple[Tensor | None, ...]
 
 
 def _define(schema: str, kernel: Callable[..., Tensor], fake: Callable[..., Tensor]) -> Any:
     name = schema.partition("(")[0]
-    torch.library.define(f"tenon::{name}", schema[len(name) :], lib=_library, tags=(torch.Tag.pt2_compliant_tag,))
+    torch.library.define(
+        f"tenon::{name}", schema[len(name) :], lib=_library, tags=(torch.Tag.pt2_compliant_tag,)
+    )
     operator = getattr(torch.ops.tenon, name).default
     torch.library.impl(f"tenon::{name}", "CompositeExplicitAutograd", kernel, lib=_library)
     torch.library.register_fake(operator, fake, lib=_library)
@@ -51,7 +53,7 @@ def _fake_matmul(a: Tensor, b: Tensor) -> Tensor:
             f"tenon.matmul: a has shape {tuple(a.shape)} and b has shape {tuple(b.shape)}, "
             "but a needs as many columns as b has rows."
         )
-    batch = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])  # type: ignore[no-untyped-call]
+    batch = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     cols = b.shape[-1:] if b.ndim > 1 else ()
     dtype = _core.result_type(name_of_type(a.dtype), name_of_type(b.dtype))
     return a.new_empty((*batch, *a.shape[-2:-1], *cols), dtype=getattr(torch, dtype))
@@ -85,12 +87,16 @@ def _matmul_backward(ctx: Any, grad: Tensor) -> _Gradients:
     return _product_gradients(grad, a, b, ctx.needs_input_grad)
 
 
-def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, activation: Any = None) -> Tensor:
+def _linear(
+    x: Tensor, weight: Tensor, bias: Tensor | None = None, activation: Any = None
+) -> Tensor:
     result: Tensor = tenon.matmul(x, weight.t(), bias=bias, activation=activation)
     return result
 
 
-def _fake_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, activation: Any = None) -> Tensor:
+def _fake_linear(
+    x: Tensor, weight: Tensor, bias: Tensor | None = None, activation: Any = None
+) -> Tensor:
     return _fake_matmul(x, weight.t())
 
 
@@ -128,11 +134,15 @@ def _linear_backward(ctx: Any, grad: Tensor) -> _Gradients:
 
 
 matmul = _define("matmul(Tensor a, Tensor b) -> Tensor", tenon.matmul, _fake_matmul)
-torch.library.register_autograd(matmul, _matmul_backward, setup_context=_save_for_matmul, lib=_library)
+torch.library.register_autograd(
+    matmul, _matmul_backward, setup_context=_save_for_matmul, lib=_library
+)
 
 linear = _define(
     "linear(Tensor input, Tensor weight, Tensor? bias=None, str? activation=None) -> Tensor",
     _linear,
     _fake_linear,
 )
-torch.library.register_autograd(linear, _linear_backward, setup_context=_save_for_linear, lib=_library)
+torch.library.register_autograd(
+    linear, _linear_backward, setup_context=_save_for_linear, lib=_library
+)

@@ -1,0 +1,65 @@
+"""What a call from Python costs."""
+
+import argparse
+import ctypes
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import tenon.torch
+import torch
+from timing import Report, race
+
+ROW_MAJOR, AS_IT_IS = 101, 111
+
+
+def small_arrays(report: Report) -> None:
+    for dtype in ("float32", "float64"):
+        a, b = np.random.default_rng(0).standard_normal((2, 8, 8)).astype(dtype)
+        np.testing.assert_allclose(tenon.matmul(a, b), a @ b, atol=1e-5)
+        calls = {"Tenon": partial(tenon.matmul, a, b), "NumPy": partial(np.matmul, a, b)}
+        report.add("8x8 arrays", dtype, race(calls, rounds=21))
+
+
+def large_arrays(report: Report) -> None:
+    size = 1024
+    a, b, d = np.random.default_rng(0).standard_normal((3, size, size), np.float32)
+    # That entry only fills in the views for tenon::gemm.
+    sgemm = ctypes.CDLL(report.arguments.blas).cblas_sgemm
+    at_a, at_b, at_d = (ctypes.c_void_p(x.ctypes.data) for x in (a, b, d))
+    one, zero = ctypes.c_float(1), ctypes.c_float(0)
+    shape = (ROW_MAJOR, AS_IT_IS, AS_IT_IS, size, size, size)
+    from_cpp = partial(sgemm, *shape, one, at_a, size, at_b, size, zero, at_d, size)
+    from_cpp()
+    np.testing.assert_allclose(d, a.astype(float) @ b, atol=1e-3)
+    np.testing.assert_array_equal(tenon.matmul(a, b), d)
+    for work, out in (("a new result", None), ("out=", d)):
+        calls = {"Python": partial(tenon.matmul, a, b, out=out), "C++": from_cpp}
+        report.add("f32 1024x1024x1024", work, race(calls, rounds=101))
+
+
+def cuda_tensors(report: Report) -> None:
+    if not torch.cuda.is_available():
+        return print("CUDA tensors: skipped, since PyTorch finds no GPU")
+    for dtype in (torch.bfloat16, torch.float32):
+        a, b = torch.randn(2, 256, 256, device="cuda", dtype=dtype)
+        for name, call in (("matmul", tenon.matmul), ("torch.matmul", tenon.torch.matmul)):
+            exact = (a.double() @ b.double()).to(dtype)
+            torch.testing.assert_close(call(a, b), exact, atol=1e-3, rtol=0.01)
+            calls = {"Tenon": partial(call, a, b), "PyTorch": partial(torch.matmul, a, b)}
+            seconds = race(calls, torch.cuda.synchronize, rounds=41)
+            report.add("CUDA tensors, 256x256x256", f"tenon.{name}, {dtype}", seconds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("blas", type=Path, help="the path of libtenon_blas.so")
+    report = Report(parser)
+    for suite in (small_arrays, large_arrays, cuda_tensors):
+        if report.wants(f"Python {suite.__name__}"):
+            suite(report)
+    report.finish()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,15 @@
+function(add_python_test name device)
+  list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/test_)
+  list(TRANSFORM ARGN APPEND .py)
+  add_run(python.${name} ${Python_EXECUTABLE} -m pytest ${ARGN})
+  set_tests_properties(python.${name} PROPERTIES ENVIRONMENT
+    "PYTHONPATH=${PROJECT_BINARY_DIR}/python;TENON_BUILD=${PROJECT_BINARY_DIR};TENON_TEST_DEVICE=${device}")
+endfunction()
+
+add_python_test(numpy cpu matmul bad_arguments process)
+add_python_test(programs cpu manual workers)
+set(on_each_device tensors torch)
+add_python_test(cpu cpu ${on_each_device})
+if(TENON_CUDA)
+  add_python_test(cuda cuda ${on_each_device})
+endif()

@@ -1,0 +1,13 @@
+import re
+
+import pytest
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_snippets_run(root, page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    snippets = re.findall(r"```python\n(.*?)```", (root / page).read_text(), re.DOTALL)
+    assert snippets
+    names = {}
+    for snippet in snippets:
+        exec(snippet, names)
