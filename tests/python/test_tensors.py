@@ -1,5 +1,7 @@
 """tenon.matmul on PyTorch's tensors, on the CPU or a GPU."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import tenon
@@ -86,6 +88,12 @@ def test_tensors_without_plain_memory(device):
 @pytest.fixture
 def gpu(device):
     return device if device != "cpu" else pytest.skip("this is for the GPU's run")
+
+
+def test_a_product_as_a_threads_first_work(device):
+    x, out = torch.ones(2, 64, 64, device=device)
+    with ThreadPoolExecutor(1) as pool:
+        assert (pool.submit(tenon.matmul, x, x, out=out).result() == 64).all()
 
 
 def test_devices_do_not_mix(gpu):

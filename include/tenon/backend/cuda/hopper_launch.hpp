@@ -67,10 +67,19 @@ inline tensor_map make_tensor_map(const tensor_shape& shape, int box_lines) {
                             static_cast<cuuint32_t>(box_lines), 1};
   const cuuint32_t steps[] = {1, 1, 1};
   CUtensorMap map;
-  const CUresult status =
-      encode(&map, copied_as(shape.type), 3, const_cast<void*>(shape.data), sizes, strides, box,
-             steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-             CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  const auto attempt = [&] {
+    return encode(&map, copied_as(shape.type), 3, const_cast<void*>(shape.data), sizes, strides,
+                  box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                  CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  };
+  CUresult status = attempt();
+  if (status == CUDA_ERROR_INVALID_CONTEXT) {
+    // A thread has no context until it first gives the runtime work, or selects a device.
+    int ordinal = 0;
+    check(cudaGetDevice(&ordinal), "finding the current device");
+    check(cudaSetDevice(ordinal), "selecting the device");
+    status = attempt();
+  }
   if (status != CUDA_SUCCESS) {
     throw error(
         error_kind::device_failure,
