@@ -17,6 +17,13 @@ add_library(tenon_common OBJECT
   block/cpu_plan.cpp
   block/hopper_plan.cpp
   block/repack.cpp
+  conv/checks.cpp
+  conv/continuous.cpp
+  conv/dispatch.cpp
+  conv/neighbour_map.cpp
+  conv/points.cpp
+  conv/sparse.cpp
+  conv/steps/primitives.cpp
   gemm/check_indices.cpp
   gemm/check_memory.cpp
   gemm/check_shapes.cpp
@@ -47,7 +54,17 @@ set_source_files_properties(gemm/dispatch.cpp PROPERTIES
 # It runs only when forced, and optimising it in full would take minutes.
 set_source_files_properties(targets/cpu_generic.cpp PROPERTIES
   COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS TENON_NO_FORCED_INLINING)
-set(parts tenon_common)
+
+# Convolutions use no dot-product instructions, so only the width of a vector matters to them.
+set(conv_targets ${TENON_LIBRARY_TARGETS})
+list(FILTER conv_targets INCLUDE REGEX "^(portable|avx2|avx512|neon)$")
+list(JOIN conv_targets "," target_list)
+set_source_files_properties(conv/dispatch.cpp PROPERTIES COMPILE_DEFINITIONS "TENON_CPU_TARGETS=${target_list}")
+
+set(steps forms lists pooling search tables voxels)
+list(TRANSFORM steps REPLACE "(.+)" "conv/steps/\\1.cpp")
+target_sources(tenon_common PRIVATE ${steps})
+set(parts tenon_common tenon_io_objects)
 
 function(tenon_cuda_kernels pipeline gpus)
   foreach(element ${ARGN})
@@ -64,6 +81,11 @@ endfunction()
 if(TENON_CUDA)
   target_sources(tenon_common PRIVATE runtime/cuda_driver.cu targets/cuda_copies.cu)
   target_compile_definitions(tenon_common PRIVATE TENON_WITH_CUDA)
+  target_sources(tenon_common PRIVATE conv/steps/cuda_primitives.cu)
+  # Without contraction, a search finds the same pairs on both devices.
+  set_source_files_properties(${steps} PROPERTIES
+    LANGUAGE CUDA COMPILE_OPTIONS "-fmad=false;-Xcompiler=-ffp-contract=off")
+  tenon_cuda_kernels(conv "${TENON_CUDA_ARCHITECTURES}" bfloat16 half float double)
   set(elements bfloat16 half tf32 float double either_integer)
   set(generic_gpus ${TENON_CUDA_ARCHITECTURES})
   if(generic_gpus MATCHES "90a")
@@ -81,13 +103,22 @@ endif()
 # function that several share is then never the copy that needs the newest instructions.
 foreach(isa ${TENON_LIBRARY_TARGETS})
   add_library(tenon_${isa} OBJECT targets/cpu.cpp)
+  if(isa IN_LIST conv_targets)
+    target_sources(tenon_${isa} PRIVATE targets/cpu_conv.cpp)
+  endif()
   tenon_library_part(tenon_${isa})
   target_compile_options(tenon_${isa} PRIVATE ${TENON_FLAGS_${isa}})
   list(APPEND parts tenon_${isa})
 endforeach()
 
-add_library(tenon_io STATIC EXCLUDE_FROM_ALL io/atomic_file.cpp io/npy.cpp io/npy_header.cpp)
-tenon_library_part(tenon_io)
+# The library exports only read_cloud, so the command links the rest for itself.
+set(readers cloud cloud_builder lzf pcd ply text_cloud text_lines)
+list(TRANSFORM readers REPLACE "(.+)" "io/\\1.cpp")
+target_sources(tenon_common PRIVATE ${readers})
+add_library(tenon_io_objects OBJECT io/atomic_file.cpp io/npy.cpp io/npy_header.cpp)
+tenon_library_part(tenon_io_objects)
+add_library(tenon_io STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:tenon_io_objects>)
+set_target_properties(tenon_io PROPERTIES LINKER_LANGUAGE CXX)
 target_include_directories(tenon_io PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
 list(TRANSFORM parts REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>")

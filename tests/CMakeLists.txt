@@ -124,6 +124,7 @@ if(TENON_CLI)
 endif()
 
 add_subdirectory(blas)
+add_subdirectory(io)
 if(TENON_PYTHON)
   add_subdirectory(python)
 endif()

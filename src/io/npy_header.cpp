@@ -58,7 +58,7 @@ class header_parser {
     std::set<std::string_view> seen;
     expect("{");
     while (!accept("}")) {
-      const std::string_view key = quoted();
+      const std::string_view key = in_quotes();
       if (!seen.insert(key).second) malformed(message("'", printable(key), "' appears twice"));
       expect(":");
       value_of(key);
@@ -88,7 +88,7 @@ class header_parser {
   void element_type() {
     if (accept("["))
       reject(file_, " holds records with named fields, but a plain array of numbers is needed.");
-    const std::string_view whole = quoted();
+    const std::string_view whole = in_quotes();
     std::string_view code = whole;
     header_.swapped = code.starts_with(foreign_order);
     if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
@@ -116,7 +116,7 @@ class header_parser {
     }
   }
 
-  std::string_view quoted() {
+  std::string_view in_quotes() {
     skip_blanks();
     const bool opens = rest_.starts_with('\'') || rest_.starts_with('"');
     const std::size_t end = opens ? rest_.find(rest_.front(), 1) : std::string_view::npos;

@@ -97,7 +97,14 @@ class cpu_device final : public device {
 
   const device_info& info() const override { return info_; }
   void* stream() const override { return nullptr; }
-  void* allocate(std::size_t bytes) override { return allocate_aligned(bytes, cache_line); }
+  void* allocate(std::size_t bytes) override {
+    if (bytes < 2 * huge_page) return allocate_aligned(bytes, cache_line);
+    // Touching small pages for the first time takes longer than most uses of them.
+    void* const memory = allocate_aligned(bytes, huge_page);
+    madvise(memory, bytes, MADV_HUGEPAGE);
+    return memory;
+  }
+
   void deallocate(void* memory) noexcept override { std::free(memory); }
 
   void* allocate_scratch(std::size_t bytes) override {

@@ -23,7 +23,7 @@ struct block_tile {
 struct tile_schedule {
   /// A template, so that braces accept sizes of any integer type.
   template <class M, class N, class K, class Problems = int>
-  constexpr tile_schedule(M rows, N cols, K depth, Problems problem_count = 1)
+  TENON_DEVICE constexpr tile_schedule(M rows, N cols, K depth, Problems problem_count = 1)
       : m(static_cast<index_t>(rows)),
         n(static_cast<index_t>(cols)),
         k(static_cast<index_t>(depth)),

@@ -23,16 +23,22 @@ struct register_tile {
     });
   }
 
-  TENON_HOST_INLINE void step(const A* a, index_t a_stride, const B* b) {
+  /// a(row) is the address of that row's factor.
+  template <class Factors>
+  TENON_HOST_INLINE void step(Factors a, const B* b) {
     simd<B> line[Vectors];
     static_for<Vectors>([&](auto v)
                             TENON_INLINE_LAMBDA { line[v] = simd_load(b + v * simd_width<B>); });
     static_for<Rows>([&](auto row) TENON_INLINE_LAMBDA {
-      const simd<A> factor = simd_broadcast(a + row * a_stride);
+      const simd<A> factor = simd_broadcast(a(row));
       static_for<Vectors>([&](auto v) TENON_INLINE_LAMBDA {
         sums[row][v] = dot_product<A, B>::mad(sums[row][v], factor, line[v]);
       });
     });
+  }
+
+  TENON_HOST_INLINE void step(const A* a, index_t a_stride, const B* b) {
+    step([=](int row) TENON_INLINE_LAMBDA { return a + row * a_stride; }, b);
   }
 
   TENON_HOST_INLINE void multiply(const A* a, index_t a_stride, const B* b, index_t b_stride,

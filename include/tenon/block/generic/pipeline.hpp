@@ -13,6 +13,14 @@
 #include "tenon/block/split_sums.hpp"
 
 namespace tenon::detail {
+
+/// An operand that knows a quicker way into the stages specialises this.
+template <class Item, int Workers, class Slab, class Operand>
+struct loader_for {
+  using type = std::conditional_t<Item::moves_chunks, slab_loader<Item, Workers, Slab, Operand>,
+                                  element_loader<Item, Workers, Slab, Operand>>;
+};
+
 inline namespace TENON_TARGET {
 
 template <class Config, class Item>
@@ -98,8 +106,7 @@ class generic_stages
   static constexpr int workers = Config::shares * Item::lanes;
 
   template <class Slab, class Operand>
-  using loader = std::conditional_t<Item::moves_chunks, slab_loader<Item, workers, Slab, Operand>,
-                                    element_loader<Item, workers, Slab, Operand>>;
+  using loader = typename loader_for<Item, workers, Slab, Operand>::type;
 
   TENON_INLINE stage<slab_a, slab_b> slabs(int slot) const {
     std::byte* const first = item_.local_memory() + slot * Config::stage_bytes;

@@ -1,0 +1,58 @@
+// Operations on single words, which each compiler spells in its own way. The atomic ones order no
+// other access.
+#pragma once
+
+#include <cstdint>
+
+#include "tenon/backend/target.hpp"
+
+namespace tenon::detail {
+
+TENON_INLINE std::int32_t atomic_read(const std::int32_t* at) {
+#ifdef TENON_CUDA_PASS
+  return *static_cast<const volatile std::int32_t*>(at);
+#else
+  return __atomic_load_n(at, __ATOMIC_RELAXED);
+#endif
+}
+
+/// Writes `desired` if it finds `expected`, and returns what it found.
+TENON_INLINE std::int32_t atomic_replace(std::int32_t* at, std::int32_t expected,
+                                         std::int32_t desired) {
+#ifdef TENON_CUDA_PASS
+  return atomicCAS(at, expected, desired);
+#else
+  __atomic_compare_exchange_n(at, &expected, desired, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  return expected;
+#endif
+}
+
+TENON_INLINE void atomic_maximum(std::int32_t* at, std::int32_t value) {
+#ifdef TENON_CUDA_PASS
+  atomicMax(at, value);
+#else
+  while (true) {
+    const std::int32_t seen = atomic_read(at);
+    if (seen >= value || atomic_replace(at, seen, value) == seen) return;
+  }
+#endif
+}
+
+TENON_INLINE void atomic_set_bits(std::uint32_t* at, std::uint32_t bits) {
+#ifdef TENON_CUDA_PASS
+  atomicOr(at, bits);
+#else
+  __atomic_fetch_or(at, bits, __ATOMIC_RELAXED);
+#endif
+}
+
+/// The number of the lowest bit that is set, of which there must be one.
+TENON_INLINE int lowest_bit(std::uint64_t bits) {
+#ifdef TENON_CUDA_PASS
+  return __ffsll(static_cast<long long>(bits)) - 1;
+#else
+  return __builtin_ctzll(bits);
+#endif
+}
+
+}  // namespace tenon::detail

@@ -1,0 +1,8 @@
+// Convolutions on point clouds. Including this header instantiates no kernel.
+#pragma once
+
+#include "tenon/conv/cloud.hpp"
+#include "tenon/conv/continuous.hpp"
+#include "tenon/conv/points.hpp"
+#include "tenon/conv/sparse.hpp"
+#include "tenon/kernels/sycl_conv.hpp"

@@ -1,0 +1,26 @@
+// All of a device's convolution kernels for one type.
+#pragma once
+
+#include <type_traits>
+
+#include "tenon/block/gather/weights.hpp"
+#include "tenon/kernels/sparse_conv.hpp"
+#include "tenon/kernels/spread.hpp"
+
+namespace tenon::detail {
+inline namespace TENON_TARGET {
+
+template <class T, class Gather>
+conv_kernels compile_conv_kernels() {
+  using launcher = typename Gather::launcher;
+  conv_kernels kernels{run_sparse_conv<T, Gather>, run_weight_gradient<T, Gather>,
+                       copy_weights<T, launcher>, nullptr, nullptr};
+  if constexpr (std::is_floating_point_v<T>) {
+    kernels.factors = run_factors<T, launcher>;
+    kernels.spread = run_spread<T, launcher>;
+  }
+  return kernels;
+}
+
+}  // namespace TENON_TARGET
+}  // namespace tenon::detail

@@ -1,0 +1,62 @@
+// What a neighbour_map holds. Each form of its table is made when it is first needed.
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "conv/checks.hpp"
+#include "conv/steps/steps.hpp"
+
+namespace tenon::detail {
+
+class map_state {
+ public:
+  map_state(const queue& q, const matrix_view<const std::int32_t>& coords,
+            const conv_geometry& geometry);
+  map_state(const map_state&) = delete;
+  map_state& operator=(const map_state&) = delete;
+  ~map_state();
+
+  int taps() const { return taps_; }
+  /// The results of the map, or of its inverse.
+  index_t rows(bool inverted) const { return static_cast<index_t>(sites_of(inverted).size()); }
+  matrix_view<const std::int32_t> coords(bool inverted) const;
+  conv_geometry::sizes grid(bool inverted) const {
+    return inverted ? geometry_.grid : output_grid_;
+  }
+  /// Whether the inverse is the map itself, with its taps in reverse order.
+  bool is_symmetric() const { return geometry_.form == conv_form::submanifold && taps_ % 2 == 1; }
+
+  /// Calls work() with the right to ask for the forms below, and to give them to the queue.
+  void use_on(const conv_call& call, const queue& q, function_ref<> work);
+
+  const numbers& table(bool inverted);
+  tap_tiles tiles(bool inverted);
+  tap_pairs pairs(bool inverted);
+
+ private:
+  struct direction {
+    std::optional<numbers> table;
+    std::optional<tile_form> tiles;
+    std::optional<pair_form> pairs;
+  };
+
+  const sites& sites_of(bool inverted) const {
+    return inverted || geometry_.form == conv_form::submanifold ? inputs_ : outputs_;
+  }
+  /// Holds the right to make a form.
+  std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex_); }
+  void end_making() const;
+
+  queue home_, builder_;
+  queue user_;  ///< The last that was given a form.
+  conv_geometry geometry_;
+  conv_geometry::sizes output_grid_;
+  int taps_;
+  index_t coord_count_;
+  sites inputs_, outputs_;
+  direction directions_[2];
+  std::recursive_mutex mutex_;
+};
+
+}  // namespace tenon::detail

@@ -1,0 +1,173 @@
+#include "conv/map_state.hpp"
+#include "conv/transfer.hpp"
+
+namespace tenon {
+namespace detail {
+namespace {
+
+/// A tile's list of taps must fit local memory.
+constexpr index_t most_taps = 8192;
+
+std::string to_string(const conv_geometry::sizes& sizes) {
+  return message("(", sizes[0], ", ", sizes[1], ", ", sizes[2], ")");
+}
+
+conv_geometry::sizes checked_output_grid(const conv_call& call, const conv_geometry& geometry) {
+  const auto check = [&](const char* name, const conv_geometry::sizes& sizes, index_t least,
+                         index_t most) {
+    for (const index_t size : sizes) {
+      if (size < least || size > most)
+        call.refuse("the ", name, " is ", to_string(sizes), ", but its sizes must be from ", least,
+                    " to ", most, ".");
+    }
+  };
+  constexpr index_t most = highest_value<std::int32_t>;
+  const auto& [kernel, form, stride, padding, dilation, grid] = geometry;
+  if (form < conv_form::submanifold || form > conv_form::transposed)
+    call.refuse("the form's number is ", static_cast<int>(form), ", which names none.");
+  check("kernel", kernel, 1, most_taps);
+  if (kernel[0] * kernel[1] * kernel[2] > most_taps)
+    call.refuse("the kernel is ", to_string(kernel), ", but may have at most ", most_taps,
+                " taps.");
+  check("dilation", dilation, 1, most);
+  if (form == conv_form::submanifold) return grid;
+
+  check("stride", stride, 1, most);
+  check("padding", padding, 0, most);
+  check("grid", grid, 1, most + 1);
+  conv_geometry::sizes result{};
+  for (int i = 0; i < 3; ++i) {
+    const index_t room = grid[i] + 2 * padding[i] - dilation[i] * (kernel[i] - 1) - 1;
+    result[i] = form == conv_form::transposed
+                    ? (grid[i] - 1) * stride[i] - 2 * padding[i] + kernel[i]
+                : room < 0 ? 0
+                           : room / stride[i] + 1;
+  }
+  check("output's grid", result, 1, most + 1);
+  return result;
+}
+
+/// The result is on the device of the builder.
+conv_sites connect(const queue& q, const queue& builder, matrix_view<const std::int32_t> coords,
+                   const conv_geometry& geometry, const conv_geometry::sizes& output_grid) {
+  const auto extent = [&](auto choose) {
+    return choose(index_t{0}, (coords.rows - 1) * coords.row_stride) +
+           choose(index_t{0}, (coords.cols - 1) * coords.col_stride);
+  };
+  if (coords.rows == 0) return connect_sites(builder, coords, geometry, output_grid);
+  const index_t lowest = extent(min<index_t>);
+  const for_builder<std::int32_t> near(q, coords.data + lowest, extent(max<index_t>) - lowest + 1);
+  coords.data = near.data() - lowest;
+  return connect_sites(builder, coords, geometry, output_grid);
+}
+
+}  // namespace
+
+map_state::map_state(const queue& q, const matrix_view<const std::int32_t>& coords,
+                     const conv_geometry& geometry)
+    : home_(q), builder_(builder_for(q)), user_(q), geometry_(geometry), coord_count_(coords.cols) {
+  conv_call call("tenon::neighbour_map", q);
+  output_grid_ = checked_output_grid(call, geometry);
+  taps_ = static_cast<int>(geometry.kernel[0] * geometry.kernel[1] * geometry.kernel[2]);
+  if (coords.cols != 3 && coords.cols != 4)
+    call.refuse("coords is ", coords.rows, " x ", coords.cols,
+                ", but must have 3 columns, or 4 with the batch number first.");
+  call.integers("coords", coords);
+
+  conv_sites found = connect(q, builder_, coords, geometry, output_grid_);
+  bring_from_builder(q, found.inputs, found.outputs);
+  inputs_ = std::move(found.inputs);
+  outputs_ = std::move(found.outputs);
+  directions_[0].table = std::move(found.table);
+  q.kind() == device_kind::cpu ? void(pairs(false)) : void(tiles(false));
+}
+
+map_state::~map_state() {
+  // The memory is about to be freed in the order of another stream than its last user's.
+  try {
+    if (user_.stream() != home_.stream()) user_.wait();
+  } catch (const error&) {  // NOLINT(bugprone-empty-catch): that queue's next call reports it.
+  }
+}
+
+matrix_view<const std::int32_t> map_state::coords(bool inverted) const {
+  const site* const first = sites_of(inverted).data();
+  return {first != nullptr ? first->at + (4 - coord_count_) : nullptr, rows(inverted), coord_count_,
+          4, 1};
+}
+
+void map_state::use_on(const conv_call& call, const queue& q, function_ref<> work) {
+  if (q.info().id != home_.info().id)
+    call.refuse("the map is on ", home_.info().id, ", but the queue is on ", q.info().id, ".");
+  if (q.kind() == device_kind::cpu) return work();
+  const auto held = lock();
+  if (q.stream() != user_.stream()) std::exchange(user_, q).wait();
+  work();
+}
+
+void map_state::end_making() const {
+  if (user_.stream() != home_.stream()) home_.wait();
+}
+
+const numbers& map_state::table(bool inverted) {
+  const auto held = lock();
+  std::optional<numbers>& table = directions_[inverted].table;
+  if (table) return *table;
+  const numbers& made =
+      table.emplace(reverse_table(builder_, *directions_[0].table, taps_, rows(true)));
+  end_making();
+  return made;
+}
+
+tap_tiles map_state::tiles(bool inverted) {
+  const auto held = lock();
+  std::optional<tile_form>& form = directions_[inverted].tiles;
+  if (!form) {
+    tile_form made = as_tiles(builder_, table(inverted), taps_);
+    bring_from_builder(home_, made.rows, made.used, made.sources);
+    end_making();
+    form = std::move(made);
+  }
+  return {ceil_div(rows(inverted), tap_tiles::height), taps_, form->rows.data(), form->used.data(),
+          form->sources.data()};
+}
+
+tap_pairs map_state::pairs(bool inverted) {
+  const auto held = lock();
+  std::optional<pair_form>& form = directions_[inverted].pairs;
+  if (!form) {
+    pair_form made = as_pairs(builder_, table(inverted), taps_);
+    bring_from_builder(home_, made.starts, made.rows, made.sources);
+    end_making();
+    form = std::move(made);
+  }
+  return {static_cast<index_t>(form->rows.size()),
+          ceil_div(rows(inverted), tap_pairs::run),
+          taps_,
+          form->starts.data(),
+          form->rows.data(),
+          form->sources.data()};
+}
+
+}  // namespace detail
+
+neighbour_map::neighbour_map(const queue& q, const matrix_view<const std::int32_t>& coords,
+                             const conv_geometry& geometry)
+    : state_(std::make_shared<detail::map_state>(q, coords, geometry)) {}
+
+index_t neighbour_map::inputs() const { return state_->rows(!is_inverted_); }
+index_t neighbour_map::outputs() const { return state_->rows(is_inverted_); }
+index_t neighbour_map::taps() const { return state_->taps(); }
+index_t neighbour_map::pairs() const { return state_->pairs(false).count; }
+matrix_view<const std::int32_t> neighbour_map::output_coords() const {
+  return state_->coords(is_inverted_);
+}
+conv_geometry::sizes neighbour_map::output_grid() const { return state_->grid(is_inverted_); }
+
+neighbour_map neighbour_map::inverted() const {
+  neighbour_map other = *this;
+  other.is_inverted_ = !is_inverted_;
+  return other;
+}
+
+}  // namespace tenon

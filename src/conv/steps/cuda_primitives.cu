@@ -1,0 +1,43 @@
+// Scanning and sorting on CUDA, by the toolkit's CUB.
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_scan.cuh>
+
+#include "conv/steps/steps.hpp"
+#include "tenon/backend/gpu/runtime.hpp"
+
+namespace tenon::detail {
+namespace {
+
+/// CUB's calls say how much memory they need when they are given none.
+template <class Call>
+void with_memory(const queue& q, const char* doing, Call call) {
+  const device_scope scope(q.info().ordinal);
+  const auto stream = static_cast<cudaStream_t>(q.stream());
+  std::size_t bytes = 0;
+  check(call(nullptr, bytes, stream), doing);
+  const pooled_buffer<std::byte> memory(q, bytes + 1);
+  check(call(memory.data(), bytes, stream), doing);
+}
+
+}  // namespace
+
+void scan_on_cuda(const queue& q, std::int64_t* values, index_t count) {
+  with_memory(q, "a scan", [&](void* memory, std::size_t& bytes, cudaStream_t stream) {
+    return cub::DeviceScan::ExclusiveSum(memory, bytes, values, values, count, stream);
+  });
+}
+
+void sort_on_cuda(const queue& q, numbers& keys, numbers& values, int bits) {
+  numbers spare_keys(q, keys.size()), spare_values(q, keys.size());
+  cub::DoubleBuffer<std::uint32_t> both_keys(reinterpret_cast<std::uint32_t*>(keys.data()),
+                                             reinterpret_cast<std::uint32_t*>(spare_keys.data()));
+  cub::DoubleBuffer<std::int32_t> both_values(values.data(), spare_values.data());
+  with_memory(q, "a sort", [&](void* memory, std::size_t& bytes, cudaStream_t stream) {
+    return cub::DeviceRadixSort::SortPairs(memory, bytes, both_keys, both_values,
+                                           static_cast<int>(keys.size()), 0, bits, stream);
+  });
+  if (both_keys.selector != 0) keys = std::move(spare_keys);
+  if (both_values.selector != 0) values = std::move(spare_values);
+}
+
+}  // namespace tenon::detail

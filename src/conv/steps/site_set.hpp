@@ -1,0 +1,81 @@
+// A hash set of sites, which many work-items fill at once.
+#pragma once
+
+#include <cstdint>
+
+#include "conv/steps/common.hpp"
+
+namespace tenon::detail {
+
+/// A site that may lie beyond int32, where it equals none.
+struct wide_site {
+  index_t at[4];
+
+  TENON_INLINE static wide_site of(const site& s) { return {{s.at[0], s.at[1], s.at[2], s.at[3]}}; }
+
+  TENON_INLINE bool is(const site& s) const {
+    return ((at[0] ^ s.at[0]) | (at[1] ^ s.at[1]) | (at[2] ^ s.at[2]) | (at[3] ^ s.at[3])) == 0;
+  }
+
+  /// Linear, so that a neighbour's key is this one plus its offset's.
+  TENON_INLINE std::uint64_t key() const {
+    return at[0] * 0xD6E8FEB86659FD93 + at[1] * 0xA0761D6478BD642F + at[2] * 0xE7037ED1A0B428DB +
+           at[3] * 0x8EBC6AF09C88C6E3;
+  }
+};
+
+TENON_INLINE std::uint64_t scramble(std::uint64_t key) {
+  return (key ^ key >> 32) * 0x9E3779B97F4A7C15;
+}
+
+/// Open addressing, at most half full. A slot holds ~row, so that the first of equal rows is the
+/// largest; and it is the one that stays, whatever the order of arrival.
+struct site_set {
+  static constexpr std::int32_t empty = -highest_value<std::int32_t> - 1;
+
+  const site* members;
+  std::int32_t* slots;
+  int bits;
+
+  /// Returns the slot, and whether an equal site was there.
+  TENON_INLINE index_t insert(std::int32_t row, std::uint64_t hash, bool& was_there) const {
+    const wide_site own = wide_site::of(members[row]);
+    for (index_t slot = first_slot(hash);; slot = after(slot)) {
+      std::int32_t found = atomic_read(slots + slot);
+      if (found == empty) found = atomic_replace(slots + slot, empty, ~row);
+      was_there = found != empty;
+      if (!was_there) return slot;
+      if (own.is(members[~found])) {
+        if (~row > found) atomic_maximum(slots + slot, ~row);
+        return slot;
+      }
+    }
+  }
+
+  /// The row, or -1.
+  TENON_INLINE std::int32_t find(const wide_site& wanted, std::uint64_t hash) const {
+    for (index_t slot = first_slot(hash);; slot = after(slot)) {
+      if (slots[slot] == empty) return -1;
+      if (wanted.is(members[~slots[slot]])) return ~slots[slot];
+    }
+  }
+
+  TENON_INLINE index_t first_slot(std::uint64_t hash) const {
+    return static_cast<index_t>(hash >> (64 - bits));
+  }
+  TENON_INLINE index_t after(index_t slot) const { return (slot + 1) & ((index_t{1} << bits) - 1); }
+};
+
+/// An empty set with room for all of `members`.
+struct site_set_memory {
+  site_set_memory(const queue& q, const sites& members)
+      : bits(1 + bits_below(static_cast<index_t>(members.size()))),
+        slots(filled(q, index_t{1} << bits, site_set::empty)),
+        set{members.data(), slots.data(), bits} {}
+
+  int bits;
+  numbers slots;
+  site_set set;
+};
+
+}  // namespace tenon::detail

@@ -1,0 +1,169 @@
+// The Stanford polygon format. Every element is walked, so that a file cut anywhere is noticed.
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "io/cloud_builder.hpp"
+
+namespace tenon::detail {
+namespace {
+
+using enum matrix_type;
+using word_list = std::vector<std::string_view>;
+
+struct property {
+  matrix_type type;
+  std::optional<matrix_type> length_type;  ///< Of a list.
+  int axis;
+};
+
+struct element {
+  std::string_view name;
+  std::uint64_t count;
+  std::vector<property> properties;
+};
+
+struct ply_header {
+  std::string_view format;
+  std::vector<element> elements;
+};
+
+matrix_type type_named(std::string_view name, const text_lines& lines) {
+  constexpr struct {
+    std::string_view old_name, name;
+    matrix_type type;
+  } known[] = {{"char", "int8", sint8},    {"uchar", "uint8", uint8},
+               {"short", "int16", sint16}, {"ushort", "uint16", uint16},
+               {"int", "int32", sint32},   {"uint", "uint32", uint32},
+               {"long", "int64", sint64},  {"ulong", "uint64", uint64},
+               {"float", "float32", fp32}, {"double", "float64", fp64}};
+  for (const auto& entry : known) {
+    if (name == entry.old_name || name == entry.name) return entry.type;
+  }
+  lines.refuse(in_quotes(name), " is no PLY type.");
+}
+
+property read_property(const word_list& words, bool is_of_vertex, const text_lines& lines) {
+  const bool is_list = words.size() > 1 && words[1] == "list";
+  if (words.size() < (is_list ? 5 : 3)) lines.refuse("a property needs a type and a name.");
+  if (is_list) return {type_named(words[3], lines), type_named(words[2], lines), -1};
+  return {type_named(words[1], lines), std::nullopt,
+          is_of_vertex && words.size() == 3 ? axis_named(words[2]) : -1};
+}
+
+ply_header read_header(text_lines& lines, const std::string& file) {
+  word_list words;
+  if (!lines.next_words(words) || lower_case(words[0]) != "ply")
+    reject(file, " is not a PLY file: it does not begin with \"ply\".");
+  ply_header header;
+  while (lines.next_words(words) && words[0] != "end_header") {
+    if (words[0] == "format" && words.size() > 1) {
+      header.format = words[1];
+    } else if (words[0] == "element" && words.size() == 3) {
+      header.elements.push_back({words[1], lines.count(words[2], "the number of elements"), {}});
+    } else if (words[0] == "property" && !header.elements.empty()) {
+      element& last = header.elements.back();
+      last.properties.push_back(read_property(words, last.name == "vertex", lines));
+    } else if (words[0] != "comment" && words[0] != "obj_info" && lines.was_ended()) {
+      lines.refuse("this line, which begins with ", in_quotes(words[0]),
+                   ", has no place in a PLY header.");
+    }
+  }
+  if (words.empty()) reject(file, " is truncated: its header has no end_header.");
+  if (header.format != "ascii" && header.format != "binary_little_endian" &&
+      header.format != "binary_big_endian")
+    reject(file, " has the format ", in_quotes(header.format),
+           ", but PLY's are ascii, binary_little_endian and binary_big_endian.");
+  return header;
+}
+
+cloud_builder builder_for(const ply_header& header, const std::string& file) {
+  const auto is_vertex = [](const element& one) { return one.name == "vertex"; };
+  if (const auto found = std::ranges::count_if(header.elements, is_vertex); found != 1)
+    reject(file, " has ", found, " elements named vertex, but needs one.");
+  const element& vertices = *std::ranges::find_if(header.elements, is_vertex);
+  std::array<matrix_type, 3> types{};
+  for (int axis = 0; axis < 3; ++axis) {
+    if (const auto found = std::ranges::count(vertices.properties, axis, &property::axis);
+        found != 1)
+      reject(file, " has ", found, " vertex properties named ", "xyz"[axis], ", but needs one.");
+    types[axis] = std::ranges::find(vertices.properties, axis, &property::axis)->type;
+  }
+  return {types, vertices.count};
+}
+
+[[noreturn]] void truncated(const std::string& file, const element& rows, std::uint64_t found) {
+  reject(file, " is truncated: it has ", found, " of the ", rows.count, " ", in_quotes(rows.name),
+         " elements that it claims.");
+}
+
+void read_ascii(const element& rows, text_lines& lines, cloud_builder& cloud,
+                const std::string& file) {
+  word_list words;
+  for (std::uint64_t row = 0; row < rows.count; ++row) {
+    if (!lines.next_words(words)) truncated(file, rows, row);
+    std::size_t at = 0;
+    for (const property& one : rows.properties) {
+      const std::uint64_t length =
+          at < words.size() && one.length_type ? lines.count(words[at], "a list's length") : 0;
+      if (length >= words.size() - at) {
+        if (lines.rest().empty()) truncated(file, rows, row);
+        lines.refuse("it has ", words.size(), " values, which are too few for a ",
+                     in_quotes(rows.name), " element.");
+      }
+      if (one.axis >= 0) cloud.parse(row, one.axis, words[at], lines);
+      at += 1 + length;
+    }
+    if (at != words.size())
+      lines.refuse("it has ", words.size(), " values, but this ", in_quotes(rows.name),
+                   " element has ", at, ".");
+  }
+}
+
+void read_binary(const element& rows, std::string_view& data, bool swapped, cloud_builder& cloud,
+                 const std::string& file) {
+  for (std::uint64_t row = 0; row < rows.count; ++row) {
+    const auto take = [&](double count, matrix_type type) {
+      const double bytes = count * static_cast<double>(size_of(type));
+      if (!(bytes >= 0))
+        reject(file, ": ", in_quotes(rows.name), " element ", row,
+               " has a list of the impossible length ", count, ".");
+      if (bytes > static_cast<double>(data.size())) truncated(file, rows, row);
+      return std::exchange(data, data.substr(static_cast<std::size_t>(bytes))).data();
+    };
+    for (const property& one : rows.properties) {
+      const double length =
+          one.length_type ? read_number(take(1, *one.length_type), *one.length_type, swapped) : 1;
+      const char* const stored = take(length, one.type);
+      if (one.axis >= 0) cloud.set(row, one.axis, stored, swapped);
+    }
+  }
+}
+
+}  // namespace
+
+point_cloud parse_ply(std::string_view bytes, const std::string& file) {
+  text_lines lines(bytes, file);
+  ply_header header = read_header(lines, file);
+  const bool is_ascii = header.format == "ascii";
+  const bool swapped =
+      (header.format == "binary_big_endian") != (std::endian::native == std::endian::big);
+  std::string_view data = lines.rest();
+  for (element& rows : header.elements) {
+    std::size_t least = 0;
+    for (const property& one : rows.properties)
+      least += is_ascii ? 1 : size_of(one.length_type.value_or(one.type));
+    if (least == 0) rows.count = 0;
+    if (!fits(rows.count, least, data.size())) {
+      reject(file, " is truncated, or its count is wrong: it claims ", rows.count, " ",
+             in_quotes(rows.name), " elements, but has only ", data.size(), " bytes of data.");
+    }
+  }
+  cloud_builder cloud = builder_for(header, file);
+  for (const element& rows : header.elements)
+    is_ascii ? read_ascii(rows, lines, cloud, file) : read_binary(rows, data, swapped, cloud, file);
+  if (is_ascii) check_no_more_rows(lines);
+  return cloud.finish();
+}
+
+}  // namespace tenon::detail

@@ -1,0 +1,14 @@
+// Compiled once for each width of vector.
+#include "conv/dispatch.hpp"
+#include "tenon/block/gather/cpu_products.hpp"
+#include "tenon/kernels/conv_kernels.hpp"
+
+namespace tenon::detail {
+
+template <>
+conv_kernels cpu_conv_kernels<architecture::TENON_CPU_ARCHITECTURE>(matrix_type type) {
+  return with_conv_type(
+      type, []<class T>(type_tag<T>) { return compile_conv_kernels<T, cpu_gather<T>>(); });
+}
+
+}  // namespace tenon::detail

@@ -1,0 +1,13 @@
+// Compiled once for each TENON_ELEMENT.
+#include "conv/dispatch.hpp"
+#include "tenon/block/gather/group_products.hpp"
+#include "tenon/kernels/conv_kernels.hpp"
+
+namespace tenon::detail {
+
+template <>
+conv_kernels cuda_conv_kernels<TENON_ELEMENT>() {
+  return compile_conv_kernels<TENON_ELEMENT, group_gather<TENON_ELEMENT, gpu_launcher, true>>();
+}
+
+}  // namespace tenon::detail
