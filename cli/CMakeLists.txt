@@ -15,12 +15,14 @@ target_include_directories(tenon_measure PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 # Header-only, so that the installed command needs no library but Tenon's.
 target_link_libraries(tenon_measure PUBLIC tenon fmt::fmt-header-only nlohmann_json::nlohmann_json)
 
-add_executable(tenon_cli bench_command.cpp gemm_command.cpp info_command.cpp main.cpp rounding.cpp)
+add_executable(tenon_cli array_file.cpp bench_command.cpp coloured_voxels.cpp conv_command.cpp conv_layer.cpp
+               gemm_command.cpp info_command.cpp main.cpp rounding.cpp)
 tenon_configure(tenon_cli)
 target_link_libraries(tenon_cli PRIVATE tenon_io tenon_measure CLI11::CLI11)
 target_compile_definitions(tenon_cli PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 # These only parse and print, and optimising their libraries takes most of a minute.
-set_source_files_properties(main.cpp info_command.cpp bench_command.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp info_command.cpp bench_command.cpp conv_command.cpp
+                            PROPERTIES COMPILE_OPTIONS -O0)
 file(RELATIVE_PATH library_from_command ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(tenon_cli PROPERTIES
   OUTPUT_NAME tenon

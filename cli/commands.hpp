@@ -24,6 +24,16 @@ struct gemm_arguments {
 
 void run_gemm(const gemm_arguments& arguments);
 
+struct conv_arguments {
+  std::string cloud, output;
+  double voxel = 0;
+  std::optional<std::string> features, weights, coords_output;
+  std::string device = "cpu";
+  int threads = 0;
+};
+
+void run_conv(const conv_arguments& arguments);
+
 struct bench_arguments {
   std::optional<std::string> device;
   int threads = 0;

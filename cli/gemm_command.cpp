@@ -2,10 +2,12 @@
 
 #include <stdexcept>
 
+#include "array_file.hpp"
 #include "commands.hpp"
 #include "io/atomic_file.hpp"
 #include "io/npy.hpp"
 #include "measure/reference.hpp"
+#include "resident.hpp"
 #include "rounding.hpp"
 #include "tenon/core/message.hpp"
 #include "tenon/gemm.hpp"
@@ -17,52 +19,10 @@ using detail::reject;
 using measure::host_matrix;
 using measure::is_integer;
 
-/// A .npy file that has been found to hold a matrix.
-class matrix_file {
+class matrix_file : public array_file {
  public:
-  explicit matrix_file(const std::string& path) : reader_(path) {
-    const std::vector<index_t>& shape = reader_.header().shape;
-    if (shape.size() != 2) {
-      reject(path, " holds a ", shape.size(), "-D array of shape ", detail::format_shape(shape),
-             ", but a matrix has 2 dimensions. Reshape it.");
-    }
-  }
-
-  matrix_type type() const { return reader_.header().type; }
-  index_t rows() const { return reader_.header().shape[0]; }
-  index_t cols() const { return reader_.header().shape[1]; }
-  double elements() const { return static_cast<double>(rows()) * static_cast<double>(cols()); }
-  std::string describe() const {
-    return fmt::format("{} is {} x {}", reader_.name(), rows(), cols());
-  }
-
-  host_matrix read_as(matrix_type rounded) {
-    return round_to({type(), rows(), cols(), reader_.header().fortran_order, reader_.read_data()},
-                    rounded, reader_.name());
-  }
-
- private:
-  detail::npy_reader reader_;
-};
-
-/// A host matrix where a queue's kernels can reach it.
-class resident {
- public:
-  resident(const queue& q, host_matrix& matrix) : queue_(q), matrix_(matrix) {
-    if (q.kind() != device_kind::cpu) copy_.emplace(q, matrix.bytes);
-  }
-
-  any_view view() const { return matrix_.view_of(copy_ ? copy_->data() : matrix_.bytes.data()); }
-
-  void bring_back() const {
-    if (copy_) queue_.copy(matrix_.bytes.data(), copy_->data(), copy_->size());
-    queue_.wait();
-  }
-
- private:
-  const queue& queue_;
-  host_matrix& matrix_;
-  std::optional<buffer<std::byte>> copy_;
+  explicit matrix_file(const std::string& path)
+      : array_file(path, 2, 2, "a matrix has 2 dimensions") {}
 };
 
 void check_scale(const char* flag, double value, matrix_type type) {
@@ -77,12 +37,7 @@ void check_memory(const matrix_file& a, const matrix_file& b, matrix_type input,
   const double results = static_cast<double>(a.rows()) * static_cast<double>(b.cols());
   const double needed = (a.elements() + b.elements()) * static_cast<double>(size_of(input)) +
                         results * static_cast<double>(size_of(sum)) * (has_c ? 2 : 1);
-  const auto present = static_cast<double>(queue("cpu").info().memory_bytes);
-  if (needed > present) {
-    reject(fmt::format(
-        "{} and {}: the product needs {:.3g} GB of memory, but this machine has {:.3g} GB.",
-        a.describe(), b.describe(), needed / 1e9, present / 1e9));
-  }
+  check_host_memory(a.describe() + " and " + b.describe() + ": the product", needed);
 }
 
 void check_result(const measure::product_claim& claim) {

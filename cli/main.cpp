@@ -39,7 +39,7 @@ void add_threads_option(CLI::App& command, int& threads) {
 }
 
 int run(int argc, char** argv) {
-  CLI::App app("Matrix products on any CPU or GPU.", "tenon");
+  CLI::App app("Matrix products and sparse convolutions on any CPU or GPU.", "tenon");
   app.set_version_flag("--version", "tenon " TENON_VERSION);
   app.require_subcommand(0, 1);
 
@@ -61,6 +61,22 @@ int run(int argc, char** argv) {
   gemm.add_option("--device", product.device, "cpu, cuda or cuda:N (default: cpu)");
   add_threads_option(gemm, product.threads);
 
+  tenon::cli::conv_arguments layer;
+  CLI::App& conv = *app.add_subcommand("conv", "Convolve the voxels of a point cloud");
+  conv.add_option("CLOUD", layer.cloud, "A .ply, .pcd, KITTI .bin, .npy, .xyz, .csv, .tsv or .txt")
+      ->required();
+  conv.add_option("--voxel", layer.voxel, "A voxel's edge, in the cloud's units")
+      ->required()
+      ->check(CLI::Number);
+  conv.add_option("-o,--output", layer.output, "A .npy for the result, or a .ply to look at")
+      ->required();
+  conv.add_option("--features", layer.features, "[voxels, Cin] or [voxels] (default: ones)");
+  conv.add_option("--weights", layer.weights,
+                  "[kd, kh, kw, Cin, Cout] (default: sum each channel over 3 x 3 x 3)");
+  conv.add_option("--coords-out", layer.coords_output, "A .npy for the voxels, in the rows' order");
+  conv.add_option("--device", layer.device, "cpu, cuda or cuda:N (default: cpu)");
+  add_threads_option(conv, layer.threads);
+
   tenon::cli::bench_arguments timing;
   CLI::App& bench = *app.add_subcommand("bench", "Check and time random products");
   bench.add_flag("--json", timing.json, "Print JSON");
@@ -78,6 +94,8 @@ int run(int argc, char** argv) {
     tenon::cli::run_info(info_json);
   } else if (gemm.parsed()) {
     tenon::cli::run_gemm(product);
+  } else if (conv.parsed()) {
+    tenon::cli::run_conv(layer);
   } else if (bench.parsed()) {
     tenon::cli::run_bench(timing);
   } else {

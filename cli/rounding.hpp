@@ -1,4 +1,4 @@
-// The types of `tenon gemm`, and bringing a file's values to them.
+// The types that the commands compute in, and bringing a file's values to them.
 #pragma once
 
 #include <string>

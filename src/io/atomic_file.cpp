@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <list>
 #include <random>
 
 #include "tenon/core/message.hpp"
@@ -15,7 +16,7 @@ namespace tenon::detail {
 namespace {
 
 namespace fs = std::filesystem;
-using byte_spans = std::initializer_list<std::span<const std::byte>>;
+using byte_spans = std::vector<std::span<const std::byte>>;
 
 [[noreturn]] void cannot_write(const fs::path& path, int code) {
   reject("cannot write ", path.string(), ": ", std::strerror(code), ".");
@@ -54,7 +55,7 @@ class deferred_signals {
 };
 
 /// Writes and closes. Returns 0, or the first errno.
-int write_and_close(int descriptor, byte_spans parts, bool durable) {
+int write_and_close(int descriptor, const byte_spans& parts, bool durable) {
   int failure = 0;
   for (std::span<const std::byte> part : parts) {
     while (!part.empty() && failure == 0) {
@@ -71,6 +72,41 @@ int write_and_close(int descriptor, byte_spans parts, bool durable) {
   return failure;
 }
 
+/// A file's new contents beside it, which are removed unless they take its place.
+class staged_file {
+ public:
+  explicit staged_file(const fs::path& path) : path_(path), target_(final_target(path)) {}
+  staged_file(const staged_file&) = delete;
+  staged_file& operator=(const staged_file&) = delete;
+  ~staged_file() {
+    if (!temporary_.empty()) unlink(temporary_.c_str());
+  }
+
+  void write(const byte_spans& parts) {
+    fs::path name = folder_of(target_) / message(".tenon-", getpid(), "-", std::random_device{}());
+    const int descriptor = open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0) cannot_write(path_, errno);
+    temporary_ = std::move(name);
+    struct stat existing{};
+    if (stat(target_.c_str(), &existing) == 0) fchmod(descriptor, existing.st_mode & 0777);
+    if (const int failure = write_and_close(descriptor, parts, true)) cannot_write(path_, failure);
+  }
+
+  void take_place() {
+    if (rename(temporary_.c_str(), target_.c_str()) != 0) cannot_write(path_, errno);
+    temporary_.clear();
+  }
+
+ private:
+  fs::path path_, target_, temporary_;
+};
+
+void write_directly(const file_contents& file) {
+  const int descriptor = open(file.path.c_str(), O_WRONLY | O_CLOEXEC);
+  const int failure = descriptor < 0 ? errno : write_and_close(descriptor, file.parts, false);
+  if (failure != 0) cannot_write(file.path, failure);
+}
+
 }  // namespace
 
 void check_writable(const fs::path& path) {
@@ -85,30 +121,30 @@ void check_writable(const fs::path& path) {
   if (access(folder_of(final_target(path)).c_str(), W_OK | X_OK) != 0) cannot_write(path, errno);
 }
 
-void replace_file(const fs::path& path, byte_spans parts) {
-  check_writable(path);
-  struct stat existing{};
-  const bool exists = stat(path.c_str(), &existing) == 0;
-  if (exists && !S_ISREG(existing.st_mode)) {
-    const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
-    const int failure = descriptor < 0 ? errno : write_and_close(descriptor, parts, false);
-    if (failure != 0) cannot_write(path, failure);
-    return;
-  }
+bool is_same_file(const fs::path& a, const fs::path& b) {
+  struct stat first{}, second{};
+  if (stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0)
+    return first.st_dev == second.st_dev && first.st_ino == second.st_ino &&
+           !S_ISCHR(first.st_mode);
+  std::error_code unknown;
+  if (fs::exists(a, unknown) || fs::exists(b, unknown)) return false;
+  const fs::path one = final_target(a), other = final_target(b);
+  return one.filename() == other.filename() &&
+         fs::equivalent(folder_of(one), folder_of(other), unknown);
+}
 
-  const fs::path target = final_target(path);
-  const fs::path temporary =
-      folder_of(target) / message(".tenon-", getpid(), "-", std::random_device{}());
-  const deferred_signals until_done;
-  const int descriptor = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor < 0) cannot_write(path, errno);
-  if (exists) fchmod(descriptor, existing.st_mode & 0777);
-  int failure = write_and_close(descriptor, parts, true);
-  if (failure == 0 && rename(temporary.c_str(), target.c_str()) != 0) failure = errno;
-  if (failure != 0) {
-    unlink(temporary.c_str());
-    cannot_write(path, failure);
+void replace_files(const std::vector<file_contents>& files) {
+  for (const file_contents& file : files) check_writable(file.path);
+  // Pipes come first: they may block, and signals must then still end the process.
+  std::vector<const file_contents*> regular;
+  for (const file_contents& file : files) {
+    std::error_code absent;
+    fs::is_other(file.path, absent) ? write_directly(file) : regular.push_back(&file);
   }
+  const deferred_signals until_done;
+  std::list<staged_file> staged;
+  for (const file_contents* file : regular) staged.emplace_back(file->path).write(file->parts);
+  for (staged_file& file : staged) file.take_place();
 }
 
 }  // namespace tenon::detail

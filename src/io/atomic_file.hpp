@@ -1,19 +1,32 @@
-// Writing a file so that nobody ever sees half of it.
+// Writing files so that nobody ever sees half of one.
 #pragma once
 
 #include <cstddef>
 #include <filesystem>
-#include <initializer_list>
 #include <span>
+#include <vector>
 
 namespace tenon::detail {
 
-/// Throws invalid_argument if replace_file is sure to fail, so that no work is wasted first.
+/// Throws invalid_argument if replace_files is sure to fail, so that no work is wasted first.
 void check_writable(const std::filesystem::path& path);
 
-/// Writes `parts` beside the file and renames them over it, keeping its permissions and any
-/// symbolic link to it. A device or pipe is written directly.
-void replace_file(const std::filesystem::path& path,
-                  std::initializer_list<std::span<const std::byte>> parts);
+/// Whether writing to one path would change what the other names, which need not exist yet. Never
+/// for a device such as /dev/null.
+bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b);
+
+struct file_contents {
+  std::filesystem::path path;
+  std::vector<std::span<const std::byte>> parts;
+};
+
+/// Writes each file beside its place, and only then renames them all, keeping their permissions and
+/// any symbolic links to them. A device or pipe is written directly.
+void replace_files(const std::vector<file_contents>& files);
+
+inline void replace_file(const std::filesystem::path& path,
+                         const std::vector<std::span<const std::byte>>& parts) {
+  replace_files({{path, parts}});
+}
 
 }  // namespace tenon::detail

@@ -105,15 +105,19 @@ void npy_reader::truncated(const char* part, std::size_t needed, std::size_t fou
          ", but the file holds only ", found, ".");
 }
 
-void write_npy(const std::filesystem::path& path, matrix_type type,
-               const std::vector<index_t>& shape, std::span<const std::byte> data) {
+std::string npy_head(matrix_type type, const std::vector<index_t>& shape) {
   // The data starts on 64 bytes, after the magic, the version, the length and a padded line.
   constexpr std::size_t preamble = magic.size() + 4;
   std::string text = format_npy_header(type, shape);
   text.resize(round_up(preamble + text.size() + 1, 64) - preamble - 1, ' ');
   text += '\n';
-  const std::string head = message(magic, '\1', '\0', static_cast<char>(text.size() % 256),
-                                   static_cast<char>(text.size() / 256), text);
+  return message(magic, '\1', '\0', static_cast<char>(text.size() % 256),
+                 static_cast<char>(text.size() / 256), text);
+}
+
+void write_npy(const std::filesystem::path& path, matrix_type type,
+               const std::vector<index_t>& shape, std::span<const std::byte> data) {
+  const std::string head = npy_head(type, shape);
   replace_file(path, {std::as_bytes(std::span(head)), data});
 }
 

@@ -36,6 +36,9 @@ class npy_reader {
   bool size_checked_ = false;
 };
 
+/// All that comes before the elements of a C-order array.
+std::string npy_head(matrix_type type, const std::vector<index_t>& shape);
+
 /// Writes a C-order array. The file appears whole, or an earlier one stays as it was.
 void write_npy(const std::filesystem::path& path, matrix_type type,
                const std::vector<index_t>& shape, std::span<const std::byte> data);

@@ -21,7 +21,10 @@ std::optional<std::string_view> text_lines::next() {
         rest_.begin(), std::ranges::find_if(rest_, [](char c) { return c == '\n' || c == '\r'; }));
     rest_.remove_prefix(line.size());
     was_ended_ = !rest_.empty();
-    if (was_ended_) rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : 1);
+    // Where lines end in CR alone, an LF after one may be the first byte of binary data.
+    const bool is_crlf = rest_.starts_with("\r\n") && !ends_in_cr_;
+    if (number_ == 0) ends_in_cr_ = rest_.starts_with('\r') && !is_crlf;
+    if (was_ended_) rest_.remove_prefix(is_crlf ? 2 : 1);
     ++number_;
     if (!std::ranges::all_of(line, is_blank)) return line;
   }
@@ -67,15 +70,8 @@ template std::optional<std::uint64_t> parse_number(std::string_view);
 std::string in_quotes(std::string_view text) {
   constexpr std::size_t longest = 60;
   std::string shown(text.substr(0, longest));
-  std::ranges::replace_if(
-      shown, [](char c) { return c != '\t' && static_cast<unsigned char>(c) < ' '; }, '?');
+  std::ranges::replace_if(shown, [](char c) { return c != '\t' && (c < ' ' || c > '~'); }, '?');
   return '"' + shown + (text.size() > longest ? "...\"" : "\"");
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return lower;
 }
 
 }  // namespace tenon::detail

@@ -37,15 +37,20 @@ class text_lines {
   const std::string& file_;
   std::size_t number_ = 0;
   bool was_ended_ = true;
+  bool ends_in_cr_ = false;
 };
 
 /// The whole word, in any locale. It may have a plus sign, and be "nan" or "inf".
 template <class T>
 std::optional<T> parse_number(std::string_view word);
 
-/// In quotes, cut short, and with control characters replaced.
+/// In quotes, cut short, and in printable ASCII, which a terminal and Python both accept.
 std::string in_quotes(std::string_view text);
 
-std::string lower_case(std::string_view text);
+inline std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
 
 }  // namespace tenon::detail
