@@ -46,7 +46,12 @@ matrix_type type_named(std::string_view name, const text_lines& lines) {
 property read_property(const word_list& words, bool is_of_vertex, const text_lines& lines) {
   const bool is_list = words.size() > 1 && words[1] == "list";
   if (words.size() < (is_list ? 5 : 3)) lines.refuse("a property needs a type and a name.");
-  if (is_list) return {type_named(words[3], lines), type_named(words[2], lines), -1};
+  if (is_list) {
+    const matrix_type length_type = type_named(words[2], lines);
+    if (length_type == fp32 || length_type == fp64)
+      lines.refuse("a list's length cannot be a ", words[2], ".");
+    return {type_named(words[3], lines), length_type, -1};
+  }
   return {type_named(words[1], lines), std::nullopt,
           is_of_vertex && words.size() == 3 ? axis_named(words[2]) : -1};
 }
@@ -92,6 +97,13 @@ cloud_builder builder_for(const ply_header& header, const std::string& file) {
   return {types, vertices.count};
 }
 
+/// Of one row in a binary file, whose lists are all empty.
+std::size_t least_bytes(const element& rows) {
+  std::size_t bytes = 0;
+  for (const property& one : rows.properties) bytes += size_of(one.length_type.value_or(one.type));
+  return bytes;
+}
+
 [[noreturn]] void truncated(const std::string& file, const element& rows, std::uint64_t found) {
   reject(file, " is truncated: it has ", found, " of the ", rows.count, " ", in_quotes(rows.name),
          " elements that it claims.");
@@ -125,7 +137,7 @@ void read_binary(const element& rows, std::string_view& data, bool swapped, clou
   for (std::uint64_t row = 0; row < rows.count; ++row) {
     const auto take = [&](double count, matrix_type type) {
       const double bytes = count * static_cast<double>(size_of(type));
-      if (!(bytes >= 0))
+      if (bytes < 0)
         reject(file, ": ", in_quotes(rows.name), " element ", row,
                " has a list of the impossible length ", count, ".");
       if (bytes > static_cast<double>(data.size())) truncated(file, rows, row);
@@ -140,6 +152,15 @@ void read_binary(const element& rows, std::string_view& data, bool swapped, clou
   }
 }
 
+/// A count that is too low leaves whole vertices over. Other bytes after the data do no harm.
+void check_no_more_vertices(const element& last, std::string_view rest, const std::string& file) {
+  constexpr std::string_view padding(" \t\r\n\0", 5);
+  if (last.name != "vertex" || rest.find_first_not_of(padding) == std::string_view::npos) return;
+  if (const std::size_t each = least_bytes(last); rest.size() % each == 0)
+    reject(file, " claims ", last.count, " vertices, but has the data of ",
+           last.count + rest.size() / each, ".");
+}
+
 }  // namespace
 
 point_cloud parse_ply(std::string_view bytes, const std::string& file) {
@@ -150,9 +171,7 @@ point_cloud parse_ply(std::string_view bytes, const std::string& file) {
       (header.format == "binary_big_endian") != (std::endian::native == std::endian::big);
   std::string_view data = lines.rest();
   for (element& rows : header.elements) {
-    std::size_t least = 0;
-    for (const property& one : rows.properties)
-      least += is_ascii ? 1 : size_of(one.length_type.value_or(one.type));
+    const std::size_t least = is_ascii ? rows.properties.size() : least_bytes(rows);
     if (least == 0) rows.count = 0;
     if (!fits(rows.count, least, data.size())) {
       reject(file, " is truncated, or its count is wrong: it claims ", rows.count, " ",
@@ -162,7 +181,7 @@ point_cloud parse_ply(std::string_view bytes, const std::string& file) {
   cloud_builder cloud = builder_for(header, file);
   for (const element& rows : header.elements)
     is_ascii ? read_ascii(rows, lines, cloud, file) : read_binary(rows, data, swapped, cloud, file);
-  if (is_ascii) check_no_more_rows(lines);
+  is_ascii ? check_no_more_rows(lines) : check_no_more_vertices(header.elements.back(), data, file);
   return cloud.finish();
 }
 

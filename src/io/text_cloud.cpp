@@ -49,6 +49,62 @@ bool is_digits_and_commas(std::string_view field) {
          trimmed(field, ",") == field;
 }
 
+bool has_any(std::string_view text, std::string_view characters) {
+  return std::ranges::any_of(characters, [&](char c) { return text.find(c) != none; });
+}
+
+/// Tabs in a row may align columns, or may leave a cell empty.
+bool has_tab_gap(std::string_view line) {
+  return line.starts_with('\t') || trimmed(line).find("\t\t") != none;
+}
+
+bool means_missing(std::string_view field) {
+  const std::string word = lower_case(field);
+  return word == "na" || word == "n/a" || word == "null" || word == "none" || word == "#n/a";
+}
+
+bool is_comment(std::string_view line) {
+  // A spreadsheet's error in the first column is a damaged point.
+  constexpr std::string_view errors[] = {"#N/A",   "#DIV/0!", "#VALUE!", "#REF!",
+                                         "#NAME?", "#NUM!",   "#NULL!"};
+  const auto begins_line = [&](std::string_view start) { return line.starts_with(start); };
+  return begins_line("//") || (begins_line("#") && std::ranges::none_of(errors, begins_line));
+}
+
+using column_list = std::array<std::size_t, 3>;
+constexpr column_list first_three{0, 1, 2};
+
+/// A line that names x, y and z.
+struct column_names {
+  column_list columns{none, none, none};
+  std::size_t count = 0;
+  char mark = 0;  ///< What parts the names, unless blanks do.
+  bool is_comment = false;
+  char repeated = 0;
+};
+
+std::optional<column_names> names_in(std::string_view line, bool is_comment) {
+  // Such as "columns: x y z".
+  if (const std::size_t label = line.find(": "); label < line.find_first_of(",;\t"))
+    line.remove_prefix(label + 2);
+  const std::size_t first_mark = line.find_first_of(",;\t");
+  column_names names{.mark = first_mark == none ? '\0' : line[first_mark],
+                     .is_comment = is_comment};
+  field_list fields;
+  split(line, ",;\t", names.mark != 0 ? "" : " ", fields);
+  const auto is_unit = [](std::string_view field) { return field.find_first_of("([") == 0; };
+  if (names.mark == 0) std::erase_if(fields, is_unit);
+  names.count = fields.size();
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    const int axis = axis_named(trimmed(fields[i].substr(0, fields[i].find_first_of("(["))));
+    if (axis < 0) continue;
+    if (names.columns[axis] != none) names.repeated = "xyz"[axis];
+    names.columns[axis] = std::min(names.columns[axis], i);
+  }
+  if (std::ranges::count(names.columns, none) != 0) return std::nullopt;
+  return names;
+}
+
 class text_reader {
  public:
   text_reader(std::string_view text, const std::string& file) : lines_(text, file), file_(file) {}
@@ -57,17 +113,16 @@ class text_reader {
     while (const auto line = lines_.next()) {
       const std::string_view text = trimmed(*line);
       if (trimmed(text, " \t,;\"").empty()) continue;
-      if (text.starts_with('#') || text.starts_with("//")) {
-        // Programs that write names behind such a mark name nothing else there.
-        if (values_.empty() && trimmed(text, "#/ ").size() < 200)
-          read_names(trimmed(text, "#/ "), true);
+      if (is_comment(text)) {
+        // NumPy and CloudCompare write the names behind such a mark.
+        if (values_.empty() && !has_header()) take_names(names_in(trimmed(text, "#/ "), true));
         continue;
       }
       split_row(*line);
-      values_.empty() && !is_row() ? read_heading(*line) : read_row(*line);
+      values_.empty() && !is_row(*line) ? read_heading(*line) : read_row(*line);
     }
     const std::size_t count = values_.size() / 3;
-    if (count == 0 && !has_names_) reject(file_, " has no line of three numbers.");
+    if (count == 0 && names_.count == 0) reject(file_, " has no line of three numbers.");
     if (claimed_ && *claimed_ != count)
       reject(file_, " begins with the count ", *claimed_, ", but has ", count,
              " points. If that line is a title, put # before it.");
@@ -76,39 +131,51 @@ class text_reader {
   }
 
  private:
+  bool has_header() const { return names_.count != 0 && !names_.is_comment; }
+
+  /// Whether the header's mark alone parts this line, so that a field may hold anything else.
+  bool follows_header(std::string_view line) const {
+    if (names_.mark == 0 || (!has_header() && columns_ == first_three)) return false;
+    const std::size_t marks = std::ranges::count(line, names_.mark);
+    return names_.mark == '\t' && columns_ == first_three ? marks + 1 == names_.count : marks != 0;
+  }
+
   void split_row(std::string_view line) {
-    if (line.find(',') != none) {
+    commas_are_decimal_ = follows_header(line) ? names_.mark == ';' : has_any(line, ";");
+    if (follows_header(line)) return split(line, {&names_.mark, 1}, "", fields_);
+    if (has_any(line, ",")) {
       // Are there three numbers even without the commas?
       split(line, ";", " \t", fields_);
-      if (fields_.size() >= 3 &&
+      if (has_any(line, ";") && fields_.size() >= 3 &&
+          std::ranges::none_of(fields_,
+                               [](std::string_view field) { return field.ends_with(','); }))
+        return split(line, ";", "", fields_);
+      if (fields_.size() >= 3 && !has_any(line, "\"") &&
           std::all_of(fields_.begin(), fields_.begin() + 3, is_digits_and_commas) &&
-          std::any_of(fields_.begin(), fields_.begin() + 3, has_inner_comma) &&
-          line.find('"') == none) {
-        if (line.find(';') != none) return;
+          std::any_of(fields_.begin(), fields_.begin() + 3, has_inner_comma)) {
         lines_.refuse("the commas in ", in_quotes(line),
                       " may be decimal marks, or may part thousands or columns. Write decimal "
                       "points, or part the columns with semicolons.");
       }
-      if (line.find(';') != none && fields_.size() > columns_needed() &&
-          std::ranges::any_of(fields_, has_inner_comma) &&
-          std::ranges::none_of(fields_,
-                               [](std::string_view field) { return field.ends_with(','); }))
-        return split(line, ";", "", fields_);
     }
-    // With named columns, text may come first, and hold blanks.
-    const bool by_marks = columns_needed() > 2 && line.find_first_of(",;\t") != none;
-    split(line, by_marks ? ",;\t" : ",;", by_marks ? "" : " \t", fields_);
+    split(line, ",;", " \t", fields_);
   }
 
-  std::size_t columns_needed() const { return std::ranges::max(columns_); }
-
-  /// Two numbers are enough, so that a damaged first row is not taken for a title.
-  bool is_row() const {
-    const auto is_number = [&](std::size_t column) {
-      return column < fields_.size() && number_in(fields_[column]);
-    };
-    const auto numbers = std::ranges::count_if(columns_, is_number);
-    return numbers >= 2 || (numbers == 1 && is_number(columns_[0]) && headings_ != 0 && has_names_);
+  /// Leans to yes, so that a damaged first row is not taken for a title.
+  bool is_row(std::string_view line) const {
+    int numbers = 0, missing = 0;
+    for (const std::size_t column : columns_) {
+      if (column >= fields_.size()) continue;
+      numbers += number_in(fields_[column]).has_value();
+      missing += means_missing(fields_[column]);
+    }
+    if (numbers + missing >= 2) return true;
+    if (names_in(line, false)) return false;
+    const auto is_letter = [](char c) { return (c | ' ') >= 'a' && (c | ' ') <= 'z'; };
+    const bool has_digit = has_any(line, "0123456789");
+    if (std::ranges::any_of(line, is_letter)) return has_header();
+    return has_digit &&
+           (has_header() || fields_.size() >= 3 || (numbers == 1 && has_any(line, ".")));
   }
 
   void read_heading(std::string_view line) {
@@ -116,74 +183,110 @@ class text_reader {
     if (++headings_ > most_headings)
       lines_.refuse("there is still no line of three numbers. This one is ", in_quotes(line), ".");
     if (const auto count = parse_number<std::uint64_t>(trimmed(line))) claimed_ = count;
-    read_names(line, false);
+    take_names(names_in(line, false));
   }
 
-  /// Columns that are named x, y and z are taken by name.
-  void read_names(std::string_view line, bool is_comment) {
-    const bool by_marks = line.find_first_of(",;\t") != none;
-    split(line, ",;\t", by_marks ? "" : " ", fields_);
-    std::array<std::size_t, 3> found{none, none, none};
-    for (std::size_t i = fields_.size(); i-- > 0;) {
-      const int axis = axis_named(fields_[i].substr(0, fields_[i].find_first_of(" ([")));
-      if (axis >= 0) found[axis] = i;
-    }
-    if (std::ranges::count(found, none) != 0) {
-      has_names_ |= !is_comment && by_marks && fields_.size() >= 3 && !fields_[2].empty();
-      return;
-    }
-    has_names_ = true;
-    if (found == columns_) return;
-    named_columns_ = found;
-    name_count_ = fields_.size();
-    if (!is_comment) columns_ = found;
+  void take_names(const std::optional<column_names>& names) {
+    if (!names || (names->is_comment && names->repeated != 0)) return;
+    if (names->repeated != 0) lines_.refuse("two columns are named ", names->repeated, ".");
+    names_ = *names;
+    columns_ = names_.is_comment ? first_three : names_.columns;
   }
 
-  /// Names in a title, such as "columns: x y z", are not one for each column.
+  /// The first row shows whether the line with x, y and z named its columns, or was prose.
   void settle_columns(std::string_view line) {
-    if (name_count_ == 0) return;
-    columns_ = named_columns_;
+    if (names_.count == 0 || names_.columns == first_three) return;
+    columns_ = names_.columns;
     split_row(line);
-    if (fields_.size() == name_count_) return;
-    if (name_count_ < fields_.size() || named_columns_[1] != named_columns_[0] + 1 ||
-        named_columns_[2] != named_columns_[0] + 2)
-      lines_.refuse("it has ", fields_.size(), " columns, but the header has ", name_count_,
-                    " names, and x, y and z are not the first.");
-    columns_ = {0, 1, 2};
+    if (fields_.size() == names_.count) return;
+    const bool may_be_prose =
+        names_.mark == 0 && fields_.size() == 3 && std::ranges::is_sorted(columns_);
+    if (!names_.is_comment && !may_be_prose) return;
+    names_ = {};
+    columns_ = first_three;
     split_row(line);
+  }
+
+  /// Refuses a row whose values may not be in the columns that they seem to be in.
+  void check_width(std::string_view line) const {
+    const std::size_t width = fields_.size();
+    if (width < first_width_ && !lines_.was_ended() && !follows_header(line))
+      lines_.refuse("the file is truncated: this line has ", width, " values, and the first has ",
+                    first_width_, ".");
+    if (width <= std::ranges::max(columns_))
+      lines_.refuse(in_quotes(line), " lacks a value, of which a point needs three.", title_hint());
+    if (!follows_header(line) && has_tab_gap(line) && width < first_width_)
+      lines_.refuse(in_quotes(line), " has an empty cell, and fewer values than the first row.");
+    if (first_has_tab_gap_ && width > first_width_)
+      lines_.refuse("the first row has an empty cell, and fewer values than this one.");
+
+    // Row numbers without a name, and commas inside numbers, both make a row wider.
+    const bool may_be_shifted =
+        columns_ != first_three
+            ? width > names_.count || (width < names_.count && !follows_header(line))
+            : has_header() && width > names_.count &&
+                  (width != first_width_ || (values_.empty() && !has_any(fields_[0], ".,")));
+    if (may_be_shifted)
+      lines_.refuse("it has ", width, " columns, but the header has ", names_.count,
+                    " names. Name every column, and write no commas in numbers.");
+  }
+
+  const char* title_hint() const {
+    return values_.size() < 3 && !has_header() ? " If this line is no point, put # before it." : "";
   }
 
   void read_row(std::string_view line) {
+    if (values_.empty()) settle_columns(line);
+    while (fields_.size() > std::ranges::max(columns_) + 1 && fields_.back().empty())
+      fields_.pop_back();
     if (values_.empty()) {
-      settle_columns(line);
       first_width_ = fields_.size();
+      first_has_tab_gap_ = !follows_header(line) && has_tab_gap(line);
+      starts_with_numbering_ = headings_ == 0 && (line == "0,1,2" || line.starts_with("0,1,2,3"));
     }
-    if (fields_.size() < first_width_ && !lines_.was_ended())
-      lines_.refuse("the file is truncated: this line has ", fields_.size(),
-                    " values, and the first has ", first_width_, ".");
-    const bool has_empty_cell = line.starts_with('\t') || trimmed(line).find("\t\t") != none;
-    if (fields_.size() <= columns_needed() ||
-        (fields_.size() < first_width_ && has_empty_cell && columns_needed() == 2))
-      lines_.refuse(in_quotes(line), " lacks a value, of which a point needs three.");
+    check_width(line);
+    if (starts_with_numbering_ && values_.size() == 3 && has_any(fields_[0], "."))
+      lines_.refuse(
+          "the 0,1,2 above may be a point, or the column numbers that pandas writes. "
+          "Name the columns x,y,z.");
     for (int axis = 0; axis < 3; ++axis) {
       const std::string_view field = fields_[columns_[axis]];
       const auto value = number_in(field);
-      if (!value) lines_.refuse("xyz"[axis], " is ", in_quotes(field), ", which is no number.");
-      if (field.find(',') != none && line.find(';') == none)
+      if (!value && std::ranges::any_of(field, [](char c) { return (c & 0x80) != 0; }))
+        lines_.refuse("xyz"[axis], " is ", in_quotes(field),
+                      ", with a digit, sign or space that is not ASCII.", title_hint());
+      if (!value)
+        lines_.refuse("xyz"[axis], " is ", in_quotes(field), ", which is no number.", title_hint());
+      if (has_any(field, ",") && !commas_are_decimal_)
         lines_.refuse("the comma in ", in_quotes(field),
                       " may be a decimal mark, or may part thousands. Write decimal points.");
+      check_decimal_mark(field);
       values_.push_back(*value);
     }
+  }
+
+  /// With both in one file, one of them parts thousands.
+  void check_decimal_mark(std::string_view field) {
+    const std::size_t at = field.find_first_of(".,");
+    if (at == none) return;
+    if (decimal_mark_ != 0 && decimal_mark_ != field[at])
+      lines_.refuse(in_quotes(field),
+                    " has another decimal mark than the numbers before it. "
+                    "Use one mark, and none between thousands.");
+    decimal_mark_ = field[at];
   }
 
   text_lines lines_;
   const std::string& file_;
   field_list fields_;
-  std::array<std::size_t, 3> columns_{0, 1, 2}, named_columns_{};
-  std::size_t name_count_ = 0, first_width_ = 0;
+  column_names names_;
+  column_list columns_ = first_three;
   int headings_ = 0;
-  bool has_names_ = false;
   std::optional<std::uint64_t> claimed_;
+  std::size_t first_width_ = 0;
+  bool first_has_tab_gap_ = false, starts_with_numbering_ = false;
+  bool commas_are_decimal_ = false;
+  char decimal_mark_ = 0;
   std::vector<double> values_;
 };
 
