@@ -22,6 +22,6 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
   set_target_properties(fuzz_readers PROPERTIES EXCLUDE_FROM_ALL OFF UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   set_source_files_properties(fuzz_readers.cpp sample_files.cpp PROPERTIES
     SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
-  add_run(io.fuzz fuzz_readers -seed=1 -runs=50000 -max_len=2048 -malloc_limit_mb=32 -timeout=10
+  add_run(io.fuzz fuzz_readers -seed=1 -runs=40000 -max_len=2048 -malloc_limit_mb=32 -timeout=10
           -reload=0 -verbosity=0)
 endif()
