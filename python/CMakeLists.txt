@@ -6,12 +6,16 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
   src/array.cpp
+  src/continuous.cpp
+  src/conv_arguments.cpp
   src/grouped_matmul.cpp
   src/matmul.cpp
   src/module.cpp
   src/pack.cpp
+  src/points.cpp
   src/product_shape.cpp
   src/queues.cpp
+  src/sparse.cpp
   src/stacked_product.cpp
   src/types.cpp)
 tenon_configure(_core)

@@ -31,7 +31,6 @@ void read_buffer(array& x, nb::handle exported, const char* call) {
 void read_dlpack(array& x, nb::handle capsule, const char* call) {
   if (!nb::try_cast(capsule, x.tensor, /*convert=*/false) || !x.tensor.is_valid())
     raise_type_error(call, x.role, " did not give a DLPack tensor that Tenon can read.");
-  x.type = type_named(python_name(x.tensor.dtype()), call, x.role);
   const int kind = x.tensor.device_type();
   if (kind == nb::device::cuda::value || kind == nb::device::cuda_managed::value) {
     x.device = x.tensor.device_id();
@@ -89,10 +88,11 @@ array array_reader::read(nb::handle source, const char* role) const {
   x.source = found[1];
   x.is_plain = nb::cast<bool>(found[3]);
   if (std::string_view type; nb::try_cast(found[2], type)) {
-    x.type = type_named(type, call_, role);
+    x.type = known_type(type, role);
     read_buffer(x, x.source, call_);
   } else {
     read_dlpack(x, found[2], call_);
+    x.type = known_type(python_name(x.tensor.dtype()), role);
   }
   if (!found[4].is_none() && !x.is_empty()) {
     const auto [begin, end] = address_range(x);
@@ -137,7 +137,8 @@ array array_reader::empty_like(const array& model, const shape& sizes, matrix_ty
 }
 
 nb::ndarray<nb::array_api> allocate(const shape& sizes, std::string_view type, int device) {
-  const matrix_type element = type_named(type, "tenon", "the result");
+  const matrix_type element =
+      type == "int64" ? matrix_type::sint64 : type_named(type, "tenon", "the result");
   std::size_t bytes = size_of(element);
   for (const index_t size : sizes) bytes = detail::checked_bytes(size, bytes);
   auto memory = std::make_unique<buffer<std::byte>>(queue(device_name(device)), bytes);

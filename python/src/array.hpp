@@ -45,7 +45,8 @@ bool may_overlap(const array& x, const array& y);
 /// Reads and makes the arrays of one call, which its errors name.
 class array_reader {
  public:
-  array_reader(const char* call, nb::handle describe) : call_(call), describe_(describe) {}
+  array_reader(const char* call, nb::handle describe, bool takes_int64 = false)
+      : call_(call), describe_(describe), takes_int64_(takes_int64) {}
 
   const char* call() const { return call_; }
 
@@ -60,8 +61,13 @@ class array_reader {
   array empty_like(const array& model, const shape& sizes, matrix_type type) const;
 
  private:
+  matrix_type known_type(std::string_view name, const char* role) const {
+    return takes_int64_ && name == "int64" ? matrix_type::sint64 : type_named(name, call_, role);
+  }
+
   const char* call_;
   nb::handle describe_;
+  bool takes_int64_;
 };
 
 /// Memory of Tenon's own, for libraries whose arrays cannot be written.

@@ -3,6 +3,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "conv_arguments.hpp"
 #include "products.hpp"
 #include "queues.hpp"
 
@@ -13,10 +14,11 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const error& problem) {
-    PyErr_SetString(problem.kind() == error_kind::invalid_argument ? PyExc_ValueError
-                    : problem.kind() == error_kind::out_of_memory  ? PyExc_MemoryError
-                                                                   : PyExc_RuntimeError,
-                    problem.what());
+    // Unlike PyErr_SetString, this takes a file name that is not UTF-8.
+    PyErr_Format(problem.kind() == error_kind::invalid_argument ? PyExc_ValueError
+                 : problem.kind() == error_kind::out_of_memory  ? PyExc_MemoryError
+                                                                : PyExc_RuntimeError,
+                 "%s", problem.what());
   }
 }
 
@@ -62,4 +64,7 @@ NB_MODULE(_core, module) {
   module.attr("version") = TENON_VERSION;
   tenon::python::bind_products(module);
   tenon::python::bind_devices(module);
+  tenon::python::bind_points(module);
+  tenon::python::bind_sparse(module);
+  tenon::python::bind_continuous(module);
 }

@@ -26,6 +26,7 @@ constexpr known_type known_types[] = {
     {sint8, "int8", code::Int},
     {uint8, "uint8", code::UInt},
     {sint32, "int32", code::Int},
+    {sint64, "int64", code::Int},
 };
 
 const known_type& facts_of(matrix_type type) {
@@ -65,7 +66,7 @@ std::string python_name(nb::dlpack::dtype type) {
 
 matrix_type type_named(std::string_view name, const char* call, const char* role) {
   const auto* const found = std::ranges::find(known_types, name, &known_type::name);
-  if (found == std::end(known_types)) refuse_type(name, call, role);
+  if (found == std::end(known_types) || found->type == sint64) refuse_type(name, call, role);
   return found->type;
 }
 

@@ -16,7 +16,7 @@ nanobind::dlpack::dtype dlpack_type(matrix_type type);
 /// Of any type, for messages too.
 std::string python_name(nanobind::dlpack::dtype type);
 
-/// Raises a TypeError about `call`'s argument `role` if Tenon has no such type.
+/// Raises a TypeError about `call`'s argument `role` if no product has such a type.
 matrix_type type_named(std::string_view name, const char* call, const char* role);
 
 /// The same for int32, which is only for results.

@@ -1,26 +1,39 @@
-"""Matrix products on the CPU and on CUDA, for NumPy, PyTorch and all that speaks DLPack.
+"""Matrix products and point-cloud convolutions, on the CPU and on CUDA.
 
-`tenon.torch` adds gradients.
+Arrays are those of NumPy, PyTorch and all that speaks DLPack. `tenon.torch` adds gradients.
 """
 
 from importlib import import_module
 from types import ModuleType
 
+from tenon._continuous import continuous_conv
 from tenon._core import PackedMatrix
 from tenon._core import version as __version__
 from tenon._devices import Device, devices, get_num_threads, set_num_threads
+from tenon._points import Neighbours, PointCloud, Voxels, radius_search, read_cloud, voxelize
 from tenon._products import grouped_matmul, matmul, pack
+from tenon._sparse import NeighbourMap, sparse_conv, submanifold_conv
 
 __all__ = [
     "Device",
+    "NeighbourMap",
+    "Neighbours",
     "PackedMatrix",
+    "PointCloud",
+    "Voxels",
     "__version__",
+    "continuous_conv",
     "devices",
     "get_num_threads",
     "grouped_matmul",
     "matmul",
     "pack",
+    "radius_search",
+    "read_cloud",
     "set_num_threads",
+    "sparse_conv",
+    "submanifold_conv",
+    "voxelize",
 ]
 
 

@@ -29,6 +29,9 @@ class Library:
         """Always a fresh copy."""
         raise NotImplementedError
 
+    def contiguous(self, array: Any) -> Any:
+        return self.convert(array, name_of_type(array.dtype))
+
     def assign(self, out: Any, values: Any) -> None:
         out[...] = values
 
@@ -54,6 +57,9 @@ class NumPy(Library):
 
     def convert(self, array: Any, dtype: str) -> Any:
         return array.astype(dtype)
+
+    def contiguous(self, array: Any) -> Any:
+        return np.ascontiguousarray(array)
 
 
 class PyTorch(Library):
@@ -82,6 +88,9 @@ class PyTorch(Library):
 
     def convert(self, array: Any, dtype: str) -> Any:
         return array.to(getattr(self.torch, dtype), copy=True)
+
+    def contiguous(self, array: Any) -> Any:
+        return array.contiguous()
 
     def stream(self, device: int) -> int:
         return int(self.raw_stream(device))
@@ -125,7 +134,7 @@ class OtherLibrary(Library):
 
 _NUMPY = NumPy()
 # NumPy takes longer to make or parse a type's name than Tenon takes for a small product.
-_NUMPY_TYPES = {np.dtype(code).name: np.dtype(code) for code in "dfebBi"}
+_NUMPY_TYPES = {np.dtype(code).name: np.dtype(code) for code in "dfebBil"}
 _NUMPY_NAMES = {dtype: name for name, dtype in _NUMPY_TYPES.items()}
 _pytorch = functools.cache(PyTorch)
 _other_library = functools.cache(OtherLibrary)

@@ -1,74 +1,21 @@
-"""Tenon's products as PyTorch operators, for autograd, autocast, torch.compile and CUDA graphs."""
+"""Tenon's products and convolutions, with gradients.
 
-import torch
-from torch import Tensor
+`tenon.torch.spconv` and `tenon.torch.open3d` have the layers of those libraries.
+"""
 
-from tenon._products import Activation, number_of_activation
-from tenon.torch import _operators
+from tenon.torch import open3d, spconv
+from tenon.torch._convolutions import sparse_conv, sparse_max_pool, submanifold_conv
+from tenon.torch._products import Linear, linear, matmul
+from tenon.torch.open3d.ops import continuous_conv
 
-__all__ = ["Linear", "linear", "matmul"]
-
-
-def _check_tensors(call: str, **arguments: object) -> None:
-    for name, value in arguments.items():
-        if not isinstance(value, Tensor):
-            raise TypeError(f"{call}: {name} is a {type(value).__name__}, but must be a tensor.")
-        if value.layout != torch.strided or value.is_nested:
-            raise TypeError(f"{call}: {name} is sparse or nested, but must be dense.")
-
-
-def matmul(a: Tensor, b: Tensor) -> Tensor:
-    """Returns a @ b, with the shapes and types of `tenon.matmul`."""
-    _check_tensors("tenon.torch.matmul", a=a, b=b)
-    result: Tensor = _operators.matmul(a, b)
-    return result
-
-
-def linear(
-    input: Tensor, weight: Tensor, bias: Tensor | None = None, activation: Activation | None = None
-) -> Tensor:
-    """Returns activation(input @ weight.T + bias), from one kernel.
-
-    Args:
-        input: Of shape (..., in_features).
-        weight: Of shape (out_features, in_features).
-        bias: Of shape (out_features,).
-        activation: "relu", "gelu", "gelu_tanh" or "silu". For all but the first, the backward pass
-            repeats the product.
-    """
-    call = "tenon.torch.linear"
-    _check_tensors(call, input=input, weight=weight)
-    if bias is not None:
-        _check_tensors(call, bias=bias)
-    number_of_activation(call, activation)
-    if weight.ndim != 2 or input.ndim == 0 or input.shape[-1] != weight.shape[1]:
-        raise ValueError(
-            f"{call}: input has shape {tuple(input.shape)} and weight has shape "
-            f"{tuple(weight.shape)}, but they must be (..., in) and (out, in)."
-        )
-    result: Tensor = _operators.linear(input, weight, bias, activation)
-    return result
-
-
-class Linear(torch.nn.Linear):
-    """`torch.nn.Linear` on `linear`. Each loads the state of the other."""
-
-    def __init__(
-        self,
-        in_features: int,
-        out_features: int,
-        bias: bool = True,
-        device: torch.device | str | None = None,
-        dtype: torch.dtype | None = None,
-        *,
-        activation: Activation | None = None,
-    ) -> None:
-        number_of_activation("tenon.torch.Linear", activation)
-        super().__init__(in_features, out_features, bias, device, dtype)
-        self.activation = activation
-
-    def forward(self, input: Tensor) -> Tensor:
-        return linear(input, self.weight, self.bias, self.activation)
-
-    def extra_repr(self) -> str:
-        return f"{super().extra_repr()}, activation={self.activation}"
+__all__ = [
+    "Linear",
+    "continuous_conv",
+    "linear",
+    "matmul",
+    "open3d",
+    "sparse_conv",
+    "sparse_max_pool",
+    "spconv",
+    "submanifold_conv",
+]

@@ -14,6 +14,24 @@ _library = torch.library.Library("tenon", "DEF")
 _Gradients = tuple[Tensor | None, ...]
 
 
+def check_tensors(call: str, **arguments: object) -> None:
+    for name, value in arguments.items():
+        if not isinstance(value, Tensor):
+            raise TypeError(f"{call}: {name} is a {type(value).__name__}, but must be a tensor.")
+        if value.layout != torch.strided or value.is_nested:
+            raise TypeError(f"{call}: {name} is sparse or nested, but must be dense.")
+
+
+def lowered(value: Any, device: str) -> Any:
+    """As autocast passes it to a product."""
+    is_eligible = (
+        isinstance(value, Tensor)
+        and value.device.type == device
+        and value.dtype in (torch.float32, torch.float16, torch.bfloat16)
+    )
+    return value.to(torch.get_autocast_dtype(device)) if is_eligible else value
+
+
 def _define(schema: str, kernel: Callable[..., Tensor], fake: Callable[..., Tensor]) -> Any:
     name = schema.partition("(")[0]
     torch.library.define(
@@ -31,16 +49,8 @@ def _define(schema: str, kernel: Callable[..., Tensor], fake: Callable[..., Tens
 def _autocast_rule(operator: Any, device: str) -> Callable[..., Any]:
     """As for torch.matmul. torch.library.register_autocast would fix one type for ever."""
 
-    def lowered(value: Any) -> Any:
-        is_eligible = (
-            isinstance(value, Tensor)
-            and value.device.type == device
-            and value.dtype in (torch.float32, torch.float16, torch.bfloat16)
-        )
-        return value.to(torch.get_autocast_dtype(device)) if is_eligible else value
-
     def rule(*arguments: Any) -> Any:
-        arguments = tuple(map(lowered, arguments))
+        arguments = tuple(lowered(value, device) for value in arguments)
         with torch.autocast(device, enabled=False):
             return operator(*arguments)
 

@@ -121,7 +121,7 @@ TENON_INLINE int worker_of(const Item& item) {
 }
 
 template <class Item, int Workers, class Slab, class T>
-struct loader_for<Item, Workers, Slab, gathered_taps<T>> {
+struct stage_loader<Item, Workers, Slab, gathered_taps<T>> {
   using plan = chunk_plan<T, Workers, Slab::count, Slab::depth>;
   using numbers = aligned_array<std::int32_t, plan::rounds>;
 
@@ -161,7 +161,7 @@ struct loader_for<Item, Workers, Slab, gathered_taps<T>> {
 };
 
 template <class Item, int Workers, class Slab, class T>
-struct loader_for<Item, Workers, Slab, chosen_taps<T>> {
+struct stage_loader<Item, Workers, Slab, chosen_taps<T>> {
   using plan = chunk_plan<T, Workers, tap_tiles::height, Slab::depth>;
 
   class type {
@@ -202,7 +202,7 @@ struct loader_for<Item, Workers, Slab, chosen_taps<T>> {
 };
 
 template <class Item, int Workers, class Slab, class T>
-struct loader_for<Item, Workers, Slab, listed_rows<T>> {
+struct stage_loader<Item, Workers, Slab, listed_rows<T>> {
   using plan = chunk_plan<T, Workers, Slab::depth, Slab::count>;
   static_assert(plan::across * plan::per_chunk == Slab::count);
 

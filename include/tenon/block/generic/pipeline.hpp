@@ -16,7 +16,7 @@ namespace tenon::detail {
 
 /// An operand that knows a quicker way into the stages specialises this.
 template <class Item, int Workers, class Slab, class Operand>
-struct loader_for {
+struct stage_loader {
   using type = std::conditional_t<Item::moves_chunks, slab_loader<Item, Workers, Slab, Operand>,
                                   element_loader<Item, Workers, Slab, Operand>>;
 };
@@ -106,7 +106,7 @@ class generic_stages
   static constexpr int workers = Config::shares * Item::lanes;
 
   template <class Slab, class Operand>
-  using loader = typename loader_for<Item, workers, Slab, Operand>::type;
+  using loader = typename stage_loader<Item, workers, Slab, Operand>::type;
 
   TENON_INLINE stage<slab_a, slab_b> slabs(int slot) const {
     std::byte* const first = item_.local_memory() + slot * Config::stage_bytes;

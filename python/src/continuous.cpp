@@ -1,0 +1,95 @@
+// The calls behind tenon/_continuous.py and its gradients.
+#include <nanobind/stl/array.h>
+
+#include "conv_arguments.hpp"
+
+namespace tenon::python {
+namespace {
+
+constexpr const char* name = "tenon.continuous_conv";
+
+filter_geometry read_geometry(conv_arguments& call, nb::handle given) {
+  return {nb::cast<std::array<index_t, 3>>(given.attr("size")),
+          call.matrix(given.attr("input_positions"), "inp_positions"),
+          call.matrix(given.attr("output_positions"), "out_positions"),
+          call.matrix(given.attr("extents"), "extents"),
+          call.optional_row(given.attr("offset"), "offset"),
+          coordinate_mapping{nb::cast<int>(given.attr("mapping"))},
+          interpolation{nb::cast<int>(given.attr("interpolation"))},
+          nb::cast<bool>(given.attr("align_corners")),
+          nb::cast<bool>(given.attr("transposed"))};
+}
+
+/// From Python's class Terms.
+pair_terms read_terms(conv_arguments& call, nb::handle given) {
+  pair_terms terms{call.list(given.attr("index"), given.attr("row_splits"))};
+  if (given.attr("kernel_index").is_none()) {
+    terms.geometry = read_geometry(call, given);
+  } else {
+    const auto [taps, count] =
+        call.integers<std::int32_t>(given.attr("kernel_index"), "neighbors_kernel_index");
+    if (count != terms.list.pairs) {
+      raise_value_error(name, "neighbors_kernel_index has ", count,
+                        " entries, but neighbors_index has ", terms.list.pairs, ".");
+    }
+    terms.kernel_index = taps;
+  }
+  const auto column = [&](const char* role) {
+    return call.optional_column(given.attr(role), role);
+  };
+  terms.pair_importance = column("pair_importance");
+  terms.input_importance = column("input_importance");
+  terms.output_importance = column("output_importance");
+  terms.input_divisors = column("input_divisors");
+  terms.normalize = nb::cast<bool>(given.attr("normalize"));
+  return terms;
+}
+
+nb::object convolve(nb::handle describe, nb::handle given_terms, nb::handle given_features,
+                    nb::handle given_filters, nb::handle bias) {
+  conv_arguments call(name, describe);
+  const any_view features = call.matrix(given_features, "inp_features");
+  const any_const_weights filter = call.weights(given_filters, "filters");
+  const pair_terms terms = read_terms(call, given_terms);
+  const conv_options options{call.optional_row(bias, "bias")};
+  const array out = call.make({terms.list.rows, filter.first.cols}, features.type);
+  call.run(
+      [&](const queue& q) { continuous_conv(q, terms, features, filter, out.matrix(), options); });
+  return conv_arguments::finish(out);
+}
+
+nb::object feature_gradient(nb::handle describe, nb::handle given_terms, nb::handle given_gradient,
+                            nb::handle given_filters, index_t inputs) {
+  conv_arguments call(name, describe);
+  const any_view gradient = call.matrix(given_gradient, "the gradient");
+  const any_const_weights filter = call.weights(given_filters, "filters");
+  const pair_terms terms = read_terms(call, given_terms);
+  const array result = call.make({inputs, filter.first.rows}, gradient.type);
+  call.run([&](const queue& q) {
+    continuous_conv_feature_gradient(q, terms, gradient, filter, result.matrix());
+  });
+  return conv_arguments::finish(result);
+}
+
+void filter_gradient(nb::handle describe, nb::handle given_terms, nb::handle given_features,
+                     nb::handle given_gradient, nb::handle given_result) {
+  conv_arguments call(name, describe);
+  const any_view features = call.matrix(given_features, "inp_features");
+  const any_view gradient = call.matrix(given_gradient, "the gradient");
+  const any_weights result = call.weights_to_fill(given_result);
+  const pair_terms terms = read_terms(call, given_terms);
+  call.run([&](const queue& q) {
+    continuous_conv_filter_gradient(q, terms, features, gradient, result);
+  });
+}
+
+}  // namespace
+
+void bind_continuous(nb::module_& module) {
+  const nb::arg one;
+  module.def("continuous_conv", convolve, one, one, one, one, nb::arg().none());
+  module.def("continuous_feature_gradient", feature_gradient);
+  module.def("continuous_filter_gradient", filter_gradient);
+}
+
+}  // namespace tenon::python

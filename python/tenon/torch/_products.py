@@ -1,0 +1,65 @@
+"""The products as PyTorch operators, for autograd, autocast, torch.compile and CUDA graphs."""
+
+import torch
+from torch import Tensor
+
+from tenon._products import Activation, number_of_activation
+from tenon.torch import _operators
+from tenon.torch._operators import check_tensors
+
+
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    """Returns a @ b, with the shapes and types of `tenon.matmul`."""
+    check_tensors("tenon.torch.matmul", a=a, b=b)
+    result: Tensor = _operators.matmul(a, b)
+    return result
+
+
+def linear(
+    input: Tensor, weight: Tensor, bias: Tensor | None = None, activation: Activation | None = None
+) -> Tensor:
+    """Returns activation(input @ weight.T + bias), from one kernel.
+
+    Args:
+        input: Of shape (..., in_features).
+        weight: Of shape (out_features, in_features).
+        bias: Of shape (out_features,).
+        activation: "relu", "gelu", "gelu_tanh" or "silu". For all but the first, the backward pass
+            repeats the product.
+    """
+    call = "tenon.torch.linear"
+    check_tensors(call, input=input, weight=weight)
+    if bias is not None:
+        check_tensors(call, bias=bias)
+    number_of_activation(call, activation)
+    if weight.ndim != 2 or input.ndim == 0 or input.shape[-1] != weight.shape[1]:
+        raise ValueError(
+            f"{call}: input has shape {tuple(input.shape)} and weight has shape "
+            f"{tuple(weight.shape)}, but they must be (..., in) and (out, in)."
+        )
+    result: Tensor = _operators.linear(input, weight, bias, activation)
+    return result
+
+
+class Linear(torch.nn.Linear):
+    """`torch.nn.Linear` on `linear`. Each loads the state of the other."""
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+        *,
+        activation: Activation | None = None,
+    ) -> None:
+        number_of_activation("tenon.torch.Linear", activation)
+        super().__init__(in_features, out_features, bias, device, dtype)
+        self.activation = activation
+
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias, self.activation)
+
+    def extra_repr(self) -> str:
+        return f"{super().extra_repr()}, activation={self.activation}"
