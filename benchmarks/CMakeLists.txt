@@ -44,6 +44,8 @@ target_sources(bench_cpu_gemm PRIVATE cpu_gemm.cpp)
 add_benchmark(cpu_tiles cpu_peers)
 target_sources(bench_cpu_tiles PRIVATE cpu_tiles.cpp)
 target_compile_options(bench_cpu_tiles PRIVATE ${TENON_FLAGS_${TENON_BEST_HOST_SET}})
+add_benchmark(conv_scaling)
+target_sources(bench_conv_scaling PRIVATE conv_scaling.cpp)
 add_benchmark(user_gemm)
 tenon_kernel_sources(bench_user_gemm user_gemm.cpp)
 

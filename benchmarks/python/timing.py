@@ -12,13 +12,20 @@ Contestants = Mapping[str, Callable[[], object]]
 
 
 def race(
-    contestants: Contestants, wait: Callable[[], None] = lambda: None, rounds: int = 9
+    contestants: Contestants,
+    wait: Callable[[], None] = lambda: None,
+    rounds: int = 9,
+    pause: float = 0,
 ) -> dict[str, float]:
-    """Each contestant's median seconds. They warm up, and then take turns."""
+    """Each contestant's median seconds. They warm up, and then take turns.
+
+    In the pause between two, the last one's threads stop spinning.
+    """
 
     def seconds_of(name: str, repeats: int) -> float:
         run = contestants[name]
         wait()
+        time.sleep(pause)
         start = time.perf_counter()
         for _ in range(repeats):
             run()
@@ -63,5 +70,15 @@ class Report:
             if len(ratios) > 2:
                 mean = statistics.geometric_mean(ratios)
                 print(f"{suite}: geometric mean {mean:.2f}x, worst {min(ratios):.2f}x")
+                self._print_each_peer(
+                    [row["seconds"] for row in self.rows if row["suite"] == suite]
+                )
         if self.arguments.json:
             self.arguments.json.write_text(json.dumps(self.rows, indent=1))
+
+    @staticmethod
+    def _print_each_peer(rows: list[dict[str, float]]) -> None:
+        ours, *peers = rows[0]
+        for peer in peers if len(peers) > 1 else []:
+            mean = statistics.geometric_mean(row[peer] / row[ours] for row in rows if peer in row)
+            print(f"  beside {peer} alone: {mean:.2f}x")

@@ -50,13 +50,11 @@ conv_geometry::sizes checked_output_grid(const conv_call& call, const conv_geome
 /// The result is on the device of the builder.
 conv_sites connect(const queue& q, const queue& builder, matrix_view<const std::int32_t> coords,
                    const conv_geometry& geometry, const conv_geometry::sizes& output_grid) {
-  const auto extent = [&](auto choose) {
-    return choose(index_t{0}, (coords.rows - 1) * coords.row_stride) +
-           choose(index_t{0}, (coords.cols - 1) * coords.col_stride);
-  };
   if (coords.rows == 0) return connect_sites(builder, coords, geometry, output_grid);
-  const index_t lowest = extent(min<index_t>);
-  const for_builder<std::int32_t> near(q, coords.data + lowest, extent(max<index_t>) - lowest + 1);
+  const index_t down = (coords.rows - 1) * coords.row_stride;
+  const index_t across = (coords.cols - 1) * coords.col_stride;
+  const index_t lowest = min<index_t>(0, down) + min<index_t>(0, across);
+  const for_builder near(q, coords.data + lowest, std::abs(down) + std::abs(across) + 1);
   coords.data = near.data() - lowest;
   return connect_sites(builder, coords, geometry, output_grid);
 }

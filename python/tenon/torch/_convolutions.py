@@ -11,6 +11,7 @@ from tenon._arguments import Arguments, cast
 from tenon._continuous import Terms
 from tenon._libraries import describe
 from tenon._sparse import NeighbourMap, Sizes, checked_operands, submanifold_map
+from tenon.torch._eager import eager
 from tenon.torch._operators import check_tensors, lowered
 
 _Gradients = tuple[Tensor | None, ...]
@@ -125,6 +126,7 @@ def convolve_list(terms: Terms, bias: Tensor | None = None) -> Tensor:
     return result
 
 
+@eager
 def sparse_conv(
     neighbours: NeighbourMap, features: Tensor, weights: Tensor, bias: Tensor | None = None
 ) -> Tensor:
@@ -136,6 +138,7 @@ def sparse_conv(
     return convolve_sites(neighbours, *checked_operands(call, neighbours, features, weights, bias))
 
 
+@eager
 def submanifold_conv(
     coords: Tensor,
     features: Tensor,
@@ -149,6 +152,7 @@ def submanifold_conv(
     return sparse_conv(submanifold_map(call, coords, weights, dilation), features, weights, bias)
 
 
+@eager
 def sparse_max_pool(neighbours: NeighbourMap, features: Tensor) -> Tensor:
     """Each output is the largest of its inputs and 0. All that equal it get its whole gradient."""
     call = Arguments("tenon.torch.sparse_max_pool")

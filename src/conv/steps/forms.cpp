@@ -43,8 +43,9 @@ struct arrange_tile {
     group_barrier(group);
     for (int line = worker; line < height; line += workers) {
       const index_t row = rows[line];
+      if (row < 0) continue;
       TENON_UNROLL_BY_FOUR
-      for (int tap = 0; tap < (row < 0 ? 0 : taps); ++tap) {
+      for (int tap = 0; tap < taps; ++tap) {
         if (table[row * taps + tap] >= 0) used[1 + tap] = 1;
       }
     }

@@ -11,6 +11,7 @@ from tenon._arguments import Arguments
 from tenon._continuous import INTERPOLATIONS, MAPPINGS, Terms
 from tenon._points import METRICS, Metric
 from tenon.torch._convolutions import convolve_list
+from tenon.torch._eager import eager
 from tenon.torch._products import Linear
 from tenon.torch.open3d import ops
 
@@ -60,6 +61,7 @@ class FixedRadiusSearch(_Search):
     ) -> None:
         super().__init__(metric, ignore_query_point, return_distances, index_dtype)
 
+    @eager
     def forward(
         self,
         points: Tensor,
@@ -90,6 +92,7 @@ class RadiusSearch(_Search):
         super().__init__(metric, ignore_query_point, return_distances, index_dtype)
         self.normalize_distances = normalize_distances
 
+    @eager
     def forward(
         self,
         points: Tensor,
@@ -210,6 +213,7 @@ class ContinuousConv(_Convolution):
             return None
         return self.window_function(self.nns.neighbors_distance / bound)
 
+    @eager
     def forward(
         self,
         inp_features: Tensor,
@@ -287,6 +291,7 @@ class _GridConvolution(_Convolution):
 class SparseConv(_GridConvolution):
     """A convolution of points at the centres of voxels."""
 
+    @eager
     def forward(
         self,
         inp_features: Tensor,
@@ -306,6 +311,7 @@ class SparseConv(_GridConvolution):
 class SparseConvTranspose(_GridConvolution):
     """The adjoint of `SparseConv`."""
 
+    @eager
     def forward(
         self,
         inp_features: Tensor,

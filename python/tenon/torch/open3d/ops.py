@@ -12,6 +12,7 @@ from tenon._continuous import Terms
 from tenon._libraries import describe
 from tenon._points import Metric
 from tenon.torch._convolutions import convolve_list
+from tenon.torch._eager import eager
 
 __all__ = [
     "build_spatial_hash_table",
@@ -52,6 +53,7 @@ def build_spatial_hash_table(
     return HashTable(*(points.new_empty(0, dtype=torch.int32) for _ in HashTable._fields))
 
 
+@eager
 def _search(
     points: Tensor, queries: Tensor, radius: Any, index_dtype: Any, **how: Any
 ) -> Neighbours:
@@ -114,6 +116,7 @@ def radius_search(
     )
 
 
+@eager
 def invert_neighbors_list(
     num_points: int,
     inp_neighbors_index: Tensor,
@@ -137,6 +140,7 @@ def invert_neighbors_list(
     return InvertedNeighbours(index.to(inp_neighbors_index.dtype), row_splits, attributes)
 
 
+@eager
 def reduce_subarrays_sum(values: Tensor, row_splits: Tensor) -> Tensor:
     """The sum of each values[row_splits[r] : row_splits[r + 1]]. It has no gradient."""
     call = Arguments("reduce_subarrays_sum")
@@ -147,6 +151,7 @@ def reduce_subarrays_sum(values: Tensor, row_splits: Tensor) -> Tensor:
     return result
 
 
+@eager
 def continuous_conv(
     filters: Tensor,
     out_positions: Tensor,
@@ -172,6 +177,7 @@ def continuous_conv(
     return convolve_list(terms.weigh(inp_importance, neighbors_importance, normalize))
 
 
+@eager
 def continuous_conv_transpose(
     filters: Tensor,
     out_positions: Tensor,
@@ -206,6 +212,7 @@ def continuous_conv_transpose(
     return convolve_list(terms)
 
 
+@eager
 def sparse_conv(
     filters: Tensor,
     inp_features: Tensor,
@@ -224,6 +231,7 @@ def sparse_conv(
     return convolve_list(terms.weigh(inp_importance, neighbors_importance, normalize))
 
 
+@eager
 def sparse_conv_transpose(
     filters: Tensor,
     out_importance: Tensor | None,

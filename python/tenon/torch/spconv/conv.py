@@ -10,6 +10,7 @@ from torch import nn
 from tenon._arguments import Arguments
 from tenon._sparse import Form, Sizes
 from tenon.torch._convolutions import convolve_sites
+from tenon.torch._eager import eager
 from tenon.torch._products import linear
 from tenon.torch.spconv._pairs import Geometry, check_input, connect, connect_back
 from tenon.torch.spconv.core import ConvAlgo, SparseConvTensor
@@ -87,6 +88,7 @@ class SparseConvolution(SparseModule):
             return self.conv1x1 and self.indice_key not in x.indice_dict
         return self.conv1x1 and (self.subm or not any(self.padding))
 
+    @eager
     def forward(self, input: SparseConvTensor) -> SparseConvTensor:
         layer, weight = type(self).__name__, self.weight
         check_input(layer, input, self.ndim)

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from tenon._arguments import Arguments
 from tenon._sparse import Sizes
 from tenon.torch._convolutions import sparse_max_pool
+from tenon.torch._eager import eager
 from tenon.torch.spconv._pairs import Geometry, check_input, connect
 from tenon.torch.spconv.core import ConvAlgo, SparseConvTensor
 from tenon.torch.spconv.modules import SparseModule
@@ -32,6 +33,7 @@ class _MaxPool(SparseModule):
         self.dilation = call.sizes("dilation", dilation, self.ndim)
         self.indice_key = indice_key
 
+    @eager
     def forward(self, input: SparseConvTensor) -> SparseConvTensor:
         check_input(type(self).__name__, input, self.ndim)
         geometry = Geometry("regular", self.kernel_size, self.stride, self.padding, self.dilation)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 import tenon
+from tenon.torch._eager import eager
 
 
 def _numbered_as_met(cells: Tensor) -> Tensor:
@@ -56,6 +57,7 @@ class PointToVoxel:
         """
         return self.generate_voxel_with_id(pc, clear_voxels, empty_mean)[:3]
 
+    @eager
     def generate_voxel_with_id(
         self, pc: Tensor, clear_voxels: bool = True, empty_mean: bool = False
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -1,0 +1,24 @@
+"""Keeps torch.compile out of calls whose results' sizes depend on their data."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+import torch
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def eager(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """torch.compiler.disable, but only once the compiler is loaded, which takes seconds."""
+    disabled: list[Callable[_Arguments, _Result]] = []
+
+    @functools.wraps(function)
+    def call(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        if not disabled and "torch._dynamo" in sys.modules:
+            disabled.append(torch.compiler.disable(function))
+        return (disabled[0] if disabled else function)(*arguments, **options)
+
+    return call
