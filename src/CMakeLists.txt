@@ -61,6 +61,9 @@ list(FILTER conv_targets INCLUDE REGEX "^(portable|avx2|avx512|neon)$")
 list(JOIN conv_targets "," target_list)
 set_source_files_properties(conv/dispatch.cpp PROPERTIES COMPILE_DEFINITIONS "TENON_CPU_TARGETS=${target_list}")
 
+# Without these, the loops that place pairs in a filter are not vectorised.
+set_source_files_properties(targets/cpu_conv.cpp PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math")
+
 set(steps forms lists pooling search tables voxels)
 list(TRANSFORM steps REPLACE "(.+)" "conv/steps/\\1.cpp")
 target_sources(tenon_common PRIVATE ${steps})

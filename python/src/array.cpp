@@ -60,6 +60,12 @@ std::string to_string(const shape& sizes) {
   return "(" + text + (sizes.size() == 1 ? ",)" : ")");
 }
 
+std::size_t bytes_in(const shape& sizes, matrix_type type) {
+  std::size_t bytes = size_of(type);
+  for (const index_t size : sizes) bytes = detail::checked_bytes(size, bytes);
+  return bytes;
+}
+
 std::string device_name(int device) {
   return device == on_cpu ? "cpu" : "cuda:" + std::to_string(device);
 }
@@ -139,8 +145,7 @@ array array_reader::empty_like(const array& model, const shape& sizes, matrix_ty
 nb::ndarray<nb::array_api> allocate(const shape& sizes, std::string_view type, int device) {
   const matrix_type element =
       type == "int64" ? matrix_type::sint64 : type_named(type, "tenon", "the result");
-  std::size_t bytes = size_of(element);
-  for (const index_t size : sizes) bytes = detail::checked_bytes(size, bytes);
+  const std::size_t bytes = bytes_in(sizes, element);
   auto memory = std::make_unique<buffer<std::byte>>(queue(device_name(device)), bytes);
   void* const data = memory->data();
   const nb::capsule owner(memory.release(), [](void* freed) noexcept {

@@ -13,6 +13,7 @@ namespace tenon::python {
 
 using shape = std::vector<index_t>;
 std::string to_string(const shape& sizes);
+std::size_t bytes_in(const shape& sizes, matrix_type type);
 
 /// A CUDA device's number, or this.
 constexpr int on_cpu = -1;

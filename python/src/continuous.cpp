@@ -58,28 +58,20 @@ nb::object convolve(nb::handle describe, nb::handle given_terms, nb::handle give
   return conv_arguments::finish(out);
 }
 
-nb::object feature_gradient(nb::handle describe, nb::handle given_terms, nb::handle given_gradient,
-                            nb::handle given_filters, index_t inputs) {
-  conv_arguments call(name, describe);
-  const any_view gradient = call.matrix(given_gradient, "the gradient");
-  const any_const_weights filter = call.weights(given_filters, "filters");
-  const pair_terms terms = read_terms(call, given_terms);
-  const array result = call.make({inputs, filter.first.rows}, gradient.type);
-  call.run([&](const queue& q) {
-    continuous_conv_feature_gradient(q, terms, gradient, filter, result.matrix());
-  });
-  return conv_arguments::finish(result);
-}
-
-void filter_gradient(nb::handle describe, nb::handle given_terms, nb::handle given_features,
-                     nb::handle given_gradient, nb::handle given_result) {
+/// Either result may be None.
+void fill_gradients(nb::handle describe, nb::handle given_terms, nb::handle given_features,
+                    nb::handle given_filters, nb::handle given_gradient, nb::handle for_features,
+                    nb::handle for_filters) {
   conv_arguments call(name, describe);
   const any_view features = call.matrix(given_features, "inp_features");
+  const any_const_weights filter = call.weights(given_filters, "filters");
   const any_view gradient = call.matrix(given_gradient, "the gradient");
-  const any_weights result = call.weights_to_fill(given_result);
   const pair_terms terms = read_terms(call, given_terms);
+  conv_gradients results;
+  if (!for_features.is_none()) results.features = call.weights_to_fill(for_features).first;
+  if (!for_filters.is_none()) results.filter = call.weights_to_fill(for_filters);
   call.run([&](const queue& q) {
-    continuous_conv_filter_gradient(q, terms, features, gradient, result);
+    continuous_conv_gradients(q, terms, features, filter, gradient, results);
   });
 }
 
@@ -88,8 +80,8 @@ void filter_gradient(nb::handle describe, nb::handle given_terms, nb::handle giv
 void bind_continuous(nb::module_& module) {
   const nb::arg one;
   module.def("continuous_conv", convolve, one, one, one, one, nb::arg().none());
-  module.def("continuous_feature_gradient", feature_gradient);
-  module.def("continuous_filter_gradient", filter_gradient);
+  module.def("continuous_gradients", fill_gradients, one, one, one, one, one, nb::arg().none(),
+             nb::arg().none());
 }
 
 }  // namespace tenon::python

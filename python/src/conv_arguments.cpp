@@ -1,5 +1,7 @@
 #include "conv_arguments.hpp"
 
+#include <sys/mman.h>
+
 namespace tenon::python {
 namespace {
 
@@ -82,7 +84,7 @@ any_const_weights conv_arguments::weights(nb::handle given, const char* role) {
 }
 
 any_weights conv_arguments::weights_to_fill(nb::handle given) {
-  const array& x = read(given, "the result", 3, any_rank);
+  const array& x = read(given, "the result", 2, any_rank);
   const std::optional<any_weights> view = as_weights(x);
   if (!view || !x.is_writable || !x.source.is(given))
     raise_value_error(call(), "the result must be writable, with evenly spaced taps.");
@@ -102,11 +104,21 @@ neighbour_list conv_arguments::list(nb::handle index, nb::handle row_splits) {
   return {points, pairs, splits, count - 1};
 }
 
+array conv_arguments::make(const shape& sizes, matrix_type type) const {
+  array made = reader_.empty_like(arrays_.front(), sizes, type);
+  // As NumPy does for its own. Touching small pages first takes a fifth of a narrow layer's time.
+  constexpr std::uintptr_t huge_page = 2 << 20;
+  const auto start = reinterpret_cast<std::uintptr_t>(made.data);
+  const std::uintptr_t skipped = -start % huge_page, bytes = bytes_in(sizes, type);
+  if (made.device == on_cpu && bytes >= skipped + huge_page)
+    madvise(static_cast<std::byte*>(made.data) + skipped, (bytes - skipped) / huge_page * huge_page,
+            MADV_HUGEPAGE);
+  return made;
+}
+
 nb::object conv_arguments::copy_of(const void* data, const shape& sizes, matrix_type type) const {
   const array made = make(sizes, type);
-  std::size_t bytes = size_of(type);
-  for (const index_t size : sizes) bytes *= size;
-  if (bytes != 0) {
+  if (const std::size_t bytes = bytes_in(sizes, type); bytes != 0) {
     run([&](const queue& q) {
       q.copy(static_cast<std::byte*>(made.data), static_cast<const std::byte*>(data), bytes);
     });

@@ -40,9 +40,7 @@ class conv_arguments {
   matrix_view<const std::int32_t> coords(nb::handle given);
   neighbour_list list(nb::handle index, nb::handle row_splits);
 
-  array make(const shape& sizes, matrix_type type) const {
-    return reader_.empty_like(arrays_.front(), sizes, type);
-  }
+  array make(const shape& sizes, matrix_type type) const;
   /// An array with a copy of memory that the library holds on the call's device.
   nb::object copy_of(const void* data, const shape& sizes, matrix_type type) const;
   template <class T>

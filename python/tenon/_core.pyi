@@ -94,9 +94,13 @@ def build_map(
 def continuous_conv(
     describe: _Describe, terms: Any, features: Any, filters: Any, bias: Any, /
 ) -> Any: ...
-def continuous_feature_gradient(
-    describe: _Describe, terms: Any, gradient: Any, filters: Any, inputs: int, /
-) -> Any: ...
-def continuous_filter_gradient(
-    describe: _Describe, terms: Any, features: Any, gradient: Any, result: Any, /
+def continuous_gradients(
+    describe: _Describe,
+    terms: Any,
+    features: Any,
+    filters: Any,
+    gradient: Any,
+    for_features: Any,
+    for_filters: Any,
+    /,
 ) -> None: ...

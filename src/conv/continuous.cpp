@@ -1,4 +1,5 @@
 // Continuous convolution: a few rows at a time are spread over the taps, and multiplied by a GEMM.
+// Towards few channels the GEMM comes first.
 #include "conv/dispatch.hpp"
 #include "conv/lists.hpp"
 #include "tenon/gemm.hpp"
@@ -8,6 +9,8 @@ namespace {
 
 using namespace detail;
 constexpr index_t any = conv_call::any;
+using piece_user = function_ref<index_t, const any_const_view&>;
+constexpr auto ignore_piece = [](index_t /*first*/, const any_const_view& /*spread*/) {};
 
 filter_frame checked_frame(conv_call& call, const filter_geometry& geometry, index_t inputs,
                            index_t outputs, index_t taps) {
@@ -42,11 +45,11 @@ filter_frame checked_frame(conv_call& call, const filter_geometry& geometry, ind
           geometry.transposed};
 }
 
-/// The checked terms of one call, and the memory that spreading them takes.
-class spreader {
+/// The checked terms of one call, and the products over them.
+class checked_pairs {
  public:
-  spreader(conv_call& call, const queue& q, const pair_terms& terms, matrix_type type,
-           index_t inputs, index_t taps)
+  checked_pairs(conv_call& call, const queue& q, const pair_terms& terms, matrix_type type,
+                index_t inputs, index_t taps)
       : call_(call), queue_(q), type_(type), kernels_(conv_kernels_for(q, type)), inputs_(inputs) {
     const neighbour_list& list = terms.list;
     if (taps < 1 || taps >= highest_value<int>)
@@ -55,83 +58,133 @@ class spreader {
                        : terms.kernel_index == nullptr && list.pairs != 0)
       call.refuse("the terms need either a geometry or a kernel_index.");
     check_list(call, q, list, inputs, terms.kernel_index, taps);
-    problem_.list = list;
-    problem_.kernel_index = terms.kernel_index;
-    problem_.taps = static_cast<int>(taps);
-    problem_.pair_importance = call.input("pair_importance", terms.pair_importance, list.pairs, 1);
+    pairs_.list = list;
+    pairs_.kernel_index = terms.kernel_index;
+    pairs_.taps = static_cast<int>(taps);
+    pairs_.pair_importance = call.input("pair_importance", terms.pair_importance, list.pairs, 1);
     if (terms.geometry)
-      problem_.frame = checked_frame(call, *terms.geometry, inputs, list.rows, taps);
+      pairs_.frame = checked_frame(call, *terms.geometry, inputs, list.rows, taps);
 
     const factor_problem for_inputs{
         inputs, call.input("input_importance", terms.input_importance, inputs, 1),
         call.input("input_divisors", terms.input_divisors, inputs, 1), nullptr, nullptr};
     const factor_problem for_outputs{
         list.rows, call.input("output_importance", terms.output_importance, list.rows, 1),
-        terms.normalize ? problem_.pair_importance : any_const_view{},
+        terms.normalize ? pairs_.pair_importance : any_const_view{},
         terms.normalize ? list.row_splits : nullptr, nullptr};
-    problem_.neighbour_factors = (input_factors_ = factors(for_inputs)).data();
-    problem_.row_factors = (output_factors_ = factors(for_outputs)).data();
+    pairs_.neighbour_factors = (input_factors_ = factors(for_inputs)).data();
+    pairs_.row_factors = (output_factors_ = factors(for_outputs)).data();
   }
 
   /// From the outputs to the inputs: the adjoint.
   void invert() {
-    inverted_ = invert_checked(queue_, problem_.list, inputs_);
-    problem_.list = inverted_.list();
-    problem_.origin = inverted_.origin.data();
-    std::swap(problem_.row_factors, problem_.neighbour_factors);
-    std::swap(problem_.frame.row_positions, problem_.frame.neighbour_positions);
-    problem_.frame.centred_on_neighbour = !problem_.frame.centred_on_neighbour;
+    inverted_ = invert_checked(queue_, pairs_.list, inputs_);
+    pairs_.list = inverted_.list();
+    pairs_.origin = inverted_.origin.data();
+    std::swap(pairs_.row_factors, pairs_.neighbour_factors);
+    std::swap(pairs_.frame.row_positions, pairs_.frame.neighbour_positions);
+    pairs_.frame.centred_on_neighbour = !pairs_.frame.centred_on_neighbour;
   }
 
-  /// Calls f(first row, spread rows), at least once. The pieces' size decides the order of sums, so
-  /// it does not depend on the threads.
-  void for_each_piece(const any_const_view& features,
-                      function_ref<index_t, const any_const_view&> f) {
-    const index_t width = problem_.taps * features.cols, rows = problem_.list.rows;
+  /// Whether it is less work to multiply each of `features` by every tap first, and that fits.
+  bool multiplies_first(const any_const_view& features, index_t rows, index_t cols) const {
+    const index_t width = round_up(cols, collect_problem::run);
+    const index_t most_bytes = queue_.kind() == device_kind::cpu ? 48 << 20 : 240 << 20;
+    return width <= 16 && 2 * features.rows * width <= rows * features.cols &&
+           features.rows * width <= most_bytes / (pairs_.taps * element_bytes());
+  }
+
+  /// Also calls use(first row, spread rows) if it does not multiply first.
+  void convolve(const any_const_view& features, const any_const_weights& filter,
+                const any_view& out, const conv_options& options,
+                piece_user use = ignore_piece) const {
+    if (multiplies_first(features, out.rows, out.cols))
+      return collect(features, filter, out, options);
+    any_const_view b = filter.first;
+    b.rows *= filter.taps;
+    pooled_buffer<std::byte> copy;
+    if (filter.taps > 1 && filter.tap_stride != filter.first.rows * filter.first.row_stride) {
+      const any_view dense = allocate(copy, b.rows, b.cols);
+      kernels_.copy_weights(queue_, filter, by_tap(dense));
+      b = dense;
+    }
+    for_each_piece(features, [&](index_t first, const any_const_view& a) {
+      gemm(queue_, a, b, rows_of(out, first, a.rows),
+           {.bias = options.bias, .activation = options.activation});
+      use(first, a);
+    });
+  }
+
+  /// Calls use(first row, spread rows), at least once. The pieces' size decides the order of sums,
+  /// so it does not depend on the threads.
+  void for_each_piece(const any_const_view& features, piece_user use) const {
+    const index_t width = pairs_.taps * features.cols, rows = pairs_.list.rows;
     if (width >= highest_value<int>)
       call_.refuse("the taps times the channels are ", width, ", which does not fit 32 bits.");
     // A CPU's piece stays in its last cache, and a GPU's is enough to fill it.
     const index_t most_bytes = queue_.kind() == device_kind::cpu ? 8 << 20 : 160 << 20;
     const index_t most_rows =
-        max<index_t>(1, most_bytes / max<index_t>(1, width * static_cast<index_t>(size_of(type_))));
+        max<index_t>(1, most_bytes / max<index_t>(1, width * element_bytes()));
     const index_t height =
         max<index_t>(1, ceil_div(rows, max<index_t>(1, ceil_div(rows, most_rows))));
-    const pooled_buffer<std::byte> memory(queue_, height * width * size_of(type_));
-    problem_.features = features;
-    problem_.result = memory.data();
+    pooled_buffer<std::byte> memory;
+    any_view piece = allocate(memory, height, width);
     for (index_t first = 0; first == 0 || first < rows; first += height) {
-      problem_.first_row = first;
-      problem_.rows = min(height, rows - first);
-      if (width != 0) kernels_.spread(queue_, problem_);
-      f(first, {memory.data(), type_, problem_.rows, width, width, 1});
+      piece.rows = min(height, rows - first);
+      if (width != 0) kernels_.spread(queue_, {pairs_, features, first, piece.rows, piece.data});
+      use(first, piece);
     }
   }
 
-  void multiply(const any_const_view& features, const any_const_weights& filter,
-                const any_view& out, const gemm_options& options) {
-    any_const_view b = filter.first;
-    b.rows *= filter.taps;
-    pooled_buffer<std::byte> copy;
-    if (filter.taps > 1 && filter.tap_stride != filter.first.rows * filter.first.row_stride) {
-      copy = pooled_buffer<std::byte>(queue_, checked_bytes(b.rows * b.cols, size_of(type_)));
-      kernels_.copy_weights(queue_, filter, copy.data(), b.cols);
-      b = {copy.data(), type_, b.rows, b.cols, b.cols, 1};
-    }
-    for_each_piece(features, [&](index_t first, const any_const_view& a) {
-      gemm(queue_, a, b, rows_of(out, first, a.rows), options);
+  /// `spread_all` hands each piece to its argument. `result` is the sum
+  /// of the pieces, transposed, times the same rows of `other`.
+  void sum_products(function_ref<piece_user> spread_all, const any_const_view& other,
+                    const any_weights& result) const {
+    pooled_buffer<std::byte> memory;
+    const any_view sums = allocate(memory, result.taps * result.first.rows, other.cols);
+    spread_all([&](index_t first, const any_const_view& a) {
+      gemm(queue_, a.transposed(), rows_of(other, first, a.rows), sums,
+           {.beta = first == 0 ? 0.0 : 1.0, .c = sums});
     });
+    kernels_.copy_weights(queue_, by_tap(sums), result);
+  }
+
+ private:
+  index_t element_bytes() const { return static_cast<index_t>(size_of(type_)); }
+
+  any_view allocate(pooled_buffer<std::byte>& memory, index_t rows, index_t cols) const {
+    memory = pooled_buffer<std::byte>(queue_, checked_bytes(rows, cols * size_of(type_)));
+    return {memory.data(), type_, rows, cols, cols, 1};
+  }
+
+  any_weights by_tap(any_view stacked) const {
+    stacked.rows /= pairs_.taps;
+    return {stacked, pairs_.taps, stacked.rows * stacked.row_stride};
   }
 
   template <class View>
-  static View rows_of(View view, index_t first, index_t count) {
-    const index_t bytes = first * view.row_stride * static_cast<index_t>(size_of(view.type));
+  View rows_of(View view, index_t first, index_t count) const {
+    const index_t bytes = first * view.row_stride * element_bytes();
     if (view.data != nullptr)
       view.data = const_cast<std::byte*>(static_cast<const std::byte*>(view.data)) + bytes;
     view.rows = count;
     return view;
   }
 
- private:
+  void collect(const any_const_view& features, const any_const_weights& filter, const any_view& out,
+               const conv_options& options) const {
+    const index_t width = round_up(out.cols, collect_problem::run);
+    pooled_buffer<std::byte> filter_memory, product_memory;
+    const any_view side_by_side = allocate(filter_memory, features.cols, filter.taps * width);
+    any_view first_tap = side_by_side;
+    first_tap.cols = width;
+    kernels_.copy_weights(queue_, filter, {first_tap, filter.taps, width});
+    const any_view products = allocate(product_memory, features.rows, side_by_side.cols);
+    gemm(queue_, features, side_by_side, products);
+    kernels_.collect(queue_, {pairs_, products.data, width, out,
+                              options.bias.value_or(any_const_view{}), options.activation});
+  }
+
   /// Empty if all would be 1.
   pooled_buffer<std::byte> factors(factor_problem problem) const {
     if (problem.importance.data == nullptr && problem.divisors.data == nullptr &&
@@ -148,13 +201,18 @@ class spreader {
   matrix_type type_;
   conv_kernels kernels_;
   index_t inputs_;
-  spread_problem problem_{};
+  listed_pairs pairs_{};
   pooled_buffer<std::byte> input_factors_, output_factors_;
   inverted_neighbours inverted_;
 };
 
-void choose_wide_type(conv_call& call, const char* role, const any_const_view& view) {
-  call.choose_type(role, view.type, {matrix_type::fp32, matrix_type::fp64});
+checked_pairs check_operands(conv_call& call, const queue& q, const pair_terms& terms,
+                             const any_const_view& features, const any_const_weights& filter) {
+  call.choose_type("features", features.type, {matrix_type::fp32, matrix_type::fp64});
+  call.features("features", features, any, any);
+  checked_pairs pairs(call, q, terms, features.type, features.rows, filter.taps);
+  call.input("the filter", filter, filter.taps, features.cols, any);
+  return pairs;
 }
 
 }  // namespace
@@ -163,48 +221,44 @@ void continuous_conv(const queue& q, const pair_terms& terms, const any_const_vi
                      const any_const_weights& filter, const any_view& out,
                      const conv_options& options) {
   conv_call call("tenon::continuous_conv", q);
-  choose_wide_type(call, "features", features);
-  call.features("features", features, any, any);
-  spreader rows(call, q, terms, features.type, features.rows, filter.taps);
-  call.input("the filter", filter, filter.taps, features.cols, any);
+  const checked_pairs pairs = check_operands(call, q, terms, features, filter);
   call.bias_of(options, filter.first.cols);
   call.result("out", out, terms.list.rows, filter.first.cols);
-  rows.multiply(features, filter, out, {.bias = options.bias, .activation = options.activation});
+  pairs.convolve(features, filter, out, options);
 }
 
-void continuous_conv_feature_gradient(const queue& q, const pair_terms& terms,
-                                      const any_const_view& gradient,
-                                      const any_const_weights& filter, const any_view& result) {
-  conv_call call("tenon::continuous_conv_feature_gradient", q);
-  choose_wide_type(call, "the gradient", gradient);
-  call.features("the gradient", gradient, terms.list.rows, any);
-  spreader rows(call, q, terms, gradient.type, result.rows, filter.taps);
-  call.input("the filter", filter, filter.taps, any, gradient.cols);
-  call.result("the result", result, any, filter.first.rows);
-  rows.invert();
-  rows.multiply(gradient, filter.transposed(), result, {});
-}
+void continuous_conv_gradients(const queue& q, const pair_terms& terms,
+                               const any_const_view& features, const any_const_weights& filter,
+                               const any_const_view& gradient, const conv_gradients& results) {
+  conv_call call("tenon::continuous_conv_gradients", q);
+  checked_pairs pairs = check_operands(call, q, terms, features, filter);
+  call.features("the gradient", gradient, terms.list.rows, filter.first.cols);
+  if (results.features) {
+    call.result("the features' gradient", *results.features, features.rows, features.cols);
+    call.input("the features' gradient", any_const_view(*results.features), any, any);
+  }
+  if (results.filter)
+    call.result("the filter's gradient", *results.filter, filter.taps, features.cols,
+                gradient.cols);
 
-void continuous_conv_filter_gradient(const queue& q, const pair_terms& terms,
-                                     const any_const_view& features, const any_const_view& gradient,
-                                     const any_weights& result) {
-  conv_call call("tenon::continuous_conv_filter_gradient", q);
-  choose_wide_type(call, "features", features);
-  call.features("features", features, any, any);
-  call.input("the gradient", gradient, terms.list.rows, any);
-  spreader rows(call, q, terms, features.type, features.rows, result.taps);
-  call.result("the result", result, result.taps, features.cols, gradient.cols);
-  if (features.cols == 0 || gradient.cols == 0) return;
-  any_view d = result.first;
-  if (d.rows == 1) d.row_stride = result.tap_stride;
-  if (result.taps > 1 && result.tap_stride != d.rows * d.row_stride)
-    call.refuse("the result has a tap stride of ", result.tap_stride,
-                ", but its taps must follow one another.");
-  d.rows *= result.taps;
-  rows.for_each_piece(features, [&](index_t first, const any_const_view& a) {
-    gemm(q, a.transposed(), spreader::rows_of(gradient, first, a.rows), d,
-         {.beta = first == 0 ? 0.0 : 1.0, .c = d});
-  });
+  // The filter's gradient needs either operand spread. It takes the one that must be spread
+  // anyway, or else the much narrower one.
+  const bool spreads_gradient =
+      results.features ? !pairs.multiplies_first(gradient, features.rows, features.cols)
+                       : 2 * gradient.cols * features.rows < features.cols * gradient.rows;
+  if (results.filter && !spreads_gradient) {
+    pairs.sum_products([&](piece_user use) { pairs.for_each_piece(features, use); }, gradient,
+                       *results.filter);
+  }
+  const bool filter_remains = results.filter && spreads_gradient;
+  if (!results.features && !filter_remains) return;
+  pairs.invert();
+  const auto go_back = [&](piece_user use) {
+    if (!results.features) return pairs.for_each_piece(gradient, use);
+    pairs.convolve(gradient, filter.transposed(), *results.features, {}, use);
+  };
+  filter_remains ? pairs.sum_products(go_back, features, results.filter->transposed())
+                 : go_back(ignore_piece);
 }
 
 }  // namespace tenon

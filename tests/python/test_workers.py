@@ -1,7 +1,9 @@
 """Tenon in PyTorch's other processes."""
 
+import re
 import sys
 
+import numpy as np
 import tenon.torch
 import torch
 import torch.distributed as dist
@@ -47,10 +49,22 @@ def test_two_processes_get_the_gradients_of_one(tmp_path):
     torch.multiprocessing.spawn(compare_with_one_process, (tmp_path / "store",), nprocs=2)
 
 
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
+TORCHRUN += ["--local-addr=127.0.0.1", "--nproc-per-node=2"]
+
+
+def test_the_u_net_learns_under_torchrun(root, succeed, tmp_path):
+    directions = torch.randn(20_000, 3, generator=torch.Generator().manual_seed(0))
+    np.save(tmp_path / "ball.npy", torch.nn.functional.normalize(directions).numpy())
+    example = [root / "examples/train_unet.py", "ball.npy", "--voxel=0.1", "--steps=120"]
+    printed = succeed(*TORCHRUN, *example, cwd=tmp_path, timeout=300)
+    # A guess is 60 degrees off.
+    assert float(re.search(r"in degrees: (\S+)", printed)[1]) < 20
+    assert (tmp_path / "normals.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_the_example_trains_under_torchrun(root, succeed):
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
-    options = ["--local-addr=127.0.0.1", "--nproc-per-node=2"]
     example = [root / "examples/train_distributed.py", "--device=cpu"]
-    printed = succeed(*torchrun, *options, *example, timeout=300)
+    printed = succeed(*TORCHRUN, *example, timeout=300)
     losses = [float(line.split()[-1]) for line in printed.splitlines() if line.startswith("step")]
     assert losses[-1] < losses[0] / 10

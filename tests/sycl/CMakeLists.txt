@@ -5,8 +5,8 @@ add_custom_target(sycl_tests)
 
 add_test_program(sycl_host $<TARGET_OBJECTS:tile_checks>)
 # One test installs the build.
-add_dependencies(sycl_tests sycl_host gemm_test tenon_blas tenon_cli)
-set_target_properties(sycl_host gemm_test PROPERTIES ENABLE_EXPORTS ON)
+add_dependencies(sycl_tests sycl_host gemm_test conv_test tenon_blas tenon_cli)
+set_target_properties(sycl_host gemm_test conv_test PROPERTIES ENABLE_EXPORTS ON)
 set_target_properties(sycl_host PROPERTIES EXCLUDE_FROM_ALL ON)
 set(includes -I${PROJECT_SOURCE_DIR}/tests -I${PROJECT_SOURCE_DIR}/cli)
 
@@ -57,6 +57,10 @@ add_sycl_run(block sycl_host ${block_module} --gtest_filter=block_layer*)
 tenon_sycl_object(gemm gemm_kernels.cpp)
 add_module(gemm_module gemm)
 add_sycl_run(gemm gemm_test ${gemm_module} --gtest_filter=*/f32_f32:*/bf16_bf16:*/u8_i8:-*large*:*generic*/bf16*:*generic*/u8*)
+
+tenon_sycl_object(conv conv_kernels.cpp)
+add_module(conv_module conv)
+add_sycl_run(conv conv_test ${conv_module} --gtest_filter=-*.f64:*.f16)
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 foreach(name programs generated_code misuse lint)

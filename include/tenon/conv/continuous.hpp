@@ -57,15 +57,17 @@ TENON_API void continuous_conv(const queue& q, const pair_terms& terms,
                                const any_const_view& features, const any_const_weights& filter,
                                const any_view& out, const conv_options& options = {});
 
-TENON_API void continuous_conv_feature_gradient(const queue& q, const pair_terms& terms,
-                                                const any_const_view& gradient,
-                                                const any_const_weights& filter,
-                                                const any_view& result);
+/// Where to write those that are wanted. Together they take less time than apart.
+struct conv_gradients {
+  std::optional<any_view> features = std::nullopt;
+  std::optional<any_weights> filter = std::nullopt;
+};
 
-/// `result` has no gap between its taps.
-TENON_API void continuous_conv_filter_gradient(const queue& q, const pair_terms& terms,
-                                               const any_const_view& features,
-                                               const any_const_view& gradient,
-                                               const any_weights& result);
+/// `gradient` is that of `out` before any activation.
+TENON_API void continuous_conv_gradients(const queue& q, const pair_terms& terms,
+                                         const any_const_view& features,
+                                         const any_const_weights& filter,
+                                         const any_const_view& gradient,
+                                         const conv_gradients& results);
 
 }  // namespace tenon

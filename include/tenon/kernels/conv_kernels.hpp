@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "tenon/block/gather/weights.hpp"
+#include "tenon/kernels/collect.hpp"
 #include "tenon/kernels/sparse_conv.hpp"
 #include "tenon/kernels/spread.hpp"
 
@@ -13,11 +14,16 @@ inline namespace TENON_TARGET {
 template <class T, class Gather>
 conv_kernels compile_conv_kernels() {
   using launcher = typename Gather::launcher;
-  conv_kernels kernels{run_sparse_conv<T, Gather>, run_weight_gradient<T, Gather>,
-                       copy_weights<T, launcher>, nullptr, nullptr};
+  conv_kernels kernels{run_sparse_conv<T, Gather>,
+                       run_weight_gradient<T, Gather>,
+                       copy_weights<T, launcher>,
+                       nullptr,
+                       nullptr,
+                       nullptr};
   if constexpr (std::is_floating_point_v<T>) {
     kernels.factors = run_factors<T, launcher>;
     kernels.spread = run_spread<T, launcher>;
+    kernels.collect = run_collect < T, launcher, Gather::takes_tiles ? 1 : 8 > ;
   }
   return kernels;
 }

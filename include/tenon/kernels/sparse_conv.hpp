@@ -5,49 +5,12 @@
 #include <type_traits>
 
 #include "tenon/backend/for_each_index.hpp"
-#include "tenon/kernels/activations.hpp"
+#include "tenon/kernels/conv_epilogue.hpp"
 #include "tenon/kernels/conv_problem.hpp"
 #include "tenon/kernels/gemm.hpp"
 
 namespace tenon::detail {
 inline namespace TENON_TARGET {
-
-template <class Sum>
-TENON_INLINE Sum activated(Sum x, activation kind) {
-  switch (kind) {
-    case activation::relu: return relu(x);
-    case activation::gelu: return gelu(x);
-    case activation::gelu_tanh: return gelu_tanh(x);
-    case activation::silu: return silu(x);
-    default: return x;
-  }
-}
-
-template <class T, class Destination>
-struct conv_epilogue {
-  Destination out;
-  const T* bias;
-  activation kind;
-
-  template <class Group>
-  TENON_INLINE void operator()(Group& group, block_accumulator<Group>& sums,
-                               const block_tile& /*tile*/) const {
-    using sum = sum_type<T>;
-    // The usual cases are apart, so that a CPU's loops over them have no branch.
-    if (kind != activation::none) {
-      block_store(group, sums, out,
-                  [*this](sum x, index_t /*row*/, index_t col) TENON_INLINE_LAMBDA {
-                    return activated(bias != nullptr ? x + convert<sum>(bias[col]) : x, kind);
-                  });
-    } else if (bias != nullptr) {
-      block_store(group, sums, out,
-                  [added = bias](sum x, index_t /*row*/, index_t col)
-                      TENON_INLINE_LAMBDA { return x + convert<sum>(added[col]); });
-    } else {
-      block_store(group, sums, out);
-    }
-  }
-};
 
 template <class T, class Gather>
 void run_sparse_conv(const queue& q, const sparse_problem& p) {
@@ -83,8 +46,8 @@ struct add_segments {
   any_weights result;
 
   TENON_INLINE void operator()(index_t number) const {
-    const index_t place = take_digit(number, parts.batch_stride);
-    const auto tap = static_cast<int>(number);
+    const auto tap = static_cast<int>(number / parts.batch_stride);
+    const index_t place = number - tap * parts.batch_stride;
     const index_t end = segments.first_of(tap + 1);
     sum_type<T> total = 0;
     TENON_UNROLL_BY_FOUR

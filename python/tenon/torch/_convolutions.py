@@ -98,14 +98,11 @@ class _ListConv(torch.autograd.Function):
         features, filters = ctx.saved_tensors[:2]
         _, needs_features, needs_filters, needs_bias = ctx.needs_input_grad
         grad = grad.contiguous()
-        for_features = for_filters = None
-        if needs_features:
-            for_features = _core.continuous_feature_gradient(
-                describe, ctx.terms, grad, filters, len(features)
-            )
-        if needs_filters:
-            for_filters = grad.new_empty(filters.shape)
-            _core.continuous_filter_gradient(describe, ctx.terms, features, grad, for_filters)
+        for_features = grad.new_empty(features.shape) if needs_features else None
+        for_filters = grad.new_empty(filters.shape) if needs_filters else None
+        _core.continuous_gradients(
+            describe, ctx.terms, features, filters, grad, for_features, for_filters
+        )
         return None, for_features, for_filters, grad.sum(0) if needs_bias else None
 
 

@@ -13,12 +13,13 @@ _Result = TypeVar("_Result")
 
 def eager(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     """torch.compiler.disable, but only once the compiler is loaded, which takes seconds."""
-    disabled: list[Callable[_Arguments, _Result]] = []
+    chosen = function
 
     @functools.wraps(function)
     def call(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
-        if not disabled and "torch._dynamo" in sys.modules:
-            disabled.append(torch.compiler.disable(function))
-        return (disabled[0] if disabled else function)(*arguments, **options)
+        nonlocal chosen
+        if chosen is function and "torch._dynamo" in sys.modules:
+            chosen = torch.compiler.disable(function)
+        return chosen(*arguments, **options)
 
     return call

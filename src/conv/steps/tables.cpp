@@ -7,16 +7,21 @@ namespace tenon::detail {
 namespace {
 
 /// Sixteen bits for each slot of a set. Most sites that are not in it miss their bit, which takes
-/// no branch to see.
+/// no branch to see. Neighbours along the last axis share a word, and so a read from memory.
 struct site_filter {
   std::uint32_t* words;
   int bits;
 
-  TENON_INLINE std::uint32_t* word(std::uint64_t hash) const {
-    return words + (hash >> (65 - bits));
-  }
-  TENON_INLINE int bit(std::uint64_t hash) const {
-    return static_cast<int>(hash >> (60 - bits) & 31);
+  struct place {
+    std::uint32_t* word;
+    std::uint32_t mask;
+  };
+
+  /// `key` is that of the site, and `last` its last coordinate.
+  TENON_INLINE place place_of(std::uint64_t key, index_t last) const {
+    const std::uint64_t hash = scramble(key - wide_site{{0, 0, 0, last & 31}}.key());
+    // The bits are turned, or all sites of a level floor would have the same one.
+    return {words + (hash >> (65 - bits)), 1U << ((hash >> 27) + last) % 32};
   }
 };
 
@@ -36,11 +41,13 @@ struct insert_input {
   std::int32_t* has_duplicate;
 
   TENON_INLINE void operator()(index_t i) const {
-    const std::uint64_t hash = scramble(wide_site::of(set.members[i]).key());
+    const wide_site own = wide_site::of(set.members[i]);
     bool was_there = false;
-    set.insert(static_cast<std::int32_t>(i), hash, was_there);
+    set.insert(static_cast<std::int32_t>(i), scramble(own.key()), was_there);
     if (was_there) atomic_maximum(has_duplicate, 1);
-    if (filter.words != nullptr) atomic_set_bits(filter.word(hash), 1U << filter.bit(hash));
+    if (filter.words == nullptr) return;
+    const site_filter::place bit = filter.place_of(own.key(), own.at[3]);
+    atomic_set_bits(bit.word, bit.mask);
   }
 };
 
@@ -62,32 +69,59 @@ struct find_offset {
   }
 };
 
-/// In a symmetric kernel each pair also gives its mirror image, so half the taps are enough.
-struct look_around {
+struct site_finder {
   site_set set;
   site_filter filter;
   const tap_offset* offsets;
   int taps;
+
+  /// `key` is that of `own`.
+  TENON_INLINE bool may_find(const site& own, std::uint64_t key, int tap) const {
+    const site_filter::place bit =
+        filter.place_of(key + offsets[tap].key, own.at[3] + offsets[tap].apart.at[3]);
+    return (*bit.word & bit.mask) != 0;
+  }
+
+  TENON_INLINE std::int32_t find(const site& own, std::uint64_t key, int tap) const {
+    wide_site wanted = offsets[tap].apart;
+    for (int axis = 0; axis < 4; ++axis) wanted.at[axis] += own.at[axis];
+    return set.find(wanted, scramble(key + offsets[tap].key));
+  }
+};
+
+/// For a GPU, whose neighbouring work-items so write neighbouring entries.
+struct look_at_tap {
+  site_finder finder;
+  std::int32_t* table;
+
+  TENON_INLINE void operator()(index_t entry) const {
+    index_t row = entry;
+    const auto tap = static_cast<int>(take_digit(row, finder.taps));
+    const site own = finder.set.members[row];
+    const std::uint64_t key = wide_site::of(own).key();
+    table[entry] = finder.may_find(own, key, tap) ? finder.find(own, key, tap) : -1;
+  }
+};
+
+/// For a CPU, in a table of -1. In a symmetric kernel each pair also gives its mirror image, so
+/// half the taps are enough.
+struct look_around {
+  site_finder finder;
   bool is_symmetric;
   std::int32_t* table;
 
   TENON_INLINE void operator()(index_t row) const {
-    const site own = set.members[row];
+    const site own = finder.set.members[row];
     const std::uint64_t key = wide_site::of(own).key();
-    const int searched = is_symmetric ? taps / 2 : taps;
+    const int taps = finder.taps, searched = is_symmetric ? taps / 2 : taps;
     if (is_symmetric) table[row * taps + searched] = static_cast<std::int32_t>(row);
     for (int first = 0; first < searched; first += 64) {
       std::uint64_t likely = 0;
-      TENON_UNROLL_BY_FOUR
-      for (int i = 0; i < min(64, searched - first); ++i) {
-        const std::uint64_t hash = scramble(key + offsets[first + i].key);
-        likely |= std::uint64_t{*filter.word(hash) >> filter.bit(hash) & 1} << i;
-      }
+      for (int i = min(64, searched - first) - 1; i >= 0; --i)
+        likely = 2 * likely + finder.may_find(own, key, first + i);
       for (; likely != 0; likely &= likely - 1) {
         const int tap = first + lowest_bit(likely);
-        wide_site wanted = offsets[tap].apart;
-        for (int axis = 0; axis < 4; ++axis) wanted.at[axis] += own.at[axis];
-        const std::int32_t found = set.find(wanted, scramble(key + offsets[tap].key));
+        const std::int32_t found = finder.find(own, key, tap);
         if (found < 0) continue;
         table[row * taps + tap] = found;
         if (is_symmetric)
@@ -234,9 +268,14 @@ numbers submanifold_table(const queue& q, const site_set& set, const site_filter
                  find_offset{{kernel[0], kernel[1], kernel[2]},
                              {dilation[0], dilation[1], dilation[2]},
                              offsets.data()});
+  const site_finder finder{set, filter, offsets.data(), taps};
+  if (q.kind() != device_kind::cpu) {
+    numbers table(q, rows * taps);
+    for_each_index(q, rows * taps, look_at_tap{finder, table.data()});
+    return table;
+  }
   numbers table = filled(q, rows * taps, -1);
-  for_each_index(q, rows,
-                 look_around{set, filter, offsets.data(), taps, taps % 2 == 1, table.data()}, taps);
+  for_each_index(q, rows, look_around{finder, taps % 2 == 1, table.data()}, taps);
   return table;
 }
 

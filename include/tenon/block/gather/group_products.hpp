@@ -153,7 +153,7 @@ class group_gather {
         lines_aligned(first.data, first.col_stride | weights.tap_stride, chunk_bytes))
       return {first.data, weights.tap_stride, col_stride, chunks, nullptr, 0};
     T* const copy = memory.allocate<T>(weights.taps * first.cols * length);
-    copy_weights<T, Launcher>(q, weights.transposed(), copy, length);
+    copy_weights<T, Launcher>(q, weights.transposed(), {copy, weights.taps, first.cols, length});
     return {copy, first.cols * length, length, chunks, nullptr, 0};
   }
 };

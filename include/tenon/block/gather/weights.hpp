@@ -10,22 +10,20 @@ inline namespace TENON_TARGET {
 template <class T>
 struct copy_weight {
   any_const_weights from;
-  T* to;
-  index_t width;
+  any_weights to;
 
   TENON_INLINE void operator()(index_t i) const {
     index_t tap = i;
-    const index_t col = take_digit(tap, width);
+    const index_t col = take_digit(tap, to.first.cols);
     const index_t row = take_digit(tap, from.first.rows);
-    to[i] = col < from.first.cols ? from.tap<const T>(tap)(row, col) : T{};
+    to.tap<T>(tap)(row, col) = col < from.first.cols ? from.tap<const T>(tap)(row, col) : T{};
   }
 };
 
-/// Writes [taps, rows, width], with zeros after each row.
+/// `to` may have more columns, which get zeros.
 template <class T, class Launcher>
-void copy_weights(const queue& q, const any_const_weights& from, void* to, index_t width) {
-  for_each_index<Launcher>(q, from.taps * from.first.rows * width,
-                           copy_weight<T>{from, static_cast<T*>(to), width});
+void copy_weights(const queue& q, const any_const_weights& from, const any_weights& to) {
+  for_each_index<Launcher>(q, from.taps * to.first.rows * to.first.cols, copy_weight<T>{from, to});
 }
 
 }  // namespace TENON_TARGET
