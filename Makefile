@@ -1,5 +1,5 @@
 # Each target installs what it needs. CMakePresets.json has the builds behind them.
-.PHONY: run test bench bench-sycl lint test-sycl test-sanitize test-races test-arm test-headers clean
+.PHONY: run test bench bench-conv bench-sycl lint test-peers test-sycl test-sanitize test-races test-arm test-headers clean
 
 JOBS ?= $(shell nproc)
 TEST_PRESET ?= test
@@ -32,6 +32,24 @@ test: $(VENV)/ready
 	@scripts/install.sh build test
 	$(call build,$(TEST_PRESET))
 	ctest --preset $(TEST_PRESET) --parallel $(JOBS)
+
+# spconv and Open3D need one version of PyTorch, so they have an environment and a build of their own.
+PEERS_VENV := build/conv-peers
+$(PEERS_VENV)/ready: tests/peers/requirements.txt
+	@scripts/install.sh test
+	python3 -m venv $(PEERS_VENV)
+	$(PEERS_VENV)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+define build_for_peers
+@scripts/install.sh build open3d
+$(call build,conv,$(CUDA_IF_PRESENT))
+endef
+WITH_PEERS = PYTHONPATH=build/conv/python $(PEERS_VENV)/bin/python
+
+test-peers: $(PEERS_VENV)/ready
+	$(build_for_peers)
+	$(WITH_PEERS) -m pytest tests/peers
 
 # DPC++ exists for x86-64 only.
 ON_X86 = $(filter x86_64,$(shell uname -m))
@@ -77,7 +95,7 @@ lint: $(VENV)/ready
 	$(VENV)/bin/python scripts/tidy.py build/lint
 
 # ONLY=text keeps the rows whose names contain it.
-BENCHMARKS = cpu_gemm cpu_tiles user_gemm $(if $(HAS_GPU),gpu_gemm gpu_forms gpu_tiles gpu_mad_loops gpu_fused)
+BENCHMARKS = cpu_gemm cpu_tiles user_gemm conv_scaling $(if $(HAS_GPU),gpu_gemm gpu_forms gpu_tiles gpu_mad_loops gpu_fused)
 bench: $(VENV)/ready
 	@scripts/install.sh build
 	@scripts/install_peers.sh $(CURDIR)/build/peers
@@ -89,6 +107,16 @@ bench: $(VENV)/ready
 	done
 	PYTHONPATH=build/bench/python $(VENV)/bin/python benchmarks/python/calls.py \
 	  build/bench/blas/libtenon_blas.so --json build/bench/python_calls.json --only '$(ONLY)'
+	@if [ -d '$(CLOUDS)' ]; then $(MAKE) bench-conv; else echo "bench-conv: skipped, since CLOUDS names no folder"; fi
+
+# CLOUDS is the folder with the scans that docs/performance.md names.
+CLOUDS ?= $(TENON_TEST_DATA)/clouds
+bench-conv: $(PEERS_VENV)/ready
+	$(build_for_peers)
+	for device in cpu $(if $(HAS_GPU),cuda); do \
+	  $(WITH_PEERS) benchmarks/python/convolutions.py '$(CLOUDS)' --device $$device \
+	    --json build/conv/convolutions_$$device.json --only '$(ONLY)' || exit; \
+	done
 
 bench-sycl:
 	@scripts/install.sh build

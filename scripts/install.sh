@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian or Ubuntu packages of some groups, or prints the one line that would.
-# Usage: scripts/install.sh GROUP...   where a group is build, test, cross, lint or peers.
+# Usage: scripts/install.sh GROUP...   where a group is build, test, cross, lint, open3d or peers.
 set -euo pipefail
 
 wanted=()
@@ -13,6 +13,7 @@ for group in "$@"; do
       [[ $(uname -m) == aarch64 ]] || wanted+=(g++-aarch64-linux-gnu googletest)
       ;;
     lint) wanted+=(clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev libomp-19-dev git) ;;
+    open3d) wanted+=(libegl1 libgl1 libusb-1.0-0) ;;
     peers) wanted+=(libopenblas-dev libdnnl-dev) ;;
     *) echo "install.sh: there is no group \"$group\"" >&2 && exit 2 ;;
   esac

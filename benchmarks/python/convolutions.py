@@ -78,7 +78,7 @@ class Row:
         # A pair at the very radius may be lost to rounding.
         if not error < (4e-3 if got.dtype == torch.float16 or self.form == "continuous" else 1e-5):
             assert name != "Tenon", f"Tenon's result is off by {error}"
-            say_once(f"{name} is timed, though a result of its is off by {error:.0e}")
+            say_once(f"{name} is timed, though some of its results are wrong")
 
     def phases(self, name: str, way: Contestant) -> dict[str, Callable[[], object]]:
         inputs = outputs = slice(None)

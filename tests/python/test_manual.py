@@ -3,7 +3,9 @@ import re
 import pytest
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/convolution.md", "docs/spconv-open3d.md"]
+)
 def test_the_snippets_run(root, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     snippets = re.findall(r"```python\n(.*?)```", (root / page).read_text(), re.DOTALL)

@@ -6,7 +6,13 @@ import pytest
 
 FOLDERS = ["tests/sycl", "benchmarks/sycl"]
 # Too short to be worth the seconds that SYCL's headers take, or in need of CUDA's.
-LEFT_OUT = {"open_queue.cpp", "gemm_kernels.cpp", "gpu_kernel.cpp", "cuda_module.cpp"}
+LEFT_OUT = {
+    "open_queue.cpp",
+    "conv_kernels.cpp",
+    "gemm_kernels.cpp",
+    "gpu_kernel.cpp",
+    "cuda_module.cpp",
+}
 ROOT = Path(__file__).parent.parent.parent
 SOURCES = [path for folder in FOLDERS for path in sorted((ROOT / folder).glob("*.cpp"))]
 

@@ -41,7 +41,9 @@ def test_with_cmake(root, prefix, consumer, succeed, way):
         "find_package": [f"-DCMAKE_PREFIX_PATH={prefix}"],
         "add_subdirectory": [f"-DTENON_SOURCE={root}", "-DTENON_CUDA=OFF", "-DTENON_NATIVE=ON"],
     }
-    succeed("cmake", "-S", consumer, "-B", consumer / "build", *flags[way])
+    # The other tests have run the optimised library.
+    quickly = ["-DCMAKE_BUILD_TYPE=None", "-DCMAKE_CXX_FLAGS=-DTENON_NO_FORCED_INLINING"]
+    succeed("cmake", "-S", consumer, "-B", consumer / "build", *flags[way], *quickly)
     succeed("cmake", "--build", consumer / "build", "--parallel", "2")
     assert succeed(consumer / "build/consumer") == "19 22 43 50\n"
     assert succeed(consumer / "build/blas_consumer") == "19 22 43 50\n"

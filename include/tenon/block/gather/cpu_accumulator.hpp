@@ -108,8 +108,10 @@ class cpu_gather_group<Sum>::accumulator {
       const T* const source = a.features.data + a.sources[pair] * a.features.row_stride;
       sums[i] =
           group.block + (first + i < a.count ? a.rows[pair] - tile.row : tile.rows) * group.stride;
-      __builtin_prefetch(a.features.data +
-                         a.sources[min(pair + Rows, a.count - 1)] * a.features.row_stride);
+      const T* const later =
+          a.features.data + a.sources[min(pair + Rows, a.count - 1)] * a.features.row_stride;
+      __builtin_prefetch(later);
+      __builtin_prefetch(later + min<int>(depth - 1, 64 / sizeof(T)));
       if constexpr (std::is_same_v<T, Sum>) {
         factors[i] = source;
       } else {
@@ -117,6 +119,7 @@ class cpu_gather_group<Sum>::accumulator {
       }
     });
     across(tile.cols, b, sums, [&](auto& registers, const Sum* panel) TENON_INLINE_LAMBDA {
+      TENON_UNROLL_BY_FOUR
       for (index_t k = 0; k < depth; ++k) {
         registers.step([&](int row) TENON_INLINE_LAMBDA { return factors[row] + k; },
                        panel + k * width);
@@ -138,6 +141,7 @@ class cpu_gather_group<Sum>::accumulator {
     for (int i = 0; i < Rows; ++i) sums[i] = group.block + (first + i) * group.stride;
     across(group.job.tile.cols, b, sums,
            [&](auto& registers, const Sum* panel) TENON_INLINE_LAMBDA {
+             TENON_UNROLL_BY_FOUR
              for (int k = 0; k < b.depth; ++k)
                registers.step(a.data + k * a.line_stride + first, 1, panel + k * b.line_stride);
            });

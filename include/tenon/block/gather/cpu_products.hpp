@@ -49,7 +49,9 @@ class cpu_gather {
     const index_t width =
         round_up(max<index_t>(1, min(min(widest_tile, fitting), weights.first.cols)), panel_cols);
     const int threads = threads_for(q, pairs.count * (depth + 8) * width);
-    const index_t runs = max<index_t>(1, min<index_t>(8, pairs.runs / (4 * threads)));
+    // A tall tile has fewer taps that end in part of a register tile.
+    const index_t most_runs = min<index_t>(32, (256 << 10) / (pairs.run * width * sizeof(sum)));
+    const index_t runs = max<index_t>(1, min(most_runs, pairs.runs / (4 * threads)));
     const index_t block_size = (runs * pairs.run + register_tile_rows) * width;
     const index_t per_thread = round_up(block_size + register_tile_rows * depth, 32);
     scratch memory(q);

@@ -15,7 +15,8 @@ template <class Config>
 struct gather_kernel {
   static constexpr int max_sub_groups = Config::shares;
   static constexpr int exact_sub_groups = Config::shares;
-  static constexpr int resident_groups = Config::share_rows * Config::share_cols > 2048 ? 2 : 4;
+  static constexpr int resident_groups =
+      Config::shares > 4 || Config::share_rows* Config::share_cols > 2048 ? 2 : 4;
 
   /// The part of `extent` that a tile at `first` covers.
   TENON_INLINE static int clipped(index_t first, int size, int extent) {
@@ -78,6 +79,9 @@ template <class T, class Launcher, bool Tuned>
 class group_gather {
   static constexpr bool is_narrow = Tuned && sizeof(T) == 2;
   static constexpr int per_chunk = row_source<T>::per_chunk;
+  template <int ShareCols, int SharesAcross, int Chunks>
+  using taps_config =
+      type_tag<gather_config<T, 32, ShareCols, 4, SharesAcross, Chunks * per_chunk, true>>;
 
  public:
   using launcher = Launcher;
@@ -91,23 +95,29 @@ class group_gather {
     scratch memory(q);
     const chosen_taps<T> lines = lines_of(q, memory, weights);
     const auto cols = static_cast<int>(weights.first.cols);
-    const auto run = [&](auto width) {
-      using config = gather_config<T, 32, decltype(width)::value, 4, 1, 4 * per_chunk, true>;
+    // Returns false if the device has too little local memory.
+    const auto run = [&](auto tag) {
+      using config = typename decltype(tag)::type;
       static_assert(config::rows == tap_tiles::height);
+      if (config::shares > 4 && config::local_bytes > q.info().local_memory_bytes) return false;
       Launcher::launch(
           q, grid{tiles.count * ceil_div(cols, config::cols)},
           taps_kernel<config, Body>{{}, tiles, row_source<T>(features), lines, cols, body},
           {config::shares, config::local_bytes});
+      return true;
     };
     if constexpr (is_narrow) {
-      if (cols <= 16) return run(constant<16>{});
-      if (cols > 64 && tiles.count * ceil_div(cols, 128) >= 2 * q.info().compute_units)
-        return run(constant<128>{});
+      if (cols <= 16 && run(taps_config<16, 1, 4>{})) return;
+      // With few tiles, the time is that of one tile's chain of stages, so they are made deep.
+      if (tiles.count * ceil_div(cols, 64) <= 2 * q.info().compute_units &&
+          run(taps_config<32, 2, 16>{}))
+        return;
+      if (cols > 64 && run(taps_config<64, 2, 8>{})) return;
     }
     if constexpr (Tuned && sizeof(T) <= 4) {
-      if (cols > 32) return run(constant<64>{});
+      if (cols > 32 && run(taps_config<64, 1, 4>{})) return;
     }
-    run(constant<32>{});
+    run(taps_config<32, 1, 4>{});
   }
 
   static index_t segment_length(const queue& q, index_t pairs, index_t rows, index_t cols) {
