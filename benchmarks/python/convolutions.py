@@ -160,7 +160,7 @@ def continuous_rows(report: Report, peers: dict[str, Any], device: str, copies: 
         if voxel:
             cloud = cloud[np.unique(tenon.voxelize(cloud, voxel)[1], return_index=True)[1]]
         # The layer takes one cloud, so the copies stand side by side.
-        step = np.float32([0, 0, np.ptp(cloud[:, 2]) + 4 * radius])
+        step = np.array([0, 0, np.ptp(cloud[:, 2]) + 4 * radius], np.float32)
         batch = np.concatenate([cloud + number * step for number in range(copies)])
         points = Points(torch.tensor(batch, device=device), radius)
         plain = functools.partial(ways.continuous_in_pytorch, points)

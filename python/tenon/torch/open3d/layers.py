@@ -101,7 +101,9 @@ class RadiusSearch(_Search):
         points_row_splits: Tensor | None = None,
         queries_row_splits: Tensor | None = None,
     ) -> Neighbours:
-        options = self._options() | {"normalize_distances": self.normalize_distances}
+        options: dict[str, Any] = self._options() | {
+            "normalize_distances": self.normalize_distances
+        }
         return ops.radius_search(
             points, queries, radii, points_row_splits, queries_row_splits, **options
         )
