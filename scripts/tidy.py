@@ -16,7 +16,8 @@ def chosen_commands(build: Path) -> list[dict[str, str]]:
     by_file: dict[str, dict[str, str]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         preferred = any(f"/{name}" in entry["command"] for name in PREFERRED_TARGETS)
-        if entry["file"].endswith(".cpp") and (preferred or entry["file"] not in by_file):
+        is_ours = entry["file"].endswith(".cpp") and "site-packages" not in entry["file"]
+        if is_ours and (preferred or entry["file"] not in by_file):
             by_file[entry["file"]] = entry
     return list(by_file.values())
 

@@ -1,3 +1,5 @@
+#include <memory>
+
 #include "products.hpp"
 #include "queues.hpp"
 
@@ -10,10 +12,11 @@ packed_array pack(nb::handle describe, nb::handle given) {
   if (b.rank() != 2)
     raise_value_error(reader.call(), "b has shape ", to_string(b.sizes), ", but needs two axes.");
   reader.make_plain(b, b.type);
-  std::optional<packed_matrix> packed;
+  std::unique_ptr<packed_matrix> packed;
   const double elements = static_cast<double>(b.sizes[0]) * static_cast<double>(b.sizes[1]);
-  run_beside(b, elements, [&](const queue& q) { packed.emplace(q, b.matrix()); });
-  return {packed.value(), b.device};
+  run_beside(b, elements,
+             [&](const queue& q) { packed = std::make_unique<packed_matrix>(q, b.matrix()); });
+  return {*packed, b.device};
 }
 
 }  // namespace tenon::python

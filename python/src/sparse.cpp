@@ -17,11 +17,12 @@ placed_map build_map(nb::handle describe, nb::handle given_coords, sizes kernel,
                      sizes stride, sizes padding, sizes dilation, sizes grid) {
   conv_arguments call("tenon.NeighbourMap", describe);
   const auto coords = call.coords(given_coords);
-  std::optional<neighbour_map> map;
+  std::unique_ptr<neighbour_map> map;
   call.run([&](const queue& q) {
-    map.emplace(q, coords, conv_geometry{kernel, conv_form{form}, stride, padding, dilation, grid});
+    map = std::make_unique<neighbour_map>(
+        q, coords, conv_geometry{kernel, conv_form{form}, stride, padding, dilation, grid});
   });
-  return {map.value(), call.device()};
+  return {*map, call.device()};
 }
 
 /// With the batch number, even if the inputs had none. `like` is an array that the map came from.

@@ -36,7 +36,6 @@ class map_state {
 
  private:
   struct direction {
-    std::optional<numbers> table;
     std::optional<tile_form> tiles;
     std::optional<pair_form> pairs;
   };
@@ -55,6 +54,8 @@ class map_state {
   int taps_;
   index_t coord_count_;
   sites inputs_, outputs_;
+  numbers table_;
+  std::optional<numbers> inverted_table_;
   direction directions_[2];
   std::recursive_mutex mutex_;
 };

@@ -76,7 +76,7 @@ map_state::map_state(const queue& q, const matrix_view<const std::int32_t>& coor
   bring_from_builder(q, found.inputs, found.outputs);
   inputs_ = std::move(found.inputs);
   outputs_ = std::move(found.outputs);
-  directions_[0].table = std::move(found.table);
+  table_ = std::move(found.table);
   q.kind() == device_kind::cpu ? void(pairs(false)) : void(tiles(false));
 }
 
@@ -108,11 +108,10 @@ void map_state::end_making() const {
 }
 
 const numbers& map_state::table(bool inverted) {
+  if (!inverted) return table_;
   const auto held = lock();
-  std::optional<numbers>& table = directions_[inverted].table;
-  if (table) return *table;
-  const numbers& made =
-      table.emplace(reverse_table(builder_, *directions_[0].table, taps_, rows(true)));
+  if (inverted_table_) return *inverted_table_;
+  const numbers& made = inverted_table_.emplace(reverse_table(builder_, table_, taps_, rows(true)));
   end_making();
   return made;
 }

@@ -48,8 +48,8 @@ endif()
 foreach(isa ${TENON_TESTED_SETS})
   add_backend(${isa} ${isa} kernels.cpp)
   target_compile_options(tiles_${isa} PRIVATE ${TENON_FLAGS_${isa}})
-  if(NOT isa IN_LIST TENON_HOST_SETS AND NOT CMAKE_CROSSCOMPILING)
-    # It cannot run here, so it is not worth a minute of optimising.
+  if(NOT isa IN_LIST TENON_HOST_SETS OR CMAKE_CROSSCOMPILING)
+    # It runs on an emulator or not at all, so it is not worth a minute of optimising.
     target_compile_options(tiles_${isa} PRIVATE -O0 -DTENON_NO_FORCED_INLINING)
   endif()
 endforeach()

@@ -25,7 +25,10 @@ def test_alone(root, tool, succeed, tmp_path, compiler, standard):
     def check(header):
         source = tmp_path / "_".join(header.with_suffix(".cpp").parts)
         source.write_text(f"#include <{header}>\n")
-        succeed(*command, source, cwd=tmp_path)
+        # nvcc's pass for the device reads the host's code too, so the other runs only once.
+        only_device = compiler == "nvcc" and header.name != "tenon.hpp"
+        flags = ["-ptx" if only_device and flag == "-c" else flag for flag in command]
+        succeed(*flags, source, cwd=tmp_path)
 
     headers = [path.relative_to(include) for path in include.rglob("*.hpp")]
     # These need SYCL's headers, and tests/sycl has them.
