@@ -10,7 +10,7 @@ namespace tenon::test {
 
 /// Whether `call` throws a tenon::error of this kind whose message contains `words`.
 template <class Call>
-testing::AssertionResult fails_with(const std::string& words, Call call,
+testing::AssertionResult fails_with(const std::string& words, const Call& call,
                                     error_kind kind = error_kind::invalid_argument) {
   try {
     call();
