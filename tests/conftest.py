@@ -9,6 +9,12 @@ ROOT = Path(__file__).parent.parent
 SKIPPED = 77
 
 
+def pytest_collection_modifyitems(items):
+    """A run for a GPU leaves out the tests that need none, which would pass in its name."""
+    if os.environ.get("TENON_TEST_DEVICE", "cpu") != "cpu":
+        items[:] = [item for item in items if "device" in item.fixturenames]
+
+
 def pytest_sessionfinish(session, exitstatus):
     """Where nothing could run, CTest must show a skip and not a pass."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
