@@ -31,9 +31,11 @@ add_library(tenon_common OBJECT
   gemm/dispatch.cpp
   gemm/gemm.cpp
   gemm/job.cpp
+  gemm/orientation.cpp
   gemm/overlap.cpp
   gemm/packed_matrix.cpp
   gemm/plan.cpp
+  gemm/small_product.cpp
   gemm/sycl_kernels.cpp
   gemm/workspace.cpp
   runtime/cpu_device.cpp

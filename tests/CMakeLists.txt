@@ -75,7 +75,7 @@ if(TENON_CUDA)
 endif()
 
 add_test_program(gemm_test gemm/cases_test.cpp gemm/epilogue_test.cpp gemm/errors_test.cpp gemm/memory_test.cpp
-                 gemm/plan_test.cpp gemm/property_test.cpp gemm/scenario.cpp
+                 gemm/plan_test.cpp gemm/property_test.cpp gemm/scenario.cpp gemm/small_test.cpp gemm/tiling_test.cpp
                  support/allocations.cpp)
 if(CMAKE_CROSSCOMPILING)
   # An emulator is slow, so it gets the examples, and one kind of property test for each engine.

@@ -9,9 +9,6 @@ namespace {
 constexpr index_t kept_bytes_per_thread = index_t{19} << 20;
 constexpr index_t split_bytes = index_t{2} << 20;
 
-/// Multiply-adds below which waking another thread costs more than it saves.
-constexpr double work_per_thread = 300e3;
-
 /// The size of equal pieces, none above `most`, that cover `extent`; a multiple of `step`.
 int even_piece(index_t extent, index_t most, int step) {
   const index_t steps = std::max<index_t>(1, ceil_div(extent, step));
@@ -56,7 +53,8 @@ int choose_threads(const device_info& device, const tile_schedule& schedule) {
   // Moving an element counts as a few multiply-adds.
   const double work =
       static_cast<double>(schedule.problems) * (m * n * k + 4 * (m * k + k * n + m * n));
-  return static_cast<int>(std::clamp<double>(work / work_per_thread, 1, device.compute_units));
+  return static_cast<int>(
+      std::clamp<double>(work / double{work_per_thread}, 1, device.compute_units));
 }
 
 index_t budget_of(const cpu_plan& plan) {

@@ -86,7 +86,7 @@ void check_distinct(const gemm_call& call, const claim& d) {
 }
 
 void check_apart(const gemm_call& call, const claim& d, const claim& other) {
-  if (d.range.end <= other.range.begin || other.range.end <= d.range.begin) return;
+  if (are_apart(d.range, other.range)) return;
   const bool same_problem = d.problem == other.problem;
   if (same_problem && other.is(role_c) && other.memory == d.memory) return;
   if (!overlap(d.memory, other.memory)) return;

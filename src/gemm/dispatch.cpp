@@ -82,6 +82,11 @@ void dispatch_gemm(const queue& q, const gemm_problem& problem, pipeline_choice 
   throw_no_kernels(q);
 }
 
+void dispatch_small_gemm(const queue& q, const any_const_view& a, const any_const_view& b,
+                         const any_view& d) {
+  best_cpu_entries(a.type).small_gemm(q, a, b, d);
+}
+
 general_matrix dispatch_pack(const queue& q, const general_matrix& b, matrix_type type) {
   if (q.kind() == device_kind::cpu) return best_cpu_entries(type).pack(q, b, type);
   if (q.kind() == device_kind::sycl) return sycl_kernels_for(std::nullopt, type).pack(q, b);

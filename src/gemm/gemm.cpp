@@ -2,6 +2,7 @@
 
 #include "gemm/job.hpp"
 #include "gemm/packed_state.hpp"
+#include "gemm/small_product.hpp"
 #include "runtime/host_memory.hpp"
 
 namespace tenon {
@@ -19,6 +20,7 @@ void run_once(const detail::gemm_call& call) {
 
 void gemm(const queue& q, const any_const_view& a, const any_const_view& b, const any_view& d,
           const gemm_options& options) {
+  if (detail::run_if_small(q, a, b, d, options)) return;
   const gemm_operands operands = detail::operands_of(a, b, d, options);
   run_once({"tenon::gemm", q, {&operands, 1}, options});
 }

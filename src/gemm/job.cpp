@@ -1,9 +1,9 @@
 #include "gemm/job.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
+#include "gemm/orientation.hpp"
 #include "gemm/packed_state.hpp"
 
 namespace tenon::detail {
@@ -50,12 +50,11 @@ gemm_job::gemm_job(const gemm_call& call) : name_(call.name), options_(call.opti
     options_.clamp_min = std::clamp(0.0, options_.clamp_min, options_.clamp_max);
   }
 
-  // Kernels write along rows, and fill their vectors along N.
-  const any_view& d = matrices_[role_d].first;
-  if (d.rows > 1 && (d.cols == 1 || std::abs(d.row_stride) < std::abs(d.col_stride)) &&
-      call.packed == nullptr && !options_.gather_a && !options_.scatter_d) {
+  if (call.packed == nullptr && !options_.gather_a && !options_.scatter_d &&
+      prefers_transpose(call.q.kind(),
+                        multiplied_as(matrices_[role_a].first.type, options_.precision),
+                        matrices_[role_a].first, matrices_[role_b].first, matrices_[role_d].first))
     transpose();
-  }
 }
 
 void gemm_job::describe_single(const gemm_call& call) {

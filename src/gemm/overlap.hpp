@@ -29,6 +29,10 @@ struct byte_range {
   std::intptr_t begin, end;
 };
 
+inline bool are_apart(const byte_range& a, const byte_range& b) {
+  return a.end <= b.begin || b.end <= a.begin;
+}
+
 inline byte_range range_of(const footprint& array) {
   byte_range range{array.address, array.address + array.element_bytes};
   for (const axis& along : array.axes)

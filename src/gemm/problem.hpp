@@ -24,6 +24,10 @@ inline any_view without_const(const any_const_view& view) {
 /// Runs the best compiled kernel for the queue's device.
 void dispatch_gemm(const queue& q, const gemm_problem& problem, pipeline_choice pipeline);
 
+/// d = a·b on a CPU, all of f32 or all of f64.
+void dispatch_small_gemm(const queue& q, const any_const_view& a, const any_const_view& b,
+                         const any_view& d);
+
 /// Copies B, which is not empty and multiplies as `type`, to scratch memory in that kernel's form.
 general_matrix dispatch_pack(const queue& q, const general_matrix& b, matrix_type type);
 

@@ -22,6 +22,8 @@ constexpr bool has_kernels(architecture arch, matrix_type type) {
 
 struct cpu_entries {
   void (*gemm)(const queue& q, const gemm_problem& problem);
+  void (*small_gemm)(const queue& q, const any_const_view& a, const any_const_view& b,
+                     const any_view& d);
   general_matrix (*pack)(const queue& q, const general_matrix& b, matrix_type type);
 };
 

@@ -138,5 +138,29 @@ TEST_P(gemm_property, large_products_are_exact) {
   }
 }
 
+/// Aligned but ragged sizes, among which a GPU's plan takes every kind of tile, pair and split.
+TEST_P(gemm_property, middling_products_are_exact) {
+  dice roll = dice_for(8);
+  const bool on_cpu = test_queue().kind() == device_kind::cpu;
+  const gemm_options options{.precision = GetParam().a == tf32 ? float_precision::tf32
+                                                               : float_precision::full};
+  for (int i = 0; i < (on_cpu ? 4 : 30); ++i) {
+    const auto random = [&](matrix_type type, index_t rows, index_t cols, bool by_columns) {
+      return any_matrix(measure::stored_as(type), 1, rows, cols,
+                        by_columns ? placement{1, rows} : placement{cols, 1},
+                        [&] { return static_cast<double>(roll.below(2)); });
+    };
+    const auto size = [&](double most) { return 8 * roll.size(on_cpu ? most / 8 : most); };
+    const index_t m = size(400), n = size(400), k = size(1000);
+    // Sums of zeros and ones fit f16 up to 2048.
+    const bool narrow = GetParam().a != fp64 && k <= 2048 && roll.one_in(2);
+    any_matrix d = random(narrow ? fp16 : measure::summed_in(GetParam().a), m, n, false);
+    const any_matrix a = random(GetParam().a, m, k, roll.one_in(3));
+    const any_matrix b = random(GetParam().b, k, n, roll.one_in(2));
+    gemm(test_queue(), a.view(), b.view(), d.view(), options);
+    EXPECT_TRUE(is_product(a, b, d)) << "call " << i;
+  }
+}
+
 }  // namespace
 }  // namespace tenon::test

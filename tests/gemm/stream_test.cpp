@@ -95,6 +95,30 @@ TEST_F(gemm_stream, captures_plans_of_every_form) {
   });
 }
 
+/// Each product reads the last one's result, and splits its K, with no wait between them.
+TEST_F(gemm_stream, runs_chains_of_products_beside_another_stream) {
+  constexpr index_t size = 1024;
+  const auto shift = [](index_t row, index_t col) { return col == (row + 1) % size ? 1 : 0; };
+  const matrix<half> b(size, size, shift);
+  const std::array queues{queue("cuda", {.stream = stream}), queue("cuda")};
+  std::vector<matrix<half>> values;
+  values.reserve(4);
+  for (int i = 0; i < 4; ++i) values.emplace_back(64, size, whole_numbers(i));
+  constexpr int steps = 200;
+  for (int step = 0; step < steps; ++step) {
+    for (int i = 0; i < 2; ++i) {
+      gemm(queues[i], values[2 * i + step % 2].view(), b.view(),
+           values[2 * i + 1 - step % 2].view(), {.splits = 8});
+    }
+  }
+  for (int i = 0; i < 2; ++i) {
+    queues[i].wait();
+    EXPECT_TRUE(holds(values[2 * i], [&](index_t row, index_t col) {
+      return whole_numbers(2 * i)(row, (col + size - steps) % size);
+    }));
+  }
+}
+
 TEST_F(gemm_stream, refuses_to_capture_a_group_without_a_plan) {
   const queue side("cuda", {.stream = stream});
   const matrix<float> x(8, 8, all(1)), d(8, 8, all(0));

@@ -96,6 +96,8 @@ class TENON_API device {
   virtual void upload(void* to, const void* from, std::size_t bytes) { copy(to, from, bytes); }
   virtual void download(void* to, const void* from, std::size_t bytes) { copy(to, from, bytes); }
   virtual void zero(void* memory, std::size_t bytes) = 0;
+  /// Null, or counters that are zero when the stream's next kernel starts. It must leave them so.
+  virtual int* lend_counters(std::size_t /*count*/) { return nullptr; }
   /// False if kernels on this device are known to be unable to read `memory`.
   virtual bool can_reach(const void* memory) const = 0;
   virtual void wait() = 0;

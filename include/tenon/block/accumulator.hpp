@@ -6,6 +6,17 @@
 
 namespace tenon {
 
+namespace detail {
+
+template <class Accumulator>
+using delivery_of = std::enable_if_t<Accumulator::delivers>;
+
+/// Whether an accumulator has `deliver`, which may store plain sums sooner than `store`.
+template <class Group>
+inline constexpr bool can_deliver = is_detected<delivery_of, typename Group::accumulator>;
+
+}  // namespace detail
+
 /// The sums of one tile, starting at zero. Group is the type that for_each_tile gives its body. A
 /// body has one accumulator; its `value_type` is double for double, int32_t for integers, else
 /// float.
@@ -46,6 +57,12 @@ TENON_INLINE void block_store(Group& group, block_accumulator<Group>& sum,
 template <class Group, class Destination>
 TENON_INLINE void block_store(Group& group, block_accumulator<Group>& sum,
                               const Destination& destination) {
+  using dense = batched_view<typename block_accumulator<Group>::value_type>;
+  if constexpr (detail::can_deliver<Group> &&
+                std::is_same_v<decltype(detail::addressable(destination)), dense>) {
+    const dense to = detail::addressable(destination).of_problem(group.job.tile.problem);
+    if (sum.deliver(group, to.first)) return;
+  }
   block_store(group, sum, destination,
               [](auto value, index_t /*row*/, index_t /*col*/) { return value; });
 }
@@ -53,7 +70,6 @@ TENON_INLINE void block_store(Group& group, block_accumulator<Group>& sum,
 namespace detail {
 
 /// Calls f(patch) on pieces of the tile, which f may change: the sums are then used up.
-
 template <class Group, class F>
 TENON_INLINE void block_for_each_patch(Group& group, block_accumulator<Group>& sum, F f) {
   if (block_wait(group, sum)) sum.for_each_patch(group, f);

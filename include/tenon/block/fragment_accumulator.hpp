@@ -86,17 +86,12 @@ class fragment_accumulator {
   TENON_INLINE fragment_accumulator() { sums_.clear(); }
 
   /// Returns whether this sub-group holds the whole sums. settle() first ends the pipeline's work.
-  template <class Group, class Settle>
+  template <int SpareRegisters = 0, class Group, class Settle>
   TENON_INLINE bool finish(Group& group, Settle settle) {
     if (!finished_) {
       finished_ = true;
       settle();
-      holds_total_ = group.splits.combine(group.item, group.job, group.number,
-                                          [&](auto f) TENON_INLINE_LAMBDA {
-                                            TENON_UNROLL_ON_GPU
-                                            for (int i = 0; i < Fragment::register_count; ++i)
-                                              f(sums_.registers[i], i);
-                                          });
+      holds_total_ = group.share().rows > 0 && add_parts<SpareRegisters>(group);
     }
     return holds_total_;
   }
@@ -104,6 +99,19 @@ class fragment_accumulator {
   Fragment sums_;
 
  private:
+  template <int SpareRegisters, class Group>
+  TENON_INLINE bool add_parts(Group& group) {
+    constexpr int count = Fragment::register_count;
+    constexpr int run = decltype(group.item)::moves_chunks ? 16 / int{sizeof(value_type)} : 1;
+    constexpr int together = max(1, SpareRegisters * 4 / (count * int{sizeof(value_type)}));
+    return group.splits.template combine<run, together>(group.item, group.job, group.number,
+                                                        [&](auto f) TENON_INLINE_LAMBDA {
+                                                          TENON_UNROLL_ON_GPU
+                                                          for (int i = 0; i < count; i += run)
+                                                            f(sums_.registers + i, i);
+                                                        });
+  }
+
   bool finished_ = false;
   bool holds_total_ = false;
 };

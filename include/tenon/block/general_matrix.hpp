@@ -146,4 +146,14 @@ struct general_schedule : tile_schedule {
   }
 };
 
+/// Whether all problems have the schedule's full size.
+template <class Schedule>
+TENON_HOST_INLINE bool has_one_shape([[maybe_unused]] const Schedule& schedule) {
+  if constexpr (std::is_same_v<Schedule, general_schedule>) {
+    return schedule.shapes == nullptr;
+  } else {
+    return is_uniform<Schedule>;
+  }
+}
+
 }  // namespace tenon::detail

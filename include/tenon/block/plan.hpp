@@ -25,11 +25,16 @@ struct split_choice {
   double time;
 };
 
+/// Into how many parts K can be cut, if one part of all tiles takes `part_bytes`.
+inline index_t most_splits(index_t steps, index_t part_bytes) {
+  // With their counters, the parts stay under 64 MiB.
+  constexpr index_t most_bytes = index_t{60} << 20;
+  return max<index_t>(1, min(steps, most_bytes / part_bytes));
+}
+
 /// The number of parts of K that finishes soonest when `units` jobs run at once, or the schedule's
 /// own as far as memory allows.
 inline split_choice best_split(const tile_schedule& schedule, const tile_costs& costs, int units) {
-  // With their counters, the parts stay under 64 MiB.
-  constexpr index_t most_split_bytes = index_t{60} << 20;
   const index_t tiles = tiles_in(schedule, costs.rows, costs.cols);
   const index_t steps = ceil_div(schedule.k, costs.depth);
   const auto cost_of = [&](int splits) {
@@ -41,8 +46,7 @@ inline split_choice best_split(const tile_schedule& schedule, const tile_costs& 
   };
   if (schedule.splits != 0) {
     const index_t part_bytes = max<index_t>(1, tiles) * costs.rows * costs.cols * costs.sum_bytes;
-    return cost_of(static_cast<int>(
-        max<index_t>(1, min(min<index_t>(schedule.splits, steps), most_split_bytes / part_bytes))));
+    return cost_of(static_cast<int>(min<index_t>(schedule.splits, most_splits(steps, part_bytes))));
   }
 
   // At most two jobs a unit, which bounds the memory for the parts.

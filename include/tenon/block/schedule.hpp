@@ -56,6 +56,10 @@ template <class Schedule>
 inline constexpr bool is_uniform =
     std::is_same_v<decltype(&Schedule::shape), decltype(&tile_schedule::shape)>;
 
+template <class Schedule>
+inline constexpr bool has_gaps =
+    !std::is_same_v<decltype(&Schedule::needs), decltype(&tile_schedule::needs)>;
+
 inline index_t tiles_in(const problem_shape& shape, int rows, int cols) {
   return ceil_div(shape.m, rows) * ceil_div(shape.n, cols);
 }
@@ -182,6 +186,7 @@ class stage_cursor {
   }
 
   TENON_INLINE bool done() const { return k_ >= end_; }
+  TENON_INLINE bool is_last() const { return k_ + depth_ >= end_; }
   TENON_INLINE index_t k() const { return k_; }
   /// The last stage may be shallower than the others.
   TENON_INLINE int depth() const { return static_cast<int>(min<index_t>(depth_, end_ - k_)); }

@@ -4,13 +4,17 @@
 #include <cstddef>
 
 #include "tenon/backend/generic/multiply.hpp"
+#include "tenon/backend/generic/plain_memory.hpp"
 #include "tenon/backend/scratch.hpp"
 #include "tenon/block/schedule.hpp"
 
 namespace tenon::detail {
 
+template <class Item>
+using watch_call = decltype(Item::arrivals_so_far(nullptr));
+
 /// Room for every part of every tile. A tile is cut into shares, one for each sub-group, which are
-/// added apart, so that no work-group ever waits for another.
+/// added apart, so that no work-group ever depends on another's progress.
 template <class Sum>
 struct split_sums {
   Sum* parts = nullptr;
@@ -18,6 +22,9 @@ struct split_sums {
   int splits = 1;
   int shares = 1;
   int share_size = 0;
+  /// Whether all parts run at once. Each then lingers over some shares, so as to arrive last there.
+  /// Otherwise the slowest work-group would be left with all the adding.
+  bool side_by_side = false;
 
   split_sums() = default;
 
@@ -27,39 +34,73 @@ struct split_sums {
       : splits(tiles.splits), shares(share_count), share_size(tile_size / share_count) {
     if (splits == 1) return;
     const auto count = static_cast<std::size_t>(tiles.tile_count * shares);
-    const std::size_t counter_bytes = round_up(count * sizeof(int), 256);
+    arrivals = device_of(q).lend_counters(count);
+    const std::size_t counter_bytes = arrivals != nullptr ? 0 : round_up(count * sizeof(int), 256);
     auto* bytes =
         memory.allocate<std::byte>(counter_bytes + count * splits * share_size * sizeof(Sum));
-    arrivals = reinterpret_cast<int*>(bytes);
     parts = reinterpret_cast<Sum*>(bytes + counter_bytes);
+    if (arrivals != nullptr) return;
+    arrivals = reinterpret_cast<int*>(bytes);
     device_of(q).zero(arrivals, counter_bytes);
   }
 
   /// Hands in a share of one part. The last to arrive gets true and the total, summed in the order
-  /// of the parts whoever that is. for_each(f) calls f(sum, index) on each of a work-item's sums.
-  template <class Item, class ForEach>
+  /// of the parts whoever that is. for_each(f) calls f(sums, index) on each of a work-item's runs
+  /// of Run sums. Together parts are read at once.
+  template <int Run, int Together, class Item, class ForEach>
   TENON_INLINE bool combine(const Item& item, const tile_job& job, int share,
                             ForEach for_each) const {
+    using run = aligned_array<Sum, Run>;
     if (splits == 1) return true;
     const index_t number = job.tile_number * shares + share;
-    Sum* const first = parts + number * splits * share_size + item.lane();
+    Sum* const first = parts + number * splits * share_size + item.lane() * Run;
     Sum* const own = first + index_t{job.part} * share_size;
-    for_each([&](Sum& sum, index_t index) TENON_INLINE_LAMBDA { own[index * Item::lanes] = sum; });
+    for_each([&](const Sum* sums, index_t index) TENON_INLINE_LAMBDA {
+      run some;
+      for (int i = 0; i < Run; ++i) some.values[i] = sums[i];
+      write_aligned(own + index * Item::lanes, some);
+    });
 
     item.device_fence();
     item.sub_group_barrier();
-    const int earlier = item.lane() == 0 ? item.count_arrival(arrivals + number) : 0;
-    if (item.shuffle(earlier, 0) != splits - 1) return false;
+    const bool lingers = side_by_side && static_cast<int>(number) % splits == job.part;
+    if (item.shuffle(item.lane() == 0 && is_last(item, arrivals + number, lingers) ? 1 : 0, 0) == 0)
+      return false;
     item.device_fence();
     item.sub_group_barrier();
 
-    for_each([](Sum& sum, index_t /*index*/) TENON_INLINE_LAMBDA { sum = Sum{}; });
-    for (int part = 0; part < splits; ++part) {
-      const Sum* const values = first + index_t{part} * share_size;
-      for_each([&](Sum& sum, index_t index) TENON_INLINE_LAMBDA {
-        sum = multiply_add(values[index * Item::lanes], Sum{1}, sum);
+    for_each([](Sum* sums, index_t /*index*/) TENON_INLINE_LAMBDA {
+      for (int i = 0; i < Run; ++i) sums[i] = Sum{};
+    });
+    TENON_NO_UNROLL
+    for (int part = 0; part < splits; part += Together) {
+      for_each([&](Sum* sums, index_t index) TENON_INLINE_LAMBDA {
+        static_for<Together>([&](auto later) TENON_INLINE_LAMBDA {
+          run some{};
+          if (later == 0 || part + later < splits) {
+            some =
+                read_aligned<run>(first + index_t{part + later} * share_size + index * Item::lanes);
+          }
+          for (int i = 0; i < Run; ++i) sums[i] = multiply_add(some.values[i], Sum{1}, sums[i]);
+        });
       });
     }
+    return true;
+  }
+
+ private:
+  /// The last also puts the counter back to zero.
+  template <class Item>
+  TENON_INLINE bool is_last(const Item& item, int* counter, [[maybe_unused]] bool lingers) const {
+    bool last = false;
+    if constexpr (is_detected<watch_call, Item>) {
+      // About ten microseconds. The others may not even have started.
+      constexpr int patience = 32;
+      for (int left = lingers ? patience : 0; left != 0; left = last ? 0 : left - 1)
+        last = item.arrivals_so_far(counter) == splits - 1;
+    }
+    if (!last && item.count_arrival(counter) != splits - 1) return false;
+    *counter = 0;
     return true;
   }
 };

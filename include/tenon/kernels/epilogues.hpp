@@ -87,12 +87,17 @@ struct fused_epilogue {
     const index_t problem = tile.problem;
     // Before the wait for the products, which then hides the lookup in a group's table.
     const general_matrix d = matrices.d.of_problem(problem);
+    if constexpr (can_deliver<Group>) {
+      if (!changes_sums() && d.first.type == matrix_type_of<Sum> && !d.is_indexed() &&
+          sum.deliver(group, d.first.as<Sum>()))
+        return;
+    }
     block_for_each_patch(group, sum, [&](auto& patch) TENON_INLINE_LAMBDA {
       if constexpr (std::is_integral_v<Sum>) {
         if (d.first.type == matrix_type::sint32) return finish_integers(patch, problem, d);
       }
       patch.template as<real>([&](auto& values) TENON_INLINE_LAMBDA {
-        if (has_inputs || has_limits || activation != tenon::activation::none) {
+        if (changes_sums()) {
           if (has_inputs) combine_inputs(values, problem);
           activate(values);
           if (has_limits) {
@@ -106,6 +111,10 @@ struct fused_epilogue {
   }
 
  private:
+  TENON_INLINE bool changes_sums() const {
+    return has_inputs || has_limits || activation != tenon::activation::none;
+  }
+
   template <class Patch>
   TENON_INLINE void finish_integers(Patch& patch, index_t problem, const general_matrix& d) const {
     if (has_inputs) {

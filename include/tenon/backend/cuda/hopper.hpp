@@ -48,17 +48,16 @@ __device__ inline void barrier_arrive(std::uint32_t barrier) {
   asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" : : "r"(barrier) : "memory");
 }
 
-/// Arrives at the barrier of this address in the cluster's work-group `rank`.
-__device__ inline void barrier_arrive_at(std::uint32_t barrier, int rank) {
-  asm volatile(
-      "{\n"
-      ".reg .b32 remote;\n"
-      "mapa.shared::cluster.u32 remote, %0, %1;\n"
-      "mbarrier.arrive.shared::cluster.b64 _, [remote];\n"
-      "}"
-      :
-      : "r"(barrier), "r"(rank)
-      : "memory");
+/// The same place in the shared memory of the cluster's work-group `rank`.
+__device__ inline std::uint32_t address_in(int rank, std::uint32_t address) {
+  std::uint32_t remote;
+  asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(remote) : "r"(address), "r"(rank));
+  return remote;
+}
+
+/// For an address that address_in gave.
+__device__ inline void barrier_arrive_at(std::uint32_t barrier) {
+  asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" : : "r"(barrier) : "memory");
 }
 
 /// Arrives, and holds the phase open until the copy engine has delivered `bytes` more.
@@ -99,7 +98,14 @@ __device__ inline void tensor_load(std::uint32_t to, const tensor_map& map, std:
       : "memory");
 }
 
-/// The same, to the same place in both work-groups of a cluster of two.
+/// Brings a box to L2. That cannot change what any load sees.
+__device__ inline void tensor_prefetch(const tensor_map& map, int offset, int line, int problem) {
+  asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];"
+               :
+               : "l"(&map), "r"(offset), "r"(line), "r"(problem));
+}
+
+/// A tensor_load to the same place in both work-groups of a cluster of two.
 __device__ inline void tensor_load_to_pair(std::uint32_t to, const tensor_map& map,
                                            std::uint32_t barrier, int offset, int line,
                                            int problem) {
@@ -121,18 +127,21 @@ __device__ inline bool elect_one() {
   return elected != 0;
 }
 
-/// Starts to copy one box out, as a batch of its own.
+/// Starts to copy one box out.
 __device__ inline void tensor_store(const tensor_map& map, std::uint32_t from, int offset, int line,
                                     int problem) {
-  asm volatile(
-      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];\n"
-      "cp.async.bulk.commit_group;"
-      :
-      : "l"(&map), "r"(from), "r"(offset), "r"(line), "r"(problem)
-      : "memory");
+  asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];"
+               :
+               : "l"(&map), "r"(from), "r"(offset), "r"(line), "r"(problem)
+               : "memory");
 }
 
-/// Waits until at most Pending of this thread's stores are still reading shared memory.
+/// Ends a batch of stores, which may be empty.
+__device__ inline void commit_stores() {
+  asm volatile("cp.async.bulk.commit_group;" : : : "memory");
+}
+
+/// Waits until at most Pending of this thread's batches are still reading shared memory.
 template <int Pending>
 __device__ inline void wait_for_store_reads() {
   asm volatile("cp.async.bulk.wait_group.read %0;" : : "n"(Pending) : "memory");
@@ -152,6 +161,16 @@ __device__ inline void copy_and_read_ahead(void* to, const void* from, int valid
                : "r"(shared_address(to)), "l"(from), "r"(valid));
 }
 
+/// mma.sync on 16×8×8 doubles, which takes less power than two of half the depth. Each half has a
+/// lane's two rows of A, and its column of B.
+__device__ inline void mma_doubles(double& c0, double& c1, double& c2, double& c3,
+                                   const double (&a)[2][2], const double (&b)[2]) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
+      "{%0,%1,%2,%3};"
+      : "+d"(c0), "+d"(c1), "+d"(c2), "+d"(c3)
+      : "d"(a[0][0]), "d"(a[0][1]), "d"(a[1][0]), "d"(a[1][1]), "d"(b[0]), "d"(b[1]));
+}
+
 __device__ inline int cluster_rank() {
   int rank;
   asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
@@ -160,6 +179,18 @@ __device__ inline int cluster_rank() {
 
 __device__ inline void cluster_barrier() {
   asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" : : : "memory");
+}
+
+/// For all threads of a work-group, from any place in the code.
+__device__ inline void work_group_barrier() { asm volatile("barrier.sync 0;" : : : "memory"); }
+
+/// Two warpgroups take turns: each waits for its own, and passes to the other.
+__device__ inline void wait_for_turn(int warpgroup) {
+  asm volatile("bar.sync %0, 256;" : : "r"(1 + warpgroup) : "memory");
+}
+
+__device__ inline void pass_turn_to(int warpgroup) {
+  asm volatile("bar.arrive %0, 256;" : : "r"(1 + warpgroup) : "memory");
 }
 
 /// A warpgroup gives up registers, or claims those given up, so that it has Count a thread.

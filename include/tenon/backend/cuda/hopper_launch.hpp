@@ -126,13 +126,13 @@ void launch_on_hopper(const queue& q, int groups, int cluster_size, std::size_t 
                      q.info());
   if (!device_of(q).runs_kernels()) return;
   cudaLaunchAttribute attributes[2] = {};
-  attributes[0].id = cudaLaunchAttributeClusterDimension;
-  attributes[0].val.clusterDim = {static_cast<unsigned>(cluster_size), 1, 1};
-  attributes[1].id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  attributes[1].val.programmaticStreamSerializationAllowed = 1;
+  attributes[0].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  attributes[0].val.programmaticStreamSerializationAllowed = 1;
+  attributes[1].id = cudaLaunchAttributeClusterDimension;
+  attributes[1].val.clusterDim = {static_cast<unsigned>(cluster_size), 1, 1};
   const cudaLaunchConfig_t config{
       dim3(static_cast<unsigned>(groups)),   dim3(hopper_threads), local_bytes,
-      static_cast<cudaStream_t>(q.stream()), attributes,           2};
+      static_cast<cudaStream_t>(q.stream()), attributes,           cluster_size == 1 ? 1U : 2U};
   check(cudaLaunchKernelEx(&config, hopper_entry<Arguments>, arguments), "a launch");
 }
 

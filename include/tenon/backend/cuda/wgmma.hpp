@@ -10,12 +10,18 @@
 namespace tenon::detail::hopper {
 
 /// Describes an operand made of lines of 128 bytes, swizzled as the copy engine's 128-byte mode
-/// does. Eight lines take 1024 bytes. Where lines run along M or N, 64 more of those start
-/// `block_bytes` on. See "Matrix Descriptor Format" in the PTX manual.
-__device__ inline std::uint64_t matrix_descriptor(std::uint32_t address, int block_bytes) {
-  constexpr std::uint64_t swizzled = std::uint64_t{1} << 62;
-  constexpr std::uint64_t eight_lines = std::uint64_t{1024 / 16} << 32;
-  return swizzled | eight_lines | (block_bytes / 16 << 16 | (address & 0x3FFFF) / 16);
+/// does. Where lines run along M or N, 64 more of those start `block_bytes` on. See "Matrix
+/// Descriptor Format" in the PTX manual. This is the low word, to which steps add without a carry.
+__device__ inline std::uint32_t matrix_descriptor(std::uint32_t address, int block_bytes) {
+  return block_bytes / 16 << 16 | (address & 0x3FFFF) / 16;
+}
+
+__device__ inline std::uint64_t whole_descriptor(std::uint32_t low) {
+  constexpr std::uint32_t swizzled = 1U << 30;
+  constexpr std::uint32_t eight_lines = 1024 / 16;
+  std::uint64_t whole;
+  asm("mov.b64 %0, {%1, %2};" : "=l"(whole) : "r"(low), "n"(swizzled | eight_lines));
+  return whole;
 }
 
 /// Goes before a run of wgmma, to order it after ordinary writes of the sums.
@@ -45,11 +51,14 @@ __device__ inline void pin(Sum (&sums)[Count]) {
   ","                                                                \
   "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47," \
   "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define TENON_NAMES_96                                               \
+  TENON_NAMES_64                                                     \
+  ","                                                                \
+  "%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79," \
+  "%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95"
 #define TENON_NAMES_128                                                          \
-  TENON_NAMES_64                                                                 \
+  TENON_NAMES_96                                                                 \
   ","                                                                            \
-  "%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79,"             \
-  "%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95,"             \
   "%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111," \
   "%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
 #define TENON_SUMS_2(kind, i) kind(d[i]), kind(d[(i) + 1])
@@ -59,17 +68,19 @@ __device__ inline void pin(Sum (&sums)[Count]) {
       TENON_SUMS_4(kind, (i) + 12)
 #define TENON_SUMS_32(kind, i) TENON_SUMS_16(kind, i), TENON_SUMS_16(kind, (i) + 16)
 #define TENON_SUMS_64(kind, i) TENON_SUMS_32(kind, i), TENON_SUMS_32(kind, (i) + 32)
+#define TENON_SUMS_96(kind, i) TENON_SUMS_64(kind, i), TENON_SUMS_32(kind, (i) + 64)
 #define TENON_SUMS_128(kind, i) TENON_SUMS_64(kind, i), TENON_SUMS_64(kind, (i) + 64)
 
 #define TENON_WGMMA_OF(count, n, inputs, types, kind, flags)                        \
-  if constexpr (Count == (count))                                                   \
+  if constexpr (N == 2 * (count))                                                   \
   asm volatile("wgmma.mma_async.sync.aligned.m64n" n types " {" TENON_NAMES_##count \
                "}, " inputs flags ";"                                               \
                : TENON_SUMS_##count(kind, 0)                                        \
-               : "l"(a), "l"(b), "n"(Adds ? 1 : 0))
+               : "l"(whole_descriptor(a)), "l"(whole_descriptor(b)), "n"(Adds ? 1 : 0))
 #define TENON_WGMMA(types, kind, flags)                           \
   TENON_WGMMA_OF(32, "64", "%32, %33, %34", types, kind, flags);  \
   TENON_WGMMA_OF(64, "128", "%64, %65, %66", types, kind, flags); \
+  TENON_WGMMA_OF(96, "192", "%96, %97, %98", types, kind, flags); \
   TENON_WGMMA_OF(128, "256", "%128, %129, %130", types, kind, flags)
 #define TENON_WGMMA_16_BIT(types)             \
   if constexpr (AKMajor && BKMajor) {         \
@@ -86,10 +97,11 @@ __device__ inline void pin(Sum (&sums)[Count]) {
     TENON_WGMMA(types, kind, flags);                                   \
   }
 
-/// Starts d = a·b, plus d if Adds, with N = 2·Count. The first half of d is a thread's upper row.
-template <class A, class B, bool AKMajor, bool BKMajor, bool Adds, class Sum, int Count>
-__device__ inline void wgmma(Sum (&d)[Count], std::uint64_t a, std::uint64_t b) {
-  static_assert(Count == 32 || Count == 64 || Count == 128);
+/// Starts d = a·b, plus d if Adds, on the first N columns. The first half of d is a thread's upper
+/// row.
+template <class A, class B, bool AKMajor, bool BKMajor, bool Adds, int N, class Sum, int Count>
+__device__ inline void wgmma(Sum (&d)[Count], std::uint32_t a, std::uint32_t b) {
+  static_assert(N % 64 == 0 && N <= 2 * Count && Count <= 128);
   if constexpr (std::is_same_v<A, bfloat16>) {
     TENON_WGMMA_16_BIT("k16.f32.bf16.bf16")
   } else if constexpr (std::is_same_v<A, half>) {
@@ -114,12 +126,14 @@ __device__ inline void wgmma(Sum (&d)[Count], std::uint64_t a, std::uint64_t b) 
 #undef TENON_WGMMA
 #undef TENON_WGMMA_OF
 #undef TENON_SUMS_128
+#undef TENON_SUMS_96
 #undef TENON_SUMS_64
 #undef TENON_SUMS_32
 #undef TENON_SUMS_16
 #undef TENON_SUMS_4
 #undef TENON_SUMS_2
 #undef TENON_NAMES_128
+#undef TENON_NAMES_96
 #undef TENON_NAMES_64
 #undef TENON_NAMES_32
 

@@ -35,8 +35,19 @@ class work_item : public ptx_memory {
 
   TENON_INLINE static void sub_group_barrier() { __syncwarp(); }
   TENON_INLINE static void work_group_barrier() { __syncthreads(); }
-  TENON_INLINE static int count_arrival(int* counter) { return atomicAdd(counter, 1); }
-  TENON_INLINE static void device_fence() { __threadfence(); }
+
+  // These two order the accesses of the whole warp, across its barriers, so it needs no fence.
+  TENON_INLINE static int count_arrival(int* counter) {
+    int earlier;
+    asm volatile("atom.acq_rel.gpu.add.s32 %0, [%1], 1;" : "=r"(earlier) : "l"(counter) : "memory");
+    return earlier;
+  }
+  TENON_INLINE static int arrivals_so_far(const int* counter) {
+    int count;
+    asm volatile("ld.acquire.gpu.s32 %0, [%1];" : "=r"(count) : "l"(counter) : "memory");
+    return count;
+  }
+  TENON_INLINE static void device_fence() {}
 
   TENON_INLINE static void fail(const char* message) {
     if (lane() == 0) printf("%s\n", message);

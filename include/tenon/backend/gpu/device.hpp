@@ -118,6 +118,26 @@ class gpu_device final : public device {
     check(TENON_GPU(MemsetAsync)(memory, 0, bytes, stream_), "clearing memory");
   }
 
+#ifdef TENON_CUDA_COMPILER
+  /// Clearing counters takes as long as a small product, so each of the first streams keeps a set.
+  /// A graph gets none, since it may be replayed on any stream.
+  int* lend_counters(std::size_t count) override {
+    constexpr std::size_t most_counters = 2048;
+    constexpr std::size_t most_streams = 256;
+    const device_scope scope(info().ordinal);
+    if (count > most_counters || is_capturing()) return nullptr;
+    unsigned long long id = 0;
+    check(cudaStreamGetId(stream_, &id), "asking about the stream");
+    const std::lock_guard<std::mutex> lock(shared_.mutex);
+    if (const auto found = shared_.counters.find(id); found != shared_.counters.end())
+      return found->second;
+    if (shared_.counters.size() == most_streams) return nullptr;
+    void* const memory = allocate_scratch(most_counters * sizeof(int));
+    zero(memory, most_counters * sizeof(int));
+    return shared_.counters[id] = static_cast<int*>(memory);
+  }
+#endif
+
   bool can_reach([[maybe_unused]] const void* memory) const override {
 #ifdef TENON_CUDA_COMPILER
     cudaPointerAttributes attributes{};
@@ -149,16 +169,19 @@ class gpu_device final : public device {
   /// What all queues on one GPU share, so that making a queue is quick.
   struct per_gpu {
     device_info info;
-    TENON_GPU(MemPool_t) pool;
+    TENON_GPU(MemPool_t) pool = nullptr;
+    std::mutex mutex;
+    std::map<unsigned long long, int*> counters;  ///< By stream.
   };
 
-  static const per_gpu& shared_state(int ordinal) {
+  static per_gpu& shared_state(int ordinal) {
     static std::mutex mutex;
     static std::map<int, per_gpu> known;
     const std::lock_guard<std::mutex> lock(mutex);
-    if (const auto found = known.find(ordinal); found != known.end()) return found->second;
+    per_gpu& state = known[ordinal];
+    if (state.pool != nullptr) return state;
 
-    per_gpu state{describe_gpu(ordinal), nullptr};
+    state.info = describe_gpu(ordinal);
     TENON_GPU(MemPoolProps) properties{};
     properties.allocType = TENON_GPU(MemAllocationTypePinned);
     properties.location.type = TENON_GPU(MemLocationTypeDevice);
@@ -169,14 +192,18 @@ class gpu_device final : public device {
     check(TENON_GPU(MemPoolSetAttribute)(state.pool, TENON_GPU(MemPoolAttrReleaseThreshold),
                                          &kept_bytes),
           "setting up a memory pool");
-    return known.emplace(ordinal, state).first->second;
+    return state;
+  }
+
+  bool is_capturing() const {
+    TENON_GPU(StreamCaptureStatus) status{};
+    check(TENON_GPU(StreamIsCapturing)(stream_, &status), "asking about the stream");
+    return status != TENON_GPU(StreamCaptureStatusNone);
   }
 
   void refuse_capture() const {
     const device_scope scope(info().ordinal);
-    TENON_GPU(StreamCaptureStatus) status{};
-    check(TENON_GPU(StreamIsCapturing)(stream_, &status), "asking about the stream");
-    if (status == TENON_GPU(StreamCaptureStatusNone)) return;
+    if (!is_capturing()) return;
     throw error(error_kind::invalid_argument,
                 "tenon: a call with a group or an index list cannot be captured in a graph. "
                 "Initialise a gemm_plan beforehand, and capture its run().");
@@ -197,7 +224,7 @@ class gpu_device final : public device {
     return owned;
   }
 
-  const per_gpu& shared_;
+  per_gpu& shared_;
   bool owns_stream_;
   gpu_stream stream_ = nullptr;
 };

@@ -2,31 +2,19 @@
 #pragma once
 
 #include <cstring>
+#include <utility>
 
-#include "tenon/block/cpu/engines.hpp"
 #include "tenon/block/cpu/plan.hpp"
 #include "tenon/block/cpu/row_patch.hpp"
+#include "tenon/block/cpu/slab_product.hpp"
 #include "tenon/block/split_sums.hpp"
 
 namespace tenon::detail {
 inline namespace TENON_TARGET {
 
-template <class Engine>
-struct row_slab {
-  const typename Engine::left* data;
-  index_t stride;
-  int steps;
-  bool flipped;
-};
-
-template <class Engine>
-struct panel_slab {
-  const typename Engine::right* data;
-  index_t line_stride, panel_stride;
-};
-
-/// `block` has a row for each of the tile's, and one more.
-template <class Sum, class Item>
+/// `block` has a row for each of the tile's, and one more. If Defers, the last stage's product
+/// waits for the epilogue, so that a plain store can have it written straight to its destination.
+template <class Sum, class Item, bool Defers = false>
 class cpu_group {
  public:
   class accumulator;
@@ -45,10 +33,11 @@ class cpu_group {
   Sum* row(int number) const { return block_ + number * stride_; }
 };
 
-template <class Sum, class Item>
-class cpu_group<Sum, Item>::accumulator {
+template <class Sum, class Item, bool Defers>
+class cpu_group<Sum, Item, Defers>::accumulator {
  public:
   using value_type = Sum;
+  static constexpr bool delivers = Defers;
 
   explicit accumulator(cpu_group& group) {
     if (group.block_taken_)
@@ -59,39 +48,37 @@ class cpu_group<Sum, Item>::accumulator {
   template <class Engine>
   void mad(cpu_group& group, const row_slab<Engine>& a, const panel_slab<Engine>& b) {
     const block_tile& tile = group.job.tile;
-    typename Engine::product p{nullptr, a.stride, nullptr,       b.line_stride,
-                               a.steps, nullptr,  group.stride_, empty_};
-    constexpr int word_bytes = sizeof(Sum);
-    const int cache_lines = ceil_div(a.steps * word_bytes, 64);
-    const int ahead_per_panel = ceil_div(cache_lines, ceil_div(tile.cols, Engine::cols));
-    for (int row = 0; row < tile.rows; row += Engine::rows) {
-      const int rows = min(int{Engine::rows}, tile.rows - row);
-      const int next_rows = min(int{Engine::rows}, tile.rows - row - rows);
-      p.a = a.data + row * a.stride;
-      p.b = b.data;
-      for (int col = 0, fetched = 0; col < tile.cols; col += Engine::cols, p.b += b.panel_stride) {
-        // The next strip of A comes from far away, so fetch it bit by bit behind this one's
-        // products.
-        for (const int end = min(cache_lines, fetched + ahead_per_panel); fetched < end;
-             ++fetched) {
-          for (int i = 0; i < next_rows; ++i) {
-            Item::tiles::prefetch(
-                reinterpret_cast<const char*>(p.a + (rows + i) * a.stride) + 64 * fetched, 2);
-          }
-        }
-        p.sums = group.row(row) + col;
-        Engine::multiply(p, rows, min(int{Engine::cols}, tile.cols - col));
+    if constexpr (Defers) {
+      catch_up(group);
+      if (a.is_last && !a.flipped && group.splits_.splits == 1 &&
+          Engine::writes_exactly(tile.rows, tile.cols)) {
+        deferred_ = &multiply_once_compiled<Engine>;
+        deferred_a_ = a;
+        deferred_b_ = b;
+        return;
       }
     }
+    multiply_once_compiled<Engine>(tile.rows, tile.cols, a, b, earlier(group, 0), own(group, 0));
     if constexpr (sizeof(typename Engine::left) == 1) {
-      if (a.flipped) sum_excess(group, p, b);
+      if (a.flipped) sum_excess<Engine>(group, a.steps, b);
     }
     empty_ = false;
+  }
+
+  /// Stores the sums as they are. Returns false, having done nothing, unless that saves a pass over
+  /// them. The product stays deferred, in case they are wanted again.
+  bool deliver(cpu_group& group, const matrix_view<Sum>& to) {
+    if (deferred_ == nullptr || to.col_stride != 1) return false;
+    const block_tile& tile = group.job.tile;
+    deferred_(tile.rows, tile.cols, deferred_a_, deferred_b_, earlier(group, 0),
+              {&to(tile.row, tile.col), to.row_stride});
+    return true;
   }
 
   bool finish(cpu_group& group) {
     if (finished_) return holds_total_;
     finished_ = true;
+    if constexpr (Defers) catch_up(group);
     const block_tile& tile = group.job.tile;
     if (empty_)
       std::memset(group.block_, 0,
@@ -99,11 +86,11 @@ class cpu_group<Sum, Item>::accumulator {
     if constexpr (std::is_integral_v<Sum>) {
       if (has_excess_) remove_excess(group);
     }
-    holds_total_ = group.splits_.combine(Item(), group.job, 0, [&](auto f) {
+    holds_total_ = group.splits_.template combine<1, 1>(Item(), group.job, 0, [&](auto f) {
       for (int row = 0; row < tile.rows; ++row) {
         Sum* const sums = group.row(row);
         vector_loop(0, tile.cols, [&](index_t col) TENON_INLINE_LAMBDA {
-          f(sums[col], row * index_t{tile.cols} + col);
+          f(sums + col, row * index_t{tile.cols} + col);
         });
       }
     });
@@ -140,18 +127,37 @@ class cpu_group<Sum, Item>::accumulator {
   }
 
  private:
+  template <class Engine>
+  static void multiply_once_compiled(int rows, int cols, const slab_of_rows& a,
+                                     const slab_of_panels& b, block_of_sums<Sum> earlier,
+                                     block_of_sums<Sum> to) {
+    multiply_slabs<Engine>(rows, cols, a, b, earlier, to);
+  }
+
+  static block_of_sums<Sum> own(cpu_group& group, int row) {
+    return {group.row(row), group.stride_};
+  }
+
+  block_of_sums<Sum> earlier(cpu_group& group, int row) const {
+    return {empty_ ? nullptr : group.row(row), group.stride_};
+  }
+
+  void catch_up(cpu_group& group) {
+    if (deferred_ == nullptr) return;
+    const block_tile& tile = group.job.tile;
+    std::exchange(deferred_, nullptr)(tile.rows, tile.cols, deferred_a_, deferred_b_,
+                                      earlier(group, 0), own(group, 0));
+    empty_ = false;
+  }
+
   /// A flipped A adds to each row what a row of bare top bits would give. The spare row sums that.
   template <class Engine>
-  void sum_excess(cpu_group& group, typename Engine::product p, const panel_slab<Engine>& b) {
-    const block_tile& tile = group.job.tile;
+  void sum_excess(cpu_group& group, int steps, const slab_of_panels& b) {
+    const int spare = group.job.tile.rows;
     typename Engine::left top_bits[longest_packed_line * 4];
-    std::memset(top_bits, 0x80, static_cast<std::size_t>(p.steps) * 4);
-    p.a = top_bits;
-    p.b = b.data;
-    for (int col = 0; col < tile.cols; col += Engine::cols, p.b += b.panel_stride) {
-      p.sums = group.row(tile.rows) + col;
-      Engine::multiply(p, 1, min(int{Engine::cols}, tile.cols - col));
-    }
+    std::memset(top_bits, 0x80, static_cast<std::size_t>(steps) * 4);
+    multiply_once_compiled<Engine>(1, group.job.tile.cols, {top_bits, 0, steps}, b,
+                                   earlier(group, spare), own(group, spare));
     has_excess_ = true;
   }
 
@@ -166,6 +172,10 @@ class cpu_group<Sum, Item>::accumulator {
     }
   }
 
+  void (*deferred_)(int, int, const slab_of_rows&, const slab_of_panels&, block_of_sums<Sum>,
+                    block_of_sums<Sum>) = nullptr;
+  slab_of_rows deferred_a_;
+  slab_of_panels deferred_b_;
   bool empty_ = true;
   bool has_excess_ = false;
   bool finished_ = false;

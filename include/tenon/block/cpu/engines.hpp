@@ -1,6 +1,6 @@
 // The two ways in which a CPU multiplies packed slabs: vector registers, and AMX.
 //
-// An engine names the types that it reads, and adds a strip of A times a panel of B to a block of
+// An engine names the types that it reads, and adds a strip of A times panels of B to a block of
 // sums. A's rows run along K. A panel has one line for each 32 bits of K, or each double.
 #pragma once
 
@@ -14,17 +14,40 @@
 namespace tenon::detail {
 inline namespace TENON_TARGET {
 
-/// Strides count elements.
+/// Lines of `bytes` each to bring into the cache, a piece of each before each panel.
+struct look_ahead {
+  const void* first = nullptr;
+  index_t stride_bytes = 0;
+  int lines = 0;
+  int piece_bytes = 0;
+  int bytes = 0;
+
+  TENON_INLINE const char* line(int number) const {
+    return static_cast<const char*>(first) + number * stride_bytes;
+  }
+
+  TENON_HOST_INLINE void fetch(int panel) const {
+    const int end = min(bytes, (panel + 1) * piece_bytes);
+    for (int offset = panel * piece_bytes; offset < end; offset += 64) {
+      for (int i = 0; i < lines; ++i) __builtin_prefetch(line(i) + offset, 0, 2);
+    }
+  }
+};
+
+/// sums = earlier + a·b. Strides count elements.
 template <class Left, class Right>
 struct panel_product {
   const Left* a;
   index_t a_stride;
   const Right* b;
-  index_t b_stride;
+  index_t b_stride, panel_stride;
   int steps;
+  /// Null stands for zeros. Its rows are padded to whole panels.
+  const sum_type<Left>* earlier;
+  index_t earlier_stride;
   sum_type<Left>* sums;
   index_t sums_stride;
-  bool overwrites;  ///< The sums are not yet initialised.
+  look_ahead ahead = {};
 };
 
 template <class Left, class Right>
@@ -44,34 +67,72 @@ struct vector_engine {
   static constexpr int col_step = simd_width<sum>;
   static constexpr int depth_step = per_word<left>;
 
+  /// Whether it can write a block of this size, and nothing beyond.
+  static bool writes_exactly(int /*row_count*/, int /*col_count*/) { return true; }
+
+  /// `col_count` makes whole panels, or less than one.
   TENON_HOST_INLINE static void multiply(const product& p, int row_count, int col_count) {
     static constexpr auto kernels =
         table(std::make_integer_sequence<int, rows * register_tile_vectors>{});
-    kernels.entries[(ceil_div(col_count, col_step) - 1) * rows + row_count - 1](p);
+    const int vectors = ceil_div(min(col_count, int{cols}), col_step);
+    kernels.entries[(vectors - 1) * rows + row_count - 1](p, col_count);
   }
 
  private:
   template <int Rows, int Vectors>
-  static void kernel(const product& p) {
-    register_tile<left, right, Rows, Vectors> tile;
-    // Each slab is summed from zero, which also keeps the rounding error of a long K down.
-    tile.for_each([&](auto& value, int row, int col) TENON_INLINE_LAMBDA {
-      value = simd<sum>{};
-      if (col * sizeof(sum) % 64 == 0) __builtin_prefetch(p.sums + row * p.sums_stride + col, 1);
+  static void kernel(const product& p, int col_count) {
+    constexpr int width = Vectors * col_step;
+    int panel = 0;
+    do {
+      p.ahead.fetch(panel);
+      const sum* const earlier = p.earlier != nullptr ? p.earlier + panel * width : nullptr;
+      sum* const sums = p.sums + panel * width;
+      register_tile<left, right, Rows, Vectors> tile;
+      // Each slab is summed from zero, which also keeps the rounding error of a long K down.
+      tile.for_each([](auto& value, int, int) TENON_INLINE_LAMBDA { value = simd<sum>{}; });
+      if (p.steps > 32) {
+        fetch_block<Rows, Vectors>(sums, p.sums_stride);
+        if (earlier != nullptr && earlier != sums)
+          fetch_block<Rows, Vectors>(earlier, p.earlier_stride);
+      }
+      tile.multiply(p.a, p.a_stride, p.b + panel * p.panel_stride, p.b_stride, p.steps);
+      if (earlier != nullptr) {
+        tile.for_each(
+            [&, stride = p.earlier_stride](auto& value, int row, int col)
+                TENON_INLINE_LAMBDA { value += simd_load(earlier + row * stride + col); });
+      }
+      // A narrow panel goes by way of `spill`, since masked stores are slow or missing.
+      sum spill[Rows][width];
+      const bool is_whole = col_count >= width;
+      sum* const to = is_whole ? sums : spill[0];
+      tile.for_each([&, stride = is_whole ? p.sums_stride : width](auto& value, int row, int col)
+                        TENON_INLINE_LAMBDA { simd_store(to + row * stride + col, value); });
+      if (!is_whole) return copy_block(sums, p.sums_stride, spill[0], width, Rows, col_count);
+    } while (Vectors == register_tile_vectors && ++panel * width < col_count);
+  }
+
+  template <int Rows, int Vectors>
+  TENON_HOST_INLINE static void fetch_block(const sum* first, index_t stride) {
+    static_for<Rows * ceil_div(Vectors * simd_bytes, 64)>([&](auto i) TENON_INLINE_LAMBDA {
+      __builtin_prefetch(first + i % Rows * stride + i / Rows * (64 / int{sizeof(sum)}), 1);
     });
-    tile.multiply(p.a, p.a_stride, p.b, p.b_stride, p.steps);
-    sum* const sums = p.sums;
-    const index_t stride = p.sums_stride;
-    if (!p.overwrites) {
-      tile.for_each([&](auto& value, int row, int col)
-                        TENON_INLINE_LAMBDA { value += simd_load(sums + row * stride + col); });
+  }
+
+  TENON_NO_INLINE static void copy_block(sum* to, index_t to_stride, const sum* from,
+                                         int from_stride, int row_count, int col_count) {
+    for (int row = 0; row < row_count; ++row, to += to_stride, from += from_stride) {
+      int done = 0;
+      static_for<7>([&](auto halvings) TENON_INLINE_LAMBDA {
+        constexpr int run = 64 >> halvings;
+        if (run >= cols || (col_count & run) == 0) return;
+        __builtin_memcpy(to + done, from + done, run * sizeof(sum));
+        done += run;
+      });
     }
-    tile.for_each([&](auto& value, int row, int col)
-                      TENON_INLINE_LAMBDA { simd_store(sums + row * stride + col, value); });
   }
 
   struct kernel_table {
-    void (*entries[rows * register_tile_vectors])(const product&);
+    void (*entries[rows * register_tile_vectors])(const product&, int);
   };
 
   template <int... I>
@@ -96,20 +157,34 @@ struct amx_engine {
   static constexpr int col_step = 32;
   static constexpr int depth_step = 16 * per_word<A>;
 
-  static void multiply(const product& p, int /*row_count*/, int /*col_count*/) {
+  static bool writes_exactly(int row_count, int col_count) {
+    return row_count % rows == 0 && col_count % cols == 0;
+  }
+
+  static void multiply(const product& p, int /*row_count*/, int col_count) {
+    for (int panel = 0; panel * cols < col_count; ++panel) {
+      p.ahead.fetch(panel);
+      multiply_panel(p, panel);
+    }
+  }
+
+ private:
+  TENON_HOST_INLINE static void multiply_panel(const product& p, int panel) {
     using amx = Instructions;
-    const index_t sums_bytes = p.sums_stride * 4;
-    const auto quarter = [&](int i) { return p.sums + i / 2 * 16 * p.sums_stride + i % 2 * 16; };
+    const auto quarter = [&](auto* first, index_t stride, int i) {
+      return first + i / 2 * 16 * stride + panel * cols + i % 2 * 16;
+    };
     static_for<4>([&](auto i) {
       constexpr int tile = decltype(i)::value;
-      p.overwrites ? amx::template zero<tile>()
-                   : amx::template load<tile>(quarter(tile), sums_bytes);
+      p.earlier == nullptr ? amx::template zero<tile>()
+                           : amx::template load<tile>(quarter(p.earlier, p.earlier_stride, tile),
+                                                      p.earlier_stride * 4);
     });
     const index_t a_bytes = p.a_stride * index_t{sizeof(A)};
     const index_t b_bytes = p.b_stride * index_t{sizeof(B)};
     for (int step = 0; step < p.steps; step += 16) {
       const A* const a = p.a + step * per_word<A>;
-      const B* const b = p.b + step * p.b_stride;
+      const B* const b = p.b + panel * p.panel_stride + step * p.b_stride;
       amx::template load<4>(a, a_bytes);
       amx::template stream<6>(b, b_bytes);
       amx::template mad<A, B, 0, 4, 6>();
@@ -119,7 +194,9 @@ struct amx_engine {
       amx::template mad<A, B, 2, 5, 6>();
       amx::template mad<A, B, 3, 5, 7>();
     }
-    static_for<4>([&](auto i) { amx::template store<decltype(i)::value>(quarter(i), sums_bytes); });
+    static_for<4>([&](auto i) {
+      amx::template store<decltype(i)::value>(quarter(p.sums, p.sums_stride, i), p.sums_stride * 4);
+    });
   }
 };
 

@@ -25,9 +25,10 @@ struct cpu_operands {
 template <class Engine, class Schedule>
 class cpu_stages : public stage_range<cpu_stages<Engine, Schedule>> {
  public:
-  cpu_stages(const cpu_plan& plan, const cpu_workspace<Engine>& workspace, const Schedule& schedule,
-             const tile_job& job, const cpu_operands<Engine>& operands, slab_supply for_a,
-             slab_supply for_b)
+  TENON_HOST_INLINE cpu_stages(const cpu_plan& plan, const cpu_workspace<Engine>& workspace,
+                               const Schedule& schedule, const tile_job& job,
+                               const cpu_operands<Engine>& operands, slab_supply for_a,
+                               slab_supply for_b)
       : plan_(plan),
         workspace_(workspace),
         job_(job),
@@ -39,36 +40,45 @@ class cpu_stages : public stage_range<cpu_stages<Engine, Schedule>> {
 
   bool done() const { return cursor_.done(); }
   void advance() { cursor_.advance(); }
-  stage<row_slab<Engine>, panel_slab<Engine>> current() const { return {rows(), panels()}; }
+  TENON_HOST_INLINE stage<row_slab<Engine>, panel_slab<Engine>> current() const {
+    return {rows(), panels()};
+  }
 
  private:
-  row_slab<Engine> rows() const {
+  TENON_HOST_INLINE row_slab<Engine> rows() const {
     const block_tile& tile = job_.tile;
     const auto& a = operands_.a;
     const int steps = steps_in<Engine>(cursor_.depth());
     if (plan_.a_in_place) {
-      return {a.lines.of_problem(tile.problem).address(tile.row, cursor_.k()),
-              a.lines.first.row_stride, steps, false};
+      return {{a.lines.of_problem(tile.problem).address(tile.row, cursor_.k()),
+               a.lines.first.row_stride, steps, false, cursor_.is_last()}};
     }
     const index_t stride = workspace_.row_stride;
-    return {supply(for_a_, a, stride, tile.row, tile.rows), stride, steps, a.flipped};
+    return {{supply(for_a_, a, stride, tile.row, tile.rows), stride, steps, a.flipped,
+             cursor_.is_last()}};
   }
 
-  panel_slab<Engine> panels() const {
+  TENON_HOST_INLINE panel_slab<Engine> panels() const {
     constexpr int line_length = Engine::cols * per_word<typename Engine::right>;
     const block_tile& tile = job_.tile;
     const auto& b = operands_.b;
     if (b.panels != nullptr) {
       const index_t stride = whole_panel_stride<Engine>(whole_k_);
-      return {b.panels + tile.col / Engine::cols * stride + cursor_.k() * Engine::cols, line_length,
-              stride};
-    }
-    if (plan_.b_in_place && tile.cols % Engine::col_step == 0) {
-      return {b.lines.of_problem(tile.problem).address(cursor_.k(), tile.col),
-              b.lines.first.row_stride, Engine::cols};
+      return {{b.panels + tile.col / Engine::cols * stride + cursor_.k() * Engine::cols,
+               line_length, stride}};
     }
     const index_t stride = workspace_.panel_stride;
-    return {supply(for_b_, b, stride, tile.col, tile.cols), line_length, stride};
+    if (!plan_.b_in_place)
+      return {{supply(for_b_, b, stride, tile.col, tile.cols), line_length, stride}};
+
+    const int rest = tile.cols % Engine::cols;
+    const index_t lines_left = job_.k_end - cursor_.k() - cursor_.depth();
+    return {{b.lines.of_problem(tile.problem).address(cursor_.k(), tile.col),
+             b.lines.first.row_stride, Engine::cols,
+             rest % Engine::col_step == 0
+                 ? nullptr
+                 : supply(for_b_, b, stride, tile.col + tile.cols - rest, rest),
+             plan_.streams_b ? static_cast<int>(min<index_t>(plan_.depth, lines_left)) : 0}};
   }
 
   template <class T>
@@ -99,12 +109,11 @@ class cpu_stages : public stage_range<cpu_stages<Engine, Schedule>> {
 };
 
 template <class Engine, class Schedule>
-cpu_work describe_work(const Schedule& schedule, const cpu_operands<Engine>& operands) {
+TENON_HOST_INLINE cpu_work describe_work(const Schedule& schedule,
+                                         const cpu_operands<Engine>& operands) {
   const auto& [a, b] = operands;
-  bool one_depth = is_uniform<Schedule>;
-  if constexpr (std::is_same_v<Schedule, general_schedule>) one_depth = schedule.shapes == nullptr;
   const bool whole_steps =
-      Engine::depth_step == 1 || (one_depth && schedule.k % Engine::depth_step == 0);
+      Engine::depth_step == 1 || (has_one_shape(schedule) && schedule.k % Engine::depth_step == 0);
   return {Engine::rows,
           Engine::cols,
           Engine::depth_step,
@@ -135,9 +144,44 @@ void for_each_round(const cpu_plan& plan, const Tiling& tiles, F f) {
   }
 }
 
+/// Each product as one tile of one stage, with its buffers on the stack. Returns false, having done
+/// nothing, for work that is large enough to repay a plan.
 template <class Engine, class Schedule, class Body>
-void run_engine(const queue& q, matrix_type type, const Schedule& schedule,
-                const cpu_operands<Engine>& operands, const Body& body) {
+TENON_HOST_INLINE bool run_unplanned(const queue& q, const Schedule& schedule,
+                                     const cpu_operands<Engine>& operands, const Body& body) {
+  constexpr index_t longest_side = 96;
+  const auto [m, n, k] = schedule.shape(0);
+  if (max(max(schedule.m, schedule.n), schedule.k) > longest_side || k == 0 ||
+      schedule.problems != 1 || m * n * k > work_per_thread || schedule.splits > 1 || m == 0 ||
+      n == 0 || verbose() || !device_of(q).runs_kernels())
+    return false;
+  const cpu_work work = describe_work(schedule, operands);
+  cpu_plan plan{static_cast<int>(round_up(m, Engine::row_step)),
+                static_cast<int>(round_up(n, Engine::cols)),
+                static_cast<int>(round_up(k, Engine::depth_step)),
+                /*splits=*/1,
+                /*threads=*/1,
+                work.a_readable,
+                work.b_readable || work.b_prepacked};
+  cpu_workspace<Engine> workspace(plan, k);
+  alignas(64) std::byte memory[48 << 10];
+  if (workspace.bytes() > sizeof memory) return false;
+  workspace.reset(memory);
+
+  [[maybe_unused]] const typename Engine::scope ready{};
+  const tile_job job{{0, 0, 0, static_cast<int>(m), static_cast<int>(n)}, 0, 0, 0, k};
+  const split_sums<typename Engine::sum> no_splits;
+  cpu_group<typename Engine::sum, work_item, true> group(job, no_splits, workspace.sums(0),
+                                                         workspace.sums_stride);
+  cpu_stages stages(plan, workspace, schedule, job, operands, workspace.for_a(0, 0),
+                    workspace.for_b(0, 0));
+  body(group, job.tile, stages);
+  return true;
+}
+
+template <class Engine, class Schedule, class Body>
+TENON_NO_INLINE void run_planned(const queue& q, matrix_type type, const Schedule& schedule,
+                                 const cpu_operands<Engine>& operands, const Body& body) {
   using sum = typename Engine::sum;
   const cpu_plan plan = plan_for_cpu(q.info(), schedule, describe_work(schedule, operands));
   const tiling<Schedule> tiles(schedule, plan.rows, plan.cols, plan.depth, plan.splits);
@@ -161,7 +205,8 @@ void run_engine(const queue& q, matrix_type type, const Schedule& schedule,
         const auto part = static_cast<int>(take_digit(number, tiles.splits));
         const tile_job job = tiles.job(round.problem + number, round.i + i, round.j + j, part);
         if (job.empty()) return;
-        cpu_group<sum, work_item> group(job, splits, workspace.sums(thread), workspace.sums_stride);
+        cpu_group<sum, work_item, true> group(job, splits, workspace.sums(thread),
+                                              workspace.sums_stride);
         cpu_stages stages(plan, workspace, schedule, job, operands,
                           workspace.for_a(thread, number * round.down + i),
                           workspace.for_b(thread, number * round.across + j));
@@ -173,14 +218,14 @@ void run_engine(const queue& q, matrix_type type, const Schedule& schedule,
 
 template <class A, class B, class Amx = amx_instructions, class Schedule, class OperandA,
           class OperandB, class Body>
-void run_cpu_pipeline(const queue& q, const Schedule& schedule, const OperandA& a,
-                      const OperandB& b, const Body& body) {
+TENON_HOST_INLINE void run_cpu_pipeline(const queue& q, const Schedule& schedule, const OperandA& a,
+                                        const OperandB& b, const Body& body) {
   with_engine<A, B, Amx>([&](auto tag) {
     using engine = typename decltype(tag)::type;
-    run_engine<engine>(q, matrix_type_of<A>, schedule,
-                       {source_of<A>(a, pack_a<engine, A, OperandA>),
-                        source_of<B>(b, pack_b<engine, B, OperandB>)},
-                       body);
+    const cpu_operands<engine> operands{source_of<A>(a, pack_a<engine, A, OperandA>),
+                                        source_of<B>(b, pack_b<engine, B, OperandB>)};
+    if (!run_unplanned(q, schedule, operands, body))
+      run_planned(q, matrix_type_of<A>, schedule, operands, body);
   });
 }
 

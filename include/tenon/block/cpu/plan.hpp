@@ -11,6 +11,9 @@ namespace tenon::detail {
 /// No tile has more rows or columns, and no stage more words, so that lines fit on the stack.
 inline constexpr int longest_packed_line = 1152;
 
+/// Multiply-adds below which waking another thread costs more than it saves.
+inline constexpr index_t work_per_thread = 300'000;
+
 /// What a plan needs to know of the engine and the operands.
 struct cpu_work {
   int rows, cols, depth_step;  ///< The engine's.
@@ -25,10 +28,12 @@ struct cpu_plan {
   int rows, cols, depth, splits;
   int threads;
   bool a_in_place, b_in_place;
+  /// Whether B is read just once, from memory, so that each stage should fetch the next.
+  bool streams_b = false;
   /// Whether packed slabs are kept for other tiles. To bound the memory that takes, the tiles are
   /// done in rounds of this many problems, tiles down and tiles across.
-  bool keeps_a, keeps_b;
-  index_t round_problems, round_down, round_across;
+  bool keeps_a = false, keeps_b = false;
+  index_t round_problems = 1, round_down = 1, round_across = 1;
 };
 
 TENON_API cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule,

@@ -31,19 +31,20 @@ class cpu_workspace {
   /// In elements.
   const index_t row_stride, panel_stride, sums_stride;
 
-  cpu_workspace(const cpu_plan& plan, index_t k)
+  TENON_HOST_INLINE cpu_workspace(const cpu_plan& plan, index_t k)
       : row_stride(padded_length<packed>(plan.depth)),
         panel_stride(padded_length<packed>(index_t{plan.depth} * Engine::cols)),
         sums_stride(padded_length<sum>(plan.cols)),
         plan_(plan),
         sums_bytes_(static_cast<std::size_t>((plan.rows + 1) * sums_stride) * sizeof(sum)),
         a_bytes_(static_cast<std::size_t>(plan.rows * row_stride) * sizeof(packed)),
-        b_bytes_(static_cast<std::size_t>(plan.cols / Engine::cols * panel_stride) *
+        b_bytes_(static_cast<std::size_t>((plan.b_in_place ? 1 : plan.cols / Engine::cols) *
+                                          panel_stride) *
                  sizeof(packed)),
-        kept_a_(plan.keeps_a ? plan.round_problems * plan.round_down : 0, ceil_div(k, plan.depth),
-                a_bytes_),
-        kept_b_(plan.keeps_b ? plan.round_problems * plan.round_across : 0, ceil_div(k, plan.depth),
-                b_bytes_) {}
+        kept_a_(plan.keeps_a ? plan.round_problems * plan.round_down : 0,
+                plan.keeps_a ? ceil_div(k, plan.depth) : 0, a_bytes_),
+        kept_b_(plan.keeps_b ? plan.round_problems * plan.round_across : 0,
+                plan.keeps_b ? ceil_div(k, plan.depth) : 0, b_bytes_) {}
 
   std::size_t bytes() const { return start_of(plan_.threads); }
 
@@ -73,7 +74,7 @@ class cpu_workspace {
     return kept_a_.bytes() + kept_b_.bytes() + own * static_cast<std::size_t>(thread);
   }
 
-  const cpu_plan& plan_;
+  const cpu_plan plan_;
   std::size_t sums_bytes_, a_bytes_, b_bytes_;
   slab_store kept_a_, kept_b_;
   std::byte* memory_ = nullptr;

@@ -18,45 +18,69 @@ template <class Config>
 class hopper_group<Config>::accumulator
     : public fragment_accumulator<typename hopper_product<Config>::sums> {
  public:
-  TENON_INLINE explicit accumulator(hopper_group& /*group*/) { product_.begin(this->sums_); }
+  TENON_INLINE explicit accumulator(hopper_group& group) { product_.begin(group, this->sums_); }
 
   TENON_INLINE void mad(hopper_group& group, const shared_slab& a, const shared_slab& b) {
     product_.add(group, this->sums_, a, b);
   }
 
   TENON_INLINE bool finish(hopper_group& group) {
-    return accumulator::fragment_accumulator::finish(group, [&] { product_.settle(this->sums_); });
+    return accumulator::fragment_accumulator::template finish</*SpareRegisters=*/128>(
+        group, [&] { product_.settle(this->sums_); });
   }
 
  private:
   hopper_product<Config> product_;
 };
 
+/// Consumers need only the number of stages, and on small tiles each instruction between two
+/// counts.
+template <class Schedule>
+TENON_INLINE int count_stages(const Schedule& schedule, const tile_job& job, int depth) {
+  int count = 0;
+  if constexpr (has_gaps<Schedule>) {
+    for (stage_cursor at(schedule, job, depth); !at.done(); at.advance()) ++count;
+  } else {
+    count = static_cast<int>(ceil_div(static_cast<unsigned>(job.k_end - job.k_begin), depth));
+  }
+  // Through a shuffle, so that ptxas keeps the loop in uniform registers.
+  return work_item::shuffle(count, 0);
+}
+
 /// A stage whose products are in flight is freed one step late, after the next one's are issued.
-template <class Arguments, class Schedule>
-class hopper_stages : public stage_range<hopper_stages<Arguments, Schedule>> {
+template <class Arguments>
+class hopper_stages : public stage_range<hopper_stages<Arguments>> {
   using config = typename Arguments::config;
 
  public:
-  TENON_INLINE hopper_stages(const Arguments& arguments, const Schedule& schedule,
-                             const tile_job& job, ring_position<config>& ring)
-      : arguments_(arguments), cursor_(schedule, job, config::depth), ring_(ring) {
+  TENON_INLINE hopper_stages(const Arguments& arguments, const tile_job& job,
+                             ring_position<config>& ring)
+      : arguments_(arguments),
+        ring_(ring),
+        left_(count_stages(arguments.tiles.schedule, job, config::depth)) {
     // The whole warp has read the job.
     work_item::sub_group_barrier();
-    if (done()) {
+    if (left_ == 0) {
       release(ring_.slot);
       ring_.advance();
     }
   }
 
-  TENON_INLINE bool done() const { return cursor_.done(); }
+  TENON_INLINE bool done() {
+    if (left_ != 0) return false;
+    // So that all stages fill during the epilogue.
+    settle();
+    return true;
+  }
 
   TENON_INLINE stage<shared_slab, shared_slab> current() {
     hopper::barrier_wait(ring_.full(ring_.slot), ring_.parity);
-    if (config::on_wgmma && arguments_.threads_copy()) hopper::async_proxy_fence();
+    if (config::on_wgmma && __builtin_expect(arguments_.threads_copy(), 0))
+      hopper::async_proxy_fence();
     const int first = ring_.stage_offset();
-    return {{first, arguments_.a.k_major, arguments_.a.is_second, &in_flight_},
-            {first + config::a_bytes, arguments_.b.k_major, arguments_.b.is_second, &in_flight_}};
+    return {{first, arguments_.a.k_major, arguments_.a.is_second, arguments_.a.count, &in_flight_},
+            {first + config::a_bytes, arguments_.b.k_major, arguments_.b.is_second,
+             arguments_.b.count, &in_flight_}};
   }
 
   TENON_INLINE void advance() {
@@ -70,15 +94,14 @@ class hopper_stages : public stage_range<hopper_stages<Arguments, Schedule>> {
     }
     in_flight_ = false;
     ring_.advance();
-    cursor_.advance();
-    // So that all stages fill during the epilogue.
-    if (done()) settle();
+    --left_;
   }
 
   /// Frees what is left, also of a loop that the body never ran or left early.
   TENON_INLINE void drain() {
     settle();
-    for (; !done(); ring_.advance(), cursor_.advance()) {
+    TENON_NO_UNROLL
+    for (; left_ != 0; ring_.advance(), --left_) {
       hopper::barrier_wait(ring_.full(ring_.slot), ring_.parity);
       release(ring_.slot);
     }
@@ -93,13 +116,15 @@ class hopper_stages : public stage_range<hopper_stages<Arguments, Schedule>> {
 
   TENON_INLINE void release(int slot) const {
     if constexpr (!config::on_wgmma) work_item::sub_group_barrier();
-    if (work_item::lane() < arguments_.cluster_size)
-      hopper::barrier_arrive_at(ring_.empty(slot), work_item::lane());
+    if (signals_) hopper::barrier_arrive_at(first_empty_ + ring_.barrier_step * slot);
   }
 
   const Arguments& arguments_;
-  stage_cursor<Schedule> cursor_;
   ring_position<config>& ring_;
+  int left_;
+  /// A lane for each work-group of the cluster.
+  bool signals_ = work_item::lane() < arguments_.cluster_size();
+  std::uint32_t first_empty_ = hopper::address_in(signals_ ? work_item::lane() : 0, ring_.empty(0));
   int held_ = -1;
   bool in_flight_ = false;
 };
@@ -114,13 +139,16 @@ TENON_INLINE void consume(const Arguments& arguments, const work_item& item) {
   // Warps with no rows sit a tile out, but wgmma needs all four of a warpgroup.
   const int rows_needed = config::on_wgmma ? row / block_lines * block_lines : row;
   ring_position<config> ring;
+  if constexpr (config::sums_by_stage) {
+    if (row >= block_lines) hopper::pass_turn_to(0);
+  }
   for (;;) {
     hopper::barrier_wait(ring.full(ring.slot), ring.parity);
     const tile_job whole = ring.job();
     if (whole.empty()) return result_engine::settle();
-    const tile_job own = own_share<config>(whole);
-    hopper_stages stages(arguments, arguments.tiles.schedule, whole, ring);
-    if (item.shuffle(own.tile.rows, 0) > rows_needed) {
+    const tile_job own = arguments.own_share(whole);
+    hopper_stages stages(arguments, whole, ring);
+    if (item.shuffle(own.empty() ? 0 : own.tile.rows, 0) > rows_needed) {
       std::byte* const staging =
           item.local_memory() + config::results_offset + warp * result_piece<sum>::bytes;
       hopper_group<config> group{{item,

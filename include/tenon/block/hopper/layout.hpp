@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "tenon/backend/cuda/hopper_launch.hpp"
+#include "tenon/block/hopper/job_order.hpp"
 #include "tenon/block/operand.hpp"
 #include "tenon/block/result_piece.hpp"
 #include "tenon/block/split_sums.hpp"
@@ -37,21 +38,22 @@ constexpr bool k_major_on_hopper(bool is_a, bool own) {
   return turns_on_hopper<T> ? is_a || !std::is_same_v<T, float> : own;
 }
 
-/// Two warpgroups multiply a tile of 128 by Cols, and a third loads.
-template <class TypeA, class TypeB, int Cols>
+/// Two warpgroups multiply a tile of up to Rows by Cols, and a third loads.
+template <class TypeA, class TypeB, int Rows, int Cols>
 struct hopper_config {
   using A = TypeA;
   using B = TypeB;
   using sum = sum_type<first_of<A>>;
-  static constexpr int rows = 128;
+  static constexpr int rows = Rows;
   static constexpr int cols = Cols;
   static constexpr int depth = stage_depth<A>;
   static constexpr int consumer_warps = 8;
 
   static constexpr bool on_wgmma = !is_one_of<A, float, double>;
+  static constexpr bool sums_by_stage = is_one_of<first_of<A>, fp8_e4m3, fp8_e5m2>;
   /// Warps that read their own operands take squarer shares.
-  static constexpr int shares_across = on_wgmma || Cols == 64 ? 1 : 2;
-  static constexpr int share_rows = 16 * shares_across;
+  static constexpr int shares_across = on_wgmma ? 1 : Cols / 64;
+  static constexpr int share_rows = Rows * shares_across / consumer_warps;
   static constexpr int share_cols = Cols / shares_across;
 
   static constexpr int a_bytes = rows * line_bytes;
@@ -59,6 +61,9 @@ struct hopper_config {
   static constexpr int stage_bytes = a_bytes + b_bytes;
   static constexpr int results_bytes = consumer_warps * result_piece<sum>::bytes;
   static constexpr int stages = (226 * 1024 - results_bytes) / stage_bytes;
+
+  // Fewer than the warps that load could let one of them mistake a barrier's phase.
+  static_assert(stages >= 4);
 
   static constexpr int results_offset = stages * stage_bytes;
   static constexpr int barriers_offset = results_offset + results_bytes;
@@ -108,7 +113,15 @@ struct hopper_operand {
   static constexpr bool may_be_copied = !std::is_same_v<Copied, never_copied>;
 
   engine_matrix engine;
+  /// The engine is slow to make up lines beyond the edge, so this map's box has only those that
+  /// exist. The rest of the stage holds whatever it held, and reaches only sums that nobody reads.
+  tensor_map edge;
+  bool has_edge;
   bool k_major, is_second;
+  /// The most rows of A, or columns of B, in a stage.
+  int count;
+  /// Whether a pair of work-groups shares it. Each then loads half for both.
+  bool shared;
   Copied copied;
 
   TENON_INLINE bool by_threads() const { return may_be_copied && !engine.mapped; }
@@ -121,15 +134,33 @@ struct hopper_arguments {
   OperandA a;
   OperandB b;
   engine_matrix result;
-  /// Of whole clusters, whose work-groups take 128 rows each and share B.
+  /// Of whole clusters.
   tiling<Schedule> tiles;
-  int cluster_size;
+  /// Used if the problems have one size, and the copy engine loads both operands.
+  job_order order;
   /// Null, or a counter that starts at zero, from which single work-groups take their jobs.
   unsigned* jobs_taken;
   split_sums<typename Config::sum> splits;
   Body body;
 
   TENON_INLINE bool threads_copy() const { return a.by_threads() || b.by_threads(); }
+  TENON_INLINE int cluster_size() const { return a.shared || b.shared ? 2 : 1; }
+  /// How many tiles down a column are taken before the next column's.
+  TENON_INLINE int band() const { return b.shared ? 8 : 16; }
+
+#ifdef TENON_HOPPER_PASS
+  /// This work-group's share of its cluster's job.
+  TENON_INLINE tile_job own_share(tile_job job) const {
+    const int rows = b.shared ? tiles.tile_rows / 2 : tiles.tile_rows;
+    const int cols = a.shared ? tiles.tile_cols / 2 : tiles.tile_cols;
+    const int above = b.shared ? hopper::cluster_rank() * rows : 0;
+    const int before = a.shared ? hopper::cluster_rank() * cols : 0;
+    block_tile& tile = job.tile;
+    tile = {tile.problem, tile.row + above, tile.col + before, max(0, min(rows, tile.rows - above)),
+            max(0, min(cols, tile.cols - before))};
+    return job;
+  }
+#endif
 };
 
 #ifdef TENON_HOPPER_PASS
@@ -138,12 +169,14 @@ struct hopper_arguments {
 /// every consumer in the cluster is done with it.
 template <class Config>
 struct ring_position {
+  static constexpr int barrier_step = 16;
+
   int slot = 0;
   int parity = 0;
 
   __device__ static std::uint32_t base() { return shared_address(work_item::local_memory()); }
   __device__ static std::uint32_t full(int at) {
-    return base() + Config::barriers_offset + 16 * at;
+    return base() + Config::barriers_offset + barrier_step * at;
   }
   __device__ static std::uint32_t empty(int at) { return full(at) + 8; }
   /// Beside a job's first stage lies the job, which saves the consumers working it out between
@@ -160,15 +193,6 @@ struct ring_position {
     }
   }
 };
-
-/// This work-group's share of its cluster's job.
-template <class Config>
-TENON_INLINE tile_job own_share(tile_job job) {
-  const int before = hopper::cluster_rank() * Config::rows;
-  job.tile.row += before;
-  job.tile.rows = max(0, min(int{Config::rows}, job.tile.rows - before));
-  return job;
-}
 
 #endif
 

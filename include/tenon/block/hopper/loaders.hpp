@@ -12,31 +12,45 @@ inline namespace TENON_TARGET {
 
 inline constexpr int producer_threads = 128;
 
-/// The copy engine's part in loading Count rows of A or columns of B, for one job. In a pair, each
-/// loads half for both.
+/// The copy engine's part in loading up to Count rows of A or columns of B, for one job.
 template <int Count, int Depth>
 class engine_loader {
  public:
   template <class Copied>
   TENON_INLINE engine_loader(const hopper_operand<Copied>& from, index_t problem, index_t first,
-                             bool paired)
-      : map_(from.engine.map_for(problem)),
-        layer_(from.engine.layer_for(problem)),
-        skipped_(paired ? hopper::cluster_rank() * (Count / 2) : 0),
-        first_(static_cast<int>(first) + skipped_),
-        k_major_(from.k_major),
-        paired_(paired) {
-    from.engine.acquire(problem);
+                             int count)
+      : layer_(from.engine.layer_for(problem)), k_major_(from.k_major), paired_(from.shared) {
+    const int box = paired_ ? from.count / 2 : from.count;
+    const int step = !k_major_ ? Depth : 8;
+    // Without a map for the edge, a box along K is whole or absent.
+    total_ = !k_major_ || from.has_edge ? (count + step - 1) & -step
+             : count > box              ? 2 * box
+             : count > 0                ? box
+                                        : 0;
+    skipped_ = paired_ ? hopper::cluster_rank() * box : 0;
+    count_ = min(box, total_ - skipped_);
+    first_ = static_cast<int>(first) + skipped_;
+    map_ = k_major_ && count_ < box ? &from.edge : from.engine.map_for(problem);
   }
+
+  /// What arrives in each stage, also from a partner.
+  TENON_INLINE int bytes() const { return total_ * line_bytes; }
 
   /// Lines along K are one box, since each instruction delays the next by tens of cycles.
   TENON_INLINE void load(std::uint32_t to, std::uint32_t barrier, int k) const {
+    if (count_ <= 0) return;
     to += skipped_ * line_bytes;
     if (k_major_) return load_box(to, barrier, k, first_);
     TENON_UNROLL
     for (int done = 0; done < Count; done += Depth) {
-      if (done < Count / 2 || !paired_) load_box(to + done * line_bytes, barrier, first_ + done, k);
+      if (done < count_) load_box(to + done * line_bytes, barrier, first_ + done, k);
     }
+  }
+
+  TENON_INLINE void prefetch(int k) const {
+    TENON_NO_UNROLL
+    for (int done = 0; done < count_; done += k_major_ ? Count : Depth)
+      hopper::tensor_prefetch(*map_, k_major_ ? k : first_ + done, k_major_ ? first_ : k, layer_);
   }
 
  private:
@@ -49,7 +63,7 @@ class engine_loader {
   }
 
   const tensor_map* map_;
-  int layer_, skipped_, first_;
+  int layer_, total_, count_, skipped_, first_;
   bool k_major_, paired_;
 };
 
@@ -153,9 +167,9 @@ struct no_loader {
   TENON_INLINE void fill(std::byte* /*to*/, index_t /*k*/, int /*depth*/) const {}
 };
 
-template <int Count, int Depth, class Operand>
+template <bool Wanted, int Count, int Depth, class Operand>
 TENON_INLINE auto loader_for(const Operand& from, const tile_job& job, index_t first, int count) {
-  if constexpr (Operand::may_be_copied) {
+  if constexpr (Wanted && Operand::may_be_copied) {
     const auto own = from.copied.of_problem(job.tile.problem);
     return thread_loader<Count, Depth, std::remove_const_t<decltype(own)>>(
         own, first, count, from.by_threads() && job.k_begin < job.k_end);

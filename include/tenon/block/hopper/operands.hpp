@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "tenon/block/hopper/mapper.hpp"
+#include "tenon/block/hopper/plan.hpp"
 #include "tenon/block/repack.hpp"
 
 #ifdef TENON_CUDA_COMPILER
@@ -17,6 +18,7 @@ class operand_preparer {
   using Lines = typename Operand::lines_type;
   using stored = typename Operand::value_type;
   static constexpr index_t size = sizeof(stored);
+  static constexpr matrix_type type = matrix_type_of<first_of<T>>;
 
  public:
   /// Threads copy gathered rows, and the operands of problems that end before the array does.
@@ -30,33 +32,56 @@ class operand_preparer {
 
   static bool can_prepare(const Operand& from) { return !always_copied || faces_right(from); }
 
-  /// A work-group loads `count` rows of A, or columns of B.
-  operand_preparer(const queue& q, int count) : queue_(q), count_(count), copy_(q), mapper_(q) {}
+  /// What a plan needs to know.
+  static hopper_input describe(const Schedule& schedule, const Operand& from) {
+    hopper_input input{/*can_be_shared=*/!always_copied && schedule.shapes_on_host == nullptr,
+                       k_major_on_hopper<T>(IsA, from.k_major)};
+    if constexpr (!always_copied && may_be_strided<Lines>) {
+      const auto view = strided_form(from.lines);
+      input.can_be_shared &= is_strided(from.lines);
+      input.straddles = input.can_be_shared && faces_right(from) &&
+                        view.row_stride * size % chunk_bytes == 0 &&
+                        !lines_aligned(view.data, view.row_stride, 32);
+    }
+    return input;
+  }
 
-  ready prepare(const Schedule& schedule, const Operand& from) {
-    ready result{{}, k_major_on_hopper<T>(IsA, from.k_major), from.is_second, copied(from)};
+  explicit operand_preparer(const queue& q) : queue_(q), copy_(q), mapper_(q) {}
+
+  /// A tile has `count` rows of A, or columns of B.
+  ready prepare(const Schedule& schedule, const Operand& from, int count, bool shared) {
+    const bool k_major = k_major_on_hopper<T>(IsA, from.k_major);
+    const index_t exist = round_up(IsA ? schedule.m : schedule.n, k_major ? 8 : stage_depth<T>);
+    if (!shared && exist < count) count = static_cast<int>(exist);
+    ready result{{}, {}, false, k_major, from.is_second, count, shared, copied(from)};
     if constexpr (!always_copied) {
       // With no stages, nothing is loaded.
       if (schedule.k == 0) return result;
-      constexpr matrix_type type = matrix_type_of<first_of<T>>;
-      const int box_lines = result.k_major ? count_ : stage_depth<T>;
       if constexpr (may_be_strided<Lines>) {
         const general_matrix lines = lines_of(schedule, from);
         if (faces_right(from) && matrix_mapper::suits(lines, type, schedule.problems)) {
-          if (!lines.is_indexed())
-            result.engine = mapper_.map(lines, type, schedule.problems, box_lines);
+          if (!lines.is_indexed()) map(result, schedule, lines);
           return result;
         }
       }
-      const general_matrix copy = repack<gpu_launcher, turns_on_hopper<T>>(
-          queue_, copy_, schedule, from, {IsA, result.k_major, differs_by_problem(from)},
-          real_type<T>(from.is_second));
-      result.engine = mapper_.map(copy, type, schedule.problems, box_lines);
+      map(result, schedule,
+          repack<gpu_launcher, turns_on_hopper<T>>(queue_, copy_, schedule, from,
+                                                   {IsA, k_major, differs_by_problem(from)},
+                                                   real_type<T>(from.is_second)));
     }
     return result;
   }
 
  private:
+  void map(ready& to, const Schedule& schedule, const general_matrix& lines) {
+    const int box_lines = !to.k_major ? stage_depth<T> : to.shared ? to.count / 2 : to.count;
+    to.engine = mapper_.map(lines, type, schedule.problems, box_lines);
+    const auto edge_lines =
+        round_up(static_cast<int>((IsA ? schedule.m : schedule.n) % box_lines), 8);
+    to.has_edge = to.k_major && has_one_shape(schedule) && edge_lines % box_lines != 0;
+    if (to.has_edge) to.edge = mapper_.map(lines, type, schedule.problems, edge_lines).map;
+  }
+
   static bool faces_right(const Operand& from) {
     return from.k_major == k_major_on_hopper<T>(IsA, from.k_major);
   }
@@ -96,7 +121,6 @@ class operand_preparer {
   }
 
   const queue& queue_;
-  int count_;
   operand_copy copy_;
   matrix_mapper mapper_;
 };

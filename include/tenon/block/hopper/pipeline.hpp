@@ -19,49 +19,54 @@ TENON_INLINE void run(const hopper_arguments<Parts...>& arguments) {
   using config = typename hopper_arguments<Parts...>::config;
   using ring = ring_position<config>;
   const work_item item;
-  if (threadIdx.x == 0) {
-    arguments.a.engine.prefetch();
-    arguments.b.engine.prefetch();
-    arguments.result.prefetch();
-    for (int slot = 0; slot < config::stages; ++slot) {
-      hopper::barrier_init(ring::full(slot), arrivals_when_full(arguments));
-      hopper::barrier_init(ring::empty(slot), config::consumer_warps * arguments.cluster_size);
-    }
-    hopper::barrier_init_fence();
-  }
-  hopper::cluster_barrier();
-  hopper::wait_for_earlier_kernel();
-  work_item::let_next_kernel_start();
-
+  const int warp = item.sub_group_index();
   // The closing barrier keeps a work-group alive while its partner may still signal it.
-  if (item.sub_group_index() >= config::consumer_warps) {
+  if (warp >= config::consumer_warps) {
     hopper::release_registers<56>();
-    const bool leads = item.sub_group_index() == config::consumer_warps;
-    if (leads || arguments.threads_copy())
-      producer<hopper_arguments<Parts...>>(arguments, leads).run();
-    hopper::cluster_barrier();
+    if (arguments.order.count() != 0) {
+      producer<hopper_arguments<Parts...>, true>(arguments, warp - config::consumer_warps).run();
+    } else {
+      producer<hopper_arguments<Parts...>, false>(arguments, warp - config::consumer_warps).run();
+    }
+    if (arguments.cluster_size() == 2) hopper::cluster_barrier();
   } else {
+    if (warp == 0 && item.lane() < config::stages) {
+      hopper::barrier_init(ring::full(item.lane()), arrivals_when_full(arguments));
+      hopper::barrier_init(ring::empty(item.lane()),
+                           config::consumer_warps * arguments.cluster_size());
+      hopper::barrier_init_fence();
+    } else if (warp == 1 && item.lane() == 0) {
+      arguments.a.engine.prefetch();
+      arguments.b.engine.prefetch();
+      arguments.result.prefetch();
+    }
+    meet_cluster(arguments);
     hopper::claim_registers<224>();
+    hopper::wait_for_earlier_kernel();
+    work_item::let_next_kernel_start();
     consume(arguments, item);
-    hopper::cluster_barrier();
+    if (arguments.cluster_size() == 2) hopper::cluster_barrier();
   }
 }
 #endif
 
-template <class A, class B, int Cols, class Schedule, class OperandA, class OperandB, class Body>
+template <class A, class B, int Rows, int Cols, class Schedule, class OperandA, class OperandB,
+          class Body>
 void launch_hopper_tiles(const queue& q, const Schedule& schedule, const hopper_plan& plan,
                          const OperandA& a, const OperandB& b, const Body& body) {
-  using config = hopper_config<A, B, Cols>;
-  const int size = plan.cluster_size;
-  tiling<Schedule> tiles(schedule, config::rows * size, Cols, config::depth, plan.splits);
+  using config = hopper_config<A, B, Rows, Cols>;
+  const int size = plan.cluster_size();
+  tiling<Schedule> tiles(schedule, plan.cluster_rows(), plan.cluster_cols(), config::depth,
+                         plan.splits);
   scratch_table<index_t> first_tiles(q);
   tiles.leave_out_empty_tiles(first_tiles);
   if (tiles.tile_count == 0) return;
   report_pipeline(config::on_wgmma ? "hopper wgmma" : "hopper", q, real_type<A>(a.is_second),
                   tiles);
   scratch memory(q);
-  const split_sums<typename config::sum> splits(q, memory, tiles, config::consumer_warps * size,
-                                                tiles.tile_rows * Cols);
+  split_sums<typename config::sum> splits(q, memory, tiles, config::consumer_warps * size,
+                                          size * Rows * Cols);
+  splits.side_by_side = tiles.job_count() * size <= q.info().compute_units;
   matrix_mapper results(q);
   scratch_table<unsigned> counter(q);
   const bool takes_jobs = tiles.first_tiles != nullptr && size == 1 && !a.by_threads() &&
@@ -70,10 +75,12 @@ void launch_hopper_tiles(const queue& q, const Schedule& schedule, const hopper_
       takes_jobs ? counter.make(1, [](index_t /*i*/) { return 0U; }) : nullptr;
   const auto clusters =
       static_cast<int>(min<index_t>(tiles.job_count(), q.info().compute_units / size));
-  launch_on_hopper(q, clusters * size, size, config::local_bytes,
-                   hopper_arguments<config, Schedule, OperandA, OperandB, Body>{
-                       a, b, map_result<typename config::sum>(results, schedule, body), tiles, size,
-                       jobs_taken, splits, body});
+  hopper_arguments<config, Schedule, OperandA, OperandB, Body> arguments{
+      a,      b,   map_result<typename config::sum>(results, schedule, body), tiles, {}, jobs_taken,
+      splits, body};
+  if (has_one_shape(schedule) && !arguments.threads_copy() && tiles.job_count() < 1 << 30)
+    arguments.order = {tiles, arguments.band()};
+  launch_on_hopper(q, clusters * size, size, config::local_bytes, arguments);
 }
 
 /// Returns false, having done nothing, if the device, the build, the sizes or the operands' form
@@ -83,28 +90,28 @@ bool run_hopper_pipeline(const queue& q, const Schedule& schedule, const Operand
                          const OperandB& b, const Body& body) {
   using left = operand_preparer<A, true, Schedule, OperandA>;
   using right = operand_preparer<B, false, Schedule, OperandB>;
-  // Wider sums of these types would leave too few registers for the rest.
-  using widest = hopper_config<A, B, is_one_of<A, float, double> ? 128 : 256>;
+  using square = hopper_config<A, B, 128, 128>;
   if (!suits_hopper(q.info(), schedule) || !left::can_prepare(a) || !right::can_prepare(b))
     return false;
   const device_scope scope(q.info().ordinal);
   if (!can_launch_on_hopper<
-          hopper_arguments<widest, Schedule, typename left::ready, typename right::ready, Body>>())
+          hopper_arguments<square, Schedule, typename left::ready, typename right::ready, Body>>())
     return false;
 
-  const hopper_plan plan = plan_for_hopper(
-      schedule, matrix_type_of<first_of<A>>, widest::cols,
-      !right::always_copied && schedule.shapes_on_host == nullptr, q.info().compute_units);
-  left for_a(q, widest::rows);
-  right for_b(q, plan.cols / plan.cluster_size);
-  const auto ready_a = for_a.prepare(schedule, a);
-  const auto ready_b = for_b.prepare(schedule, b);
-  if (plan.cols == widest::cols) {
-    launch_hopper_tiles<A, B, widest::cols>(q, schedule, plan, ready_a, ready_b, body);
+  const hopper_plan plan =
+      plan_for_hopper(schedule, matrix_type_of<first_of<A>>, left::describe(schedule, a),
+                      right::describe(schedule, b), q.info());
+  left for_a(q);
+  right for_b(q);
+  const auto ready_a = for_a.prepare(schedule, a, plan.rows, plan.shares_a);
+  const auto ready_b = for_b.prepare(schedule, b, plan.cols, plan.shares_b);
+  if (plan.cols == 64) {
+    launch_hopper_tiles<A, B, 128, 64>(q, schedule, plan, ready_a, ready_b, body);
   } else if (plan.cols == 128) {
-    launch_hopper_tiles<A, B, 128>(q, schedule, plan, ready_a, ready_b, body);
-  } else {
-    launch_hopper_tiles<A, B, 64>(q, schedule, plan, ready_a, ready_b, body);
+    launch_hopper_tiles<A, B, 128, 128>(q, schedule, plan, ready_a, ready_b, body);
+  } else if constexpr (hopper_widest(matrix_type_of<first_of<A>>) == 256) {
+    constexpr int rows = square::on_wgmma ? 128 : hopper_thin_rows;
+    launch_hopper_tiles<A, B, rows, 256>(q, schedule, plan, ready_a, ready_b, body);
   }
   return true;
 }

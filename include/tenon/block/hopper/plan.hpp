@@ -7,15 +7,36 @@
 
 namespace tenon::detail {
 
+/// Without wgmma, 128 by 256 sums would leave too few registers, so the widest tile is a thin one.
+inline constexpr int hopper_thin_rows = 32;
+
+/// fp8 needs a second set of sums.
+constexpr int hopper_widest(matrix_type type) { return is_fp8(type) ? 128 : 256; }
+
+struct hopper_input {
+  /// Whether one load can serve two work-groups.
+  bool can_be_shared;
+  bool k_major;
+  /// Whether its lines start in the middle of L2's sectors of 32 bytes.
+  bool straddles = false;
+};
+
+/// A work-group's tile, and the operand that two of them share, if any.
 struct hopper_plan {
-  int cols, cluster_size, splits;
+  int rows, cols;
+  bool shares_a, shares_b;
+  int splits;
+
+  int cluster_size() const { return shares_a || shares_b ? 2 : 1; }
+  int cluster_rows() const { return shares_b ? 2 * rows : rows; }
+  int cluster_cols() const { return shares_a ? 2 * cols : cols; }
 };
 
 /// Whether the device is a Hopper, and the sizes fit its copy engine's coordinates.
 TENON_API bool suits_hopper(const device_info& device, const tile_schedule& schedule);
 
-/// The tile width, cluster size and split that a cost model expects to finish first.
-TENON_API hopper_plan plan_for_hopper(const tile_schedule& schedule, matrix_type type, int widest,
-                                      bool can_share_b, int multiprocessors);
+/// The tile, pairing and split that a cost model expects to finish first.
+TENON_API hopper_plan plan_for_hopper(const tile_schedule& schedule, matrix_type type,
+                                      hopper_input a, hopper_input b, const device_info& device);
 
 }  // namespace tenon::detail

@@ -15,22 +15,40 @@ TENON_INLINE int arrivals_when_full(const Arguments& arguments) {
   return arguments.threads_copy() ? 1 + producer_threads / 32 : 1;
 }
 
+/// Every thread passes this once, after the barriers are initialised and before it uses them.
 template <class Arguments>
+TENON_INLINE void meet_cluster(const Arguments& arguments) {
+  arguments.cluster_size() == 2 ? hopper::cluster_barrier() : hopper::work_group_barrier();
+}
+
+/// A warp takes about 450 cycles to order a stage, which is longer than a small tile takes to use
+/// it. So for Plain jobs, which have no group and no copying by threads, the warps take turns.
+/// Otherwise the first does all the ordering.
+template <class Arguments, bool Plain>
 class producer {
   using config = typename Arguments::config;
 
  public:
-  TENON_INLINE producer(const Arguments& arguments, bool leads)
-      : arguments_(arguments), leads_(leads) {}
+  TENON_INLINE producer(const Arguments& arguments, int warp)
+      : arguments_(arguments), until_turn_(warp) {}
 
   /// The grid is persistent.
   TENON_INLINE void run() {
-    const int size = arguments_.cluster_size;
     const auto& tiles = arguments_.tiles;
-    for (index_t number = blockIdx.x >> (size - 1); number < tiles.job_count();
-         number = next_after(number)) {
-      const tile_job job = tiles.job(number, /*band=*/16 >> (size - 1));
-      if (!job.empty()) load(job);
+    const int first = static_cast<int>(blockIdx.x) >> (arguments_.cluster_size() - 1);
+    if constexpr (Plain) {
+      int number = first;
+      TENON_NO_UNROLL
+      do {
+        load(arguments_.order.job(number), /*is_first=*/number == first);
+      } while ((number += clusters()) < arguments_.order.count());
+    } else {
+      wait_to_start();
+      if (!leads() && !arguments_.threads_copy()) return;
+      for (index_t number = first; number < tiles.job_count(); number = next_after(number)) {
+        const tile_job job = tiles.job(number, arguments_.band());
+        if (!job.empty()) load(job, /*is_first=*/false);
+      }
     }
     announce({});
     pass_empty_stage();
@@ -38,53 +56,87 @@ class producer {
   }
 
  private:
+  TENON_INLINE void wait_to_start() const {
+    meet_cluster(arguments_);
+    hopper::wait_for_earlier_kernel();
+  }
+
+  TENON_INLINE bool leads() const { return until_turn_ == 0; }
+  TENON_INLINE bool takes_part() const { return !Plain || leads(); }
+
+  TENON_INLINE void advance() {
+    ring_.advance();
+    if constexpr (Plain) until_turn_ = (until_turn_ + 3) & 3;
+  }
+
+  TENON_INLINE int clusters() const {
+    return static_cast<int>(gridDim.x) >> (arguments_.cluster_size() - 1);
+  }
+
   /// Jobs of uneven sizes go to whoever is free. In turns, work-groups would drift apart until
   /// those that share an operand no longer met in L2.
   TENON_INLINE index_t next_after(index_t number) const {
-    const unsigned clusters = gridDim.x >> (arguments_.cluster_size - 1);
-    if (arguments_.jobs_taken == nullptr) return number + clusters;
+    if (arguments_.jobs_taken == nullptr) return number + clusters();
     // Each job is followed by one request, so the last puts the counter back to zero.
     const auto last = static_cast<unsigned>(arguments_.tiles.job_count() - 1);
     const unsigned taken = work_item::lane() == 0 ? atomicInc(arguments_.jobs_taken, last) : 0;
-    return index_t{clusters} + work_item::shuffle(taken, 0);
+    return index_t{clusters()} + work_item::shuffle(taken, 0);
   }
 
-  TENON_INLINE void load(const tile_job& whole) {
+  TENON_INLINE void load(const tile_job& whole, [[maybe_unused]] bool is_first) {
     const auto& a = arguments_.a;
     const auto& b = arguments_.b;
-    const int mapped_bytes =
-        (a.by_threads() ? 0 : config::a_bytes) + (b.by_threads() ? 0 : config::b_bytes);
-    const tile_job own = own_share<config>(whole);
+    const bool copies_a = !Plain && a.by_threads();
+    const bool copies_b = !Plain && b.by_threads();
+    const tile_job own = arguments_.own_share(whole);
     const block_tile& tile = own.tile;
-    const engine_loader<config::rows, config::depth> map_a(a, tile.problem, tile.row, false);
-    const engine_loader<config::cols, config::depth> map_b(b, tile.problem, tile.col,
-                                                           arguments_.cluster_size == 2);
-    const auto copy_a = loader_for<config::rows, config::depth>(a, own, tile.row, tile.rows);
-    const auto copy_b = loader_for<config::cols, config::depth>(b, own, tile.col, tile.cols);
-    stage_cursor at(arguments_.tiles.schedule, whole, config::depth);
-    arguments_.result.acquire(tile.problem);
+    const engine_loader<config::rows, config::depth> map_a(a, tile.problem, tile.row, tile.rows);
+    const engine_loader<config::cols, config::depth> map_b(b, tile.problem, tile.col, tile.cols);
+    const int mapped_bytes = (copies_a ? 0 : map_a.bytes()) + (copies_b ? 0 : map_b.bytes());
+    const auto copy_a =
+        loader_for<!Plain, config::rows, config::depth>(a, own, tile.row, tile.rows);
+    const auto copy_b =
+        loader_for<!Plain, config::cols, config::depth>(b, own, tile.col, tile.cols);
+    if constexpr (Plain) {
+      // Nothing so far depends on memory, so it overlaps the end of the kernel before.
+      if (is_first) {
+        const index_t k = whole.k_begin + until_turn_ * config::depth;
+        if (until_turn_ < 2 && k < whole.k_end && hopper::elect_one()) {
+          map_a.prefetch(static_cast<int>(k));
+          map_b.prefetch(static_cast<int>(k));
+        }
+        wait_to_start();
+      }
+    } else {
+      a.engine.acquire(tile.problem);
+      b.engine.acquire(tile.problem);
+      arguments_.result.acquire(tile.problem);
+      warm_indices(tile);
+    }
     announce(whole);
-    warm_indices(tile);
+    stage_cursor at(arguments_.tiles.schedule, whole, config::depth);
     if (at.done()) return pass_empty_stage();
-    for (; !at.done(); at.advance(), ring_.advance()) {
+    TENON_NO_UNROLL
+    for (; !at.done(); at.advance(), advance()) {
+      if (!takes_part()) continue;
       wait_for_room();
       const std::uint32_t full = ring_.full(ring_.slot);
-      if (leads_ && hopper::elect_one()) {
+      if (leads() && hopper::elect_one()) {
         const std::uint32_t to = ring_.base() + ring_.stage_offset();
         hopper::barrier_expect(full, mapped_bytes);
-        if (!a.by_threads()) map_a.load(to, full, static_cast<int>(at.k()));
-        if (!b.by_threads()) map_b.load(to + config::a_bytes, full, static_cast<int>(at.k()));
+        if (!copies_a) map_a.load(to, full, static_cast<int>(at.k()));
+        if (!copies_b) map_b.load(to + config::a_bytes, full, static_cast<int>(at.k()));
       }
-      if (arguments_.threads_copy()) {
+      if (copies_a || copies_b) {
         std::byte* const to = work_item::local_memory() + ring_.stage_offset();
-        if (a.by_threads()) copy_a.fill(to, at.k(), at.depth());
-        if (b.by_threads()) copy_b.fill(to + config::a_bytes, at.k(), at.depth());
+        if (copies_a) copy_a.fill(to, at.k(), at.depth());
+        if (copies_b) copy_b.fill(to + config::a_bytes, at.k(), at.depth());
         hopper::barrier_track_copies(full);
         work_item::sub_group_barrier();
         if (work_item::lane() == 0) hopper::barrier_arrive(full);
       }
     }
-    if (leads_ && tile.rows > 0) warm_vectors(tile);
+    if (leads() && !own.empty()) warm_vectors(tile);
   }
 
   // A load that misses L1 queues behind whole stages, so small inputs are fetched ahead.
@@ -97,8 +149,8 @@ class producer {
   TENON_INLINE void warm_indices([[maybe_unused]] const block_tile& tile) const {
     if constexpr (is_general_operand<decltype(arguments_.a.copied)>) {
       const index_list& list = arguments_.a.copied.lines.matrix.rows;
-      const index_t row =
-          tile.row + index_t{gridDim.x} * config::rows + threadIdx.x % producer_threads;
+      const index_t row = tile.row + index_t{gridDim.x} * arguments_.tiles.tile_rows +
+                          threadIdx.x % producer_threads;
       if (arguments_.a.by_threads() && arguments_.tiles.across == 1 && row < list.size)
         warm(static_cast<const std::byte*>(list.data) + row * list.index_bytes);
     }
@@ -130,19 +182,20 @@ class producer {
   }
 
   TENON_INLINE void announce(const tile_job& job) const {
+    if (!takes_part()) return;
     wait_for_room();
-    if (leads_ && work_item::lane() == 0) ring_.job() = job;
+    if (leads() && work_item::lane() == 0) ring_.job() = job;
     work_item::sub_group_barrier();
   }
 
   TENON_INLINE void pass_empty_stage() {
-    if (work_item::lane() < int{leads_} + int{arguments_.threads_copy()})
+    if (work_item::lane() < int{leads()} + int{!Plain && arguments_.threads_copy()})
       hopper::barrier_arrive(ring_.full(ring_.slot));
-    ring_.advance();
+    advance();
   }
 
   const Arguments& arguments_;
-  bool leads_;
+  int until_turn_;
   ring_position<config> ring_;
 };
 

@@ -20,9 +20,10 @@ using hopper_share = share_context<work_item, typename Config::sum, result_engin
 struct shared_slab {
   int offset;  ///< In local memory.
   bool k_major, is_second;
+  int count;        ///< At least the rows of A, or columns of B, that matter.
   bool* in_flight;  ///< Set by a product that is still reading the stage when it returns.
 
-  TENON_INLINE std::uint64_t descriptor(int first_line) const {
+  TENON_INLINE std::uint32_t descriptor(int first_line) const {
     return hopper::matrix_descriptor(
         shared_address(work_item::local_memory()) + offset + first_line * line_bytes, block_bytes);
   }
@@ -37,14 +38,14 @@ TENON_INLINE void loosen(Sums& total) {
 }
 
 /// Starts sums = a·b over one stage, plus the old sums if Adds.
-template <class A, class B, bool AKMajor, bool BKMajor, bool Adds, class Sum, int Count>
-TENON_INLINE void start_wgmma(Sum (&sums)[Count], std::uint64_t a, std::uint64_t b) {
+template <class A, class B, bool AKMajor, bool BKMajor, bool Adds, int N, class Sum, int Count>
+TENON_INLINE void start_wgmma(Sum (&sums)[Count], std::uint32_t a, std::uint32_t b) {
   // Descriptors count 16 bytes. A step along K is 32 bytes of a line, or else 16 lines.
   constexpr int along_line = 32 / 16;
   constexpr int across_lines = 16 * line_bytes / 16;
   hopper::wgmma_fence();
   static_for<line_bytes / 32>([&](auto step) TENON_INLINE_LAMBDA {
-    hopper::wgmma<A, B, AKMajor, BKMajor, Adds || decltype(step)::value != 0>(
+    hopper::wgmma<A, B, AKMajor, BKMajor, Adds || decltype(step)::value != 0, N>(
         sums, a + step * (AKMajor ? along_line : across_lines),
         b + step * (BKMajor ? along_line : across_lines));
   });
@@ -58,84 +59,95 @@ struct wgmma_product {
   using B = typename Config::B;
   using sums = fragment<typename Config::sum, warp_map<use::accumulator, 2>, 16, Config::cols>;
 
-  TENON_INLINE static void begin(sums& total) { hopper::pin(total.registers); }
+  TENON_INLINE static void begin(const hopper_share<Config>& /*share*/, sums& total) {
+    hopper::pin(total.registers);
+  }
 
   TENON_INLINE static void add(const hopper_share<Config>& share, sums& total, const shared_slab& a,
                                const shared_slab& b) {
     *a.in_flight = true;
-    const std::uint64_t left = a.descriptor(share.row / block_lines * block_lines);
-    const std::uint64_t right = b.descriptor(0);
-    if constexpr (turns_on_hopper<A>) {
-      with_real_types<A, B>(a.is_second, b.is_second, [&](auto x, auto y) TENON_INLINE_LAMBDA {
-        start_wgmma<typename decltype(x)::type, typename decltype(y)::type, true, true, true>(
-            total.registers, left, right);
-      });
-    } else if (a.k_major && b.k_major) {
-      start_wgmma<A, B, true, true, true>(total.registers, left, right);
-    } else if (a.k_major) {
-      start_wgmma<A, B, true, false, true>(total.registers, left, right);
-    } else if (b.k_major) {
-      start_wgmma<A, B, false, true, true>(total.registers, left, right);
-    } else {
-      start_wgmma<A, B, false, false, true>(total.registers, left, right);
+    if constexpr (Config::cols == 256) {
+      if (b.count <= 192) return start<192>(share, total, a, b);
     }
+    start<Config::cols>(share, total, a, b);
   }
 
   TENON_INLINE static void settle(sums& total) {
     hopper::wgmma_wait<0>();
     hopper::pin(total.registers);
   }
+
+ private:
+  template <int N>
+  TENON_INLINE static void start(const hopper_share<Config>& share, sums& total,
+                                 const shared_slab& a, const shared_slab& b) {
+    const std::uint32_t left = a.descriptor(share.row / block_lines * block_lines);
+    const std::uint32_t right = b.descriptor(0);
+    if constexpr (turns_on_hopper<A>) {
+      with_real_types<A, B>(a.is_second, b.is_second, [&](auto x, auto y) TENON_INLINE_LAMBDA {
+        start_wgmma<typename decltype(x)::type, typename decltype(y)::type, true, true, true, N>(
+            total.registers, left, right);
+      });
+    } else if (a.k_major && b.k_major) {
+      start_wgmma<A, B, true, true, true, N>(total.registers, left, right);
+    } else if (a.k_major) {
+      start_wgmma<A, B, true, false, true, N>(total.registers, left, right);
+    } else if (b.k_major) {
+      start_wgmma<A, B, false, true, true, N>(total.registers, left, right);
+    } else {
+      start_wgmma<A, B, false, false, true, N>(total.registers, left, right);
+    }
+  }
 };
 
 /// wgmma keeps only about 14 bits of an fp8 sum, so each stage is summed apart and then added in
-/// f32. There are registers for 128 columns of that at a time. The other warpgroup fills the
-/// pauses.
+/// f32. The other warpgroup fills the pause, if the two take turns. Side by side they would finish,
+/// and pause, together.
 template <class Config>
 class fp8_product {
-  static constexpr int width = min(int{Config::cols}, 128);
-  static constexpr int parts = Config::cols / width;
-  static constexpr int per_row = width / 4;
-
  public:
   using sums = typename wgmma_product<Config>::sums;
 
-  TENON_INLINE void begin(sums& /*total*/) { hopper::pin(fresh_); }
+  TENON_INLINE void begin(const hopper_share<Config>& share, sums& /*total*/) {
+    takes_turns_ = work_item::shuffle(share.job.tile.rows, 0) > block_lines;
+    hopper::pin(fresh_);
+  }
 
-  /// The last part is left running, so that the step to the next stage is no part of a pause.
+  /// A stage is left running, so that the step to the next is no part of a pause.
   TENON_INLINE void add(const hopper_share<Config>& share, sums& total, const shared_slab& a,
                         const shared_slab& b) {
     *a.in_flight = true;
-    const std::uint64_t left = a.descriptor(share.row / block_lines * block_lines);
-    const std::uint64_t right = b.descriptor(0);
+    const int warpgroup = share.row / block_lines;
+    const std::uint32_t left = a.descriptor(warpgroup * block_lines);
+    const std::uint32_t right = b.descriptor(0);
     with_real_types<typename Config::A, typename Config::B>(
         a.is_second, b.is_second, [&](auto x, auto y) TENON_INLINE_LAMBDA {
-          TENON_UNROLL
-          for (int part = 0; part < parts; ++part) {
-            collect(total, (part + parts - 1) % parts);
-            start_wgmma<typename decltype(x)::type, typename decltype(y)::type, true, true, false>(
-                fresh_, left, right + part * width * line_bytes / 16);
-          }
+          collect(total);
+          if (takes_turns_) hopper::wait_for_turn(warpgroup);
+          start_wgmma<typename decltype(x)::type, typename decltype(y)::type, true, true, false,
+                      Config::cols>(fresh_, left, right);
+          if (takes_turns_) hopper::pass_turn_to(1 - warpgroup);
         });
   }
 
   TENON_INLINE void settle(sums& total) {
-    collect(total, parts - 1);
+    collect(total);
     loosen(total);
   }
 
  private:
-  TENON_INLINE void collect(sums& total, int part) {
+  TENON_INLINE void collect(sums& total) {
     hopper::wgmma_wait<0>();
     hopper::pin(fresh_);
     TENON_UNROLL
-    for (int i = 0; i < 2 * per_row; ++i) {
-      float& sum = total.registers[sums::slot(i / per_row, part * per_row + i % per_row)];
-      sum += fresh_[i];
-      work_item::pin(sum);
+    for (int i = 0; i < sums::register_count; ++i) {
+      total.registers[i] += fresh_[i];
+      work_item::pin(total.registers[i]);
     }
   }
 
-  float fresh_[2 * per_row] = {};
+  float fresh_[sums::register_count] = {};
+  bool takes_turns_ = false;
 };
 
 /// f32 has no matrix unit, so each lane forms an outer product. An FMA runs at the full rate only
@@ -145,7 +157,7 @@ struct float_product {
   using map = lane_map<axis_map<1, 4, 8>, axis_map<4, 8, 1>>;
   using sums = fragment<float, map, Config::share_rows, Config::share_cols>;
 
-  TENON_INLINE static void begin(sums& /*total*/) {}
+  TENON_INLINE static void begin(const hopper_share<Config>& /*share*/, sums& /*total*/) {}
 
   TENON_INLINE static void add(const hopper_share<Config>& share, sums& total, const shared_slab& a,
                                const shared_slab& b) {
@@ -199,26 +211,36 @@ struct float_product {
 /// wgmma has no f64, so this is mma.sync.
 template <class Config>
 struct double_product {
-  using tiles = work_item::tiles;
-  template <use Use, int Rows, int Cols>
-  using tile = fragment<double, tiles::map<double, Use>, Rows, Cols>;
-  using sums = tile<use::accumulator, Config::share_rows, Config::share_cols>;
+  using sums = fragment<double, work_item::tiles::map<double, use::accumulator>, Config::share_rows,
+                        Config::share_cols>;
 
   TENON_INLINE static void add(const hopper_share<Config>& share, sums& total, const shared_slab& a,
                                const shared_slab& b) {
     const reader from_a(a, share.row);
     const reader from_b(b, share.col);
     TENON_UNROLL
-    for (int step = 0; step < 4; ++step) {
-      tile<use::a, Config::share_rows, 4> left;
-      tile<use::b, 4, Config::share_cols> right;
-      from_a.read(left.registers, step);
-      from_b.read(right.registers, step);
-      tiles::mad<double, double>(share.item, total, left, right);
+    for (int step = 0; step < 4; step += 2) {
+      double left[Config::share_rows / 16][2][2];
+      TENON_UNROLL
+      for (int i = 0; i < Config::share_rows / 8; ++i) {
+        left[i / 2][0][i % 2] = from_a.read(i, step);
+        left[i / 2][1][i % 2] = from_a.read(i, step + 1);
+      }
+      TENON_UNROLL
+      for (int j = 0; j < Config::share_cols / 8; ++j) {
+        const double right[] = {from_b.read(j, step), from_b.read(j, step + 1)};
+        TENON_UNROLL
+        for (int i = 0; i < Config::share_rows / 16; ++i) {
+          const auto sum = [&](int row, int col) -> double& {
+            return total.registers[sums::slot(2 * i + row, 2 * j + col)];
+          };
+          hopper::mma_doubles(sum(0, 0), sum(0, 1), sum(1, 0), sum(1, 1), left[i], right);
+        }
+      }
     }
   }
 
-  TENON_INLINE static void begin(sums& /*total*/) {}
+  TENON_INLINE static void begin(const hopper_share<Config>& /*share*/, sums& /*total*/) {}
   TENON_INLINE static void settle(sums& /*total*/) {}
 
  private:
@@ -236,14 +258,10 @@ struct double_product {
       next_eight = from.k_major ? 8 * line_bytes : 8 * 8;
     }
 
-    /// Every eighth row of A or column of B. Sixteen take the same room in both orientations.
-    template <int Count>
-    TENON_INLINE void read(double (&to)[Count], int step) const {
-      TENON_UNROLL
-      for (int i = 0; i < Count; ++i) {
-        const int place = own ^ step * next_step ^ i % 2 * next_eight;
-        to[i] = read_aligned<double>(work_item::local_memory() + place + i / 2 * 16 * line_bytes);
-      }
+    /// From row 8i of A, or column 8i of B. Sixteen take the same room in both orientations.
+    TENON_INLINE double read(int i, int step) const {
+      const int place = own ^ step * next_step ^ i % 2 * next_eight;
+      return read_aligned<double>(work_item::local_memory() + place + i / 2 * 16 * line_bytes);
     }
   };
 };
@@ -251,8 +269,7 @@ struct double_product {
 template <class Config, class A = first_of<typename Config::A>>
 using hopper_product = std::conditional_t<
     Config::on_wgmma,
-    std::conditional_t<is_one_of<A, fp8_e4m3, fp8_e5m2>, fp8_product<Config>,
-                       wgmma_product<Config>>,
+    std::conditional_t<Config::sums_by_stage, fp8_product<Config>, wgmma_product<Config>>,
     std::conditional_t<std::is_same_v<A, float>, float_product<Config>, double_product<Config>>>;
 
 }  // namespace TENON_TARGET

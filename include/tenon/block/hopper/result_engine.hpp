@@ -52,17 +52,20 @@ struct result_engine {
     for (int box = 0; box < boxes; ++box) {
       const int row = box / across * result_box_lines;
       const int col = box % across * width;
-      const auto part = cut<result_box_lines, width>(from.values, row, col);
-      const std::uint32_t place = shared_address(from.staged.data) + box % 2 * box_bytes;
-      wait_for_boxes<boxes % 2 == 0 ? 1 : 0>();
-      fill<T>(place, from.lane, part);
-      hopper::async_proxy_fence();
-      work_item::sub_group_barrier();
-      // What lies outside the matrix is dropped.
-      if (hopper::elect_one()) {
-        hopper::tensor_store(*map, place, static_cast<int>(from.place.col) + col,
-                             static_cast<int>(from.place.row) + row, layer);
+      // The engine drops what lies outside the matrix, but beyond a narrowed tile lies another.
+      if (col < from.place.cols) {
+        const std::uint32_t place = shared_address(from.staged.data) + box % 2 * box_bytes;
+        wait_for_boxes<boxes % 2 == 0 ? 1 : 0>();
+        fill<T>(place, from.lane, cut<result_box_lines, width>(from.values, row, col));
+        hopper::async_proxy_fence();
+        work_item::sub_group_barrier();
+        if (hopper::elect_one()) {
+          hopper::tensor_store(*map, place, static_cast<int>(from.place.col) + col,
+                               static_cast<int>(from.place.row) + row, layer);
+        }
       }
+      // Also for a box that is left out, so that the two places keep their turns.
+      hopper::commit_stores();
     }
   }
 

@@ -23,9 +23,18 @@ struct lone_engine {
   using product = panel_product<Sum, Sum>;
   static constexpr int rows = 6;
   static constexpr int cols = 64 / sizeof(Sum);
+  static constexpr int row_step = rows;
+  static constexpr int col_step = cols;
 
-  /// The stage and the sums are padded, so it always does a whole block.
-  TENON_INLINE static void multiply(const product& p, int /*rows*/, int /*cols*/) {
+  /// The stage and the sums are padded, so it always does whole blocks.
+  TENON_INLINE static void multiply(const product& p, int /*row_count*/, int col_count) {
+    for (int panel = 0; panel * cols < col_count; ++panel) multiply_panel(p, panel);
+  }
+
+ private:
+  TENON_INLINE static void multiply_panel(const product& p, int panel) {
+    const Sum* const b = p.b + panel * p.panel_stride;
+    const int col = panel * cols;
     using word = word_for<Sum>;
     using vector = word __attribute__((ext_vector_type(cols), may_alias));
     const auto at = [](auto* first) TENON_INLINE_LAMBDA {
@@ -33,16 +42,16 @@ struct lone_engine {
     };
     vector sums[rows];
     static_for<rows>([&](auto i) TENON_INLINE_LAMBDA {
-      sums[i] = p.overwrites ? vector{} : *at(p.sums + i * p.sums_stride);
+      sums[i] = p.earlier == nullptr ? vector{} : *at(p.earlier + i * p.earlier_stride + col);
     });
     TENON_UNROLL_BY_FOUR
     for (index_t k = 0; k < p.steps; ++k) {
       static_for<rows>([&](auto i) TENON_INLINE_LAMBDA {
-        sums[i] += static_cast<word>(p.a[i * p.a_stride + k]) * *at(p.b + k * cols);
+        sums[i] += static_cast<word>(p.a[i * p.a_stride + k]) * *at(b + k * cols);
       });
     }
     static_for<rows>([&](auto i)
-                         TENON_INLINE_LAMBDA { *at(p.sums + i * p.sums_stride) = sums[i]; });
+                         TENON_INLINE_LAMBDA { *at(p.sums + i * p.sums_stride + col) = sums[i]; });
   }
 };
 
@@ -83,7 +92,7 @@ class lone_stages : public stage_range<lone_stages<A, B, Schedule, OperandA, Ope
     copy<B>(b_, tile_.col, tile_.cols, [b](unsigned col, int k) {
       return b + (col / width * panel + k * width + col % width);
     });
-    return {{a, sizes::depth, cursor_.depth(), false}, {b, width, panel}};
+    return {{{a, sizes::depth, cursor_.depth()}}, {{b, width, panel}}};
   }
 
  private:

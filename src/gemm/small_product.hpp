@@ -1,0 +1,13 @@
+// The short way for a product that takes less time than a call's full checks and description.
+#pragma once
+
+#include "tenon/gemm.hpp"
+
+namespace tenon::detail {
+
+/// Returns false, having done nothing, unless the call is a small d = a·b of f32 or f64 on a CPU,
+/// and is plainly valid. The full checks then decide, and word any error.
+bool run_if_small(const queue& q, const any_const_view& a, const any_const_view& b,
+                  const any_view& d, const gemm_options& options);
+
+}  // namespace tenon::detail
