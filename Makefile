@@ -107,6 +107,7 @@ bench: $(VENV)/ready
 	done
 	PYTHONPATH=build/bench/python $(VENV)/bin/python benchmarks/python/calls.py \
 	  build/bench/blas/libtenon_blas.so --json build/bench/python_calls.json --only '$(ONLY)'
+	$(VENV)/bin/python benchmarks/python/charts.py build/bench build/bench/charts
 	@if [ -d '$(CLOUDS)' ]; then $(MAKE) bench-conv; else echo "bench-conv: skipped, since CLOUDS names no folder"; fi
 
 # CLOUDS is the folder with the scans that docs/performance.md names.

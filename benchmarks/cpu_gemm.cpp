@@ -2,40 +2,87 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <chrono>
 #include <fstream>
 #include <set>
+#include <stdexcept>
 #include <thread>
 
 #include "cpu_peers.hpp"
 #include "report.hpp"
+#include "sweep.hpp"
 
 namespace tenon::bench {
 namespace {
 
+/// Returns false if no peer has a tuned kernel for the product.
+bool compare(report& table, const queue& q, const std::string& suite, measure::trial_spec spec,
+             const measure::race_options& timing, const ceilings& most,
+             std::optional<double> target) {
+  spec.seven_bit_a = spec.input == matrix_type::uint8;
+  measure::trial product(q, spec);
+  std::vector<measure::contestant> contestants{product.tenon()};
+  for (const auto peer : {openblas, onednn, mkl, libxsmm}) {
+    if (const auto entry = peer(product, q.info().compute_units)) contestants.push_back(*entry);
+  }
+  if (contestants.size() == 1) return false;
+  const std::vector<double> speeds = product.run(contestants, timing);
+  table.add({suite, to_string(spec), q, contestants, speeds, target, "FLOP",
+             share_of(most, spec, speeds.front())});
+  return true;
+}
+
+std::string name_for(matrix_type type, int threads) {
+  return fmt::format("CPU {}, {} thread{}", name_of(type), threads, threads == 1 ? "" : "s");
+}
+
 void run_suite(report& table, matrix_type type, int threads) {
   const queue q("cpu", {.threads = threads});
-  const std::string suite =
-      fmt::format("CPU {}, {} thread{}", name_of(type), threads, threads == 1 ? "" : "s");
-  for (const problem_shape& shape : measure::suite_for(device_kind::cpu)) {
-    if (!table.wants(suite, measure::to_string(shape))) continue;
-    measure::trial product(q, {.shape = shape,
-                               .input = type,
-                               .output = measure::usual_result(type),
-                               .seven_bit_a = type == matrix_type::uint8});
-    std::vector<measure::contestant> contestants{product.tenon()};
-    for (const auto peer : {openblas, onednn, mkl, libxsmm}) {
-      if (const auto entry = peer(product, threads)) contestants.push_back(*entry);
-    }
-    if (contestants.size() == 1) {
-      fmt::print("\n{}: skipped, since no peer has a tuned kernel here\n", suite);
-      return;
-    }
-    const bool has_target =
-        shape.m == shape.n && shape.m >= (type == matrix_type::fp32 ? 1024 : 2048);
-    table.add({suite, measure::to_string(shape), q, contestants,
-               product.run(contestants, cpu_race(threads)),
-               has_target ? std::optional(0.9) : std::nullopt});
+  const std::string suite = name_for(type, threads);
+  std::vector<measure::trial_spec> products;
+  for (const problem_shape& shape : measure::suite_for(device_kind::cpu))
+    products.push_back({shape, type, measure::usual_result(type)});
+  products.push_back({{32, 32, 32}, type, measure::usual_result(type)});
+  products.back().batch = 1000;
+  std::erase_if(products, [&](const auto& spec) { return !table.wants(suite, to_string(spec)); });
+  if (products.empty()) return;
+
+  const ceilings most = measure_cpu(q, type);
+  fmt::print("\n{} ceilings: {:.4g} GFLOP/s and {:.4g} GB/s\n", suite,
+             most.operations_per_second / 1e9, most.bytes_per_second / 1e9);
+  const double worst_allowed = size_of(type) >= 4 ? 0.9 : 0.85;
+  for (const measure::trial_spec& spec : products) {
+    if (!compare(table, q, suite, spec, cpu_race(threads), most, worst_allowed))
+      return fmt::print("\n{}: skipped, since no peer has a tuned kernel here\n", suite);
   }
+}
+
+void run_sweep(report& table, int threads) {
+  const queue q("cpu", {.threads = threads});
+  const std::string suite = name_for(matrix_type::fp32, threads) + ", sweep";
+  measure::race_options timing = cpu_race(threads);
+  timing.rounds = 3;
+  timing.seconds = 0.01;
+  for (const measure::trial_spec& spec : random_products(matrix_type::fp32, table.seed())) {
+    if (table.wants(suite, to_string(spec)))
+      compare(table, q, suite, spec, timing, {}, std::nullopt);
+  }
+}
+
+/// The process's first product, with its queue, its threads and its scratch memory.
+void time_first_call(const report& table) {
+  if (!table.wants("CPU first call", "")) return;
+  constexpr index_t size = 256;
+  const std::vector<float> ones(size * size, 1);
+  std::vector<float> result(ones.size());
+  const auto start = std::chrono::steady_clock::now();
+  gemm(queue("cpu"), matrix_view(ones.data(), size, size), matrix_view(ones.data(), size, size),
+       matrix_view(result.data(), size, size));
+  const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+  if (std::ranges::count(result, size) != size * size)
+    throw std::runtime_error("the first call is wrong.");
+  fmt::print("CPU first call, 256x256x256: {:.1f} ms  [target: at most 50]\n", time.count());
 }
 
 double resident_mebibytes() {
@@ -61,6 +108,7 @@ void measure_memory(const report& table, const problem_shape& shape) {
 }
 
 void run(report& table) {
+  time_first_call(table);
   fmt::print("{}", describe_cpu_peers());
   for (const problem_shape& shape : {problem_shape{4096, 4096, 2048}, {600, 600, 65536}})
     measure_memory(table, shape);
@@ -69,6 +117,7 @@ void run(report& table) {
   for (const matrix_type type : {fp32, fp64, bf16, fp16, uint8}) {
     for (const int threads : thread_counts) run_suite(table, type, threads);
   }
+  for (const int threads : thread_counts) run_sweep(table, threads);
 }
 
 }  // namespace

@@ -19,7 +19,45 @@ using measure::contestant;
 using measure::trial;
 
 constexpr int row_major = 101;
-constexpr int not_transposed = 111;
+
+/// A product's arguments, as CBLAS takes them.
+struct cblas_call {
+  explicit cblas_call(const trial& product)
+      : m(static_cast<int>(product.spec().shape.m)),
+        n(static_cast<int>(product.spec().shape.n)),
+        k(static_cast<int>(product.spec().shape.k)),
+        batch(static_cast<int>(product.spec().batch)),
+        a_form(product.spec().a_col_major ? transposed : not_transposed),
+        b_form(product.spec().b_col_major ? transposed : not_transposed),
+        a_stride(a_form == transposed ? m : k),
+        b_stride(b_form == transposed ? k : n),
+        a(static_cast<const std::byte*>(product.a(0).data)),
+        b(static_cast<const std::byte*>(product.b(0).data)),
+        d(static_cast<std::byte*>(product.d(0).data)),
+        input_bytes(size_of(product.spec().input)),
+        output_bytes(size_of(product.spec().output)) {}
+
+  /// Calls multiply(a, b, d) for each product, sharing a batch among the threads.
+  template <class Multiply>
+  contestant looping(const char* name, int threads, Multiply multiply) const {
+    if (batch == 1) return {name, [*this, multiply](int) { multiply(a, b, d); }};
+    return {name, [*this, threads, multiply](int) {
+#pragma omp parallel for num_threads(threads)
+              for (int i = 0; i < batch; ++i) {
+                multiply(a + input_bytes * i * m * k, b + input_bytes * i * k * n,
+                         d + output_bytes * i * m * n);
+              }
+            }};
+  }
+
+  static constexpr int not_transposed = 111;
+  static constexpr int transposed = 112;
+  int m, n, k, batch, a_form, b_form, a_stride, b_stride;
+  const std::byte* a;
+  const std::byte* b;
+  std::byte* d;
+  std::size_t input_bytes, output_bytes;
+};
 
 /// OpenBLAS and MKL export the same names, so each is opened on its own.
 class blas_library {
@@ -36,42 +74,40 @@ class blas_library {
   std::optional<contestant> multiply(const char* name, const trial& product,
                                      const char* set_threads, int threads) const {
     if (handle_ == nullptr) return std::nullopt;
-    find<void(int)>(set_threads)(threads);
-    if (product.spec().input == matrix_type::fp32) return call<float>(name, "cblas_sgemm", product);
+    const cblas_call c(product);
+    find<void(int)>(set_threads)(c.batch == 1 ? threads : 1);
+    if (product.spec().input == matrix_type::fp32)
+      return call<float>(name, "cblas_sgemm", c, threads);
     if (product.spec().input == matrix_type::fp64)
-      return call<double>(name, "cblas_dgemm", product);
-    return product.spec().seven_bit_a ? call_on_bytes(name, product) : std::nullopt;
+      return call<double>(name, "cblas_dgemm", c, threads);
+    return product.spec().seven_bit_a ? call_on_bytes(name, c, threads) : std::nullopt;
   }
 
  private:
   /// MKL's, which in row-major order takes an unsigned A and a signed B.
-  std::optional<contestant> call_on_bytes(const char* name, const trial& product) const {
+  std::optional<contestant> call_on_bytes(const char* name, const cblas_call& c,
+                                          int threads) const {
     auto* const gemm =
         find<void(int, int, int, int, int, int, int, float, const void*, int, std::int8_t,
                   const void*, int, std::int8_t, float, void*, int, const std::int32_t*)>(
             "cblas_gemm_s8u8s32");
     if (gemm == nullptr) return std::nullopt;
-    const problem_shape& shape = product.spec().shape;
-    return contestant{name, [gemm, &product, m = static_cast<int>(shape.m),
-                             n = static_cast<int>(shape.n), k = static_cast<int>(shape.k)](int i) {
-                        constexpr int one_offset = 173;
-                        constexpr std::int32_t offset = 0;
-                        gemm(row_major, not_transposed, not_transposed, one_offset, m, n, k, 1,
-                             product.a(i).data, k, 0, product.b(i).data, n, 0, 0, product.d(i).data,
-                             n, &offset);
-                      }};
+    return c.looping(name, threads, [gemm, c](const void* a, const void* b, void* d) {
+      constexpr int one_offset = 173;
+      constexpr std::int32_t offset = 0;
+      gemm(row_major, c.a_form, c.b_form, one_offset, c.m, c.n, c.k, 1, a, c.a_stride, 0, b,
+           c.b_stride, 0, 0, d, c.n, &offset);
+    });
   }
 
   template <class T>
-  contestant call(const char* name, const char* symbol, const trial& product) const {
+  contestant call(const char* name, const char* symbol, const cblas_call& c, int threads) const {
     auto* const gemm = find<void(int, int, int, int, int, int, T, const void*, int, const void*,
                                  int, T, void*, int)>(symbol);
-    const problem_shape& shape = product.spec().shape;
-    return {name, [gemm, &product, m = static_cast<int>(shape.m), n = static_cast<int>(shape.n),
-                   k = static_cast<int>(shape.k)](int i) {
-              gemm(row_major, not_transposed, not_transposed, m, n, k, 1, product.a(i).data, k,
-                   product.b(i).data, n, 0, product.d(i).data, n);
-            }};
+    return c.looping(name, threads, [gemm, c](const void* a, const void* b, void* d) {
+      gemm(row_major, c.a_form, c.b_form, c.m, c.n, c.k, 1, a, c.a_stride, b, c.b_stride, 0, d,
+           c.n);
+    });
   }
 
   void* handle_;
@@ -114,15 +150,20 @@ std::optional<contestant> onednn([[maybe_unused]] const trial& product,
   if (product.spec().input == matrix_type::fp64) return std::nullopt;
   omp_set_num_threads(threads);
   static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
-  const auto wrap = [](const any_const_view& view) {
+  const auto wrap = [batch = product.spec().batch](const any_const_view& view) {
     const type element =
         std::map<matrix_type, type>{
             {matrix_type::fp32, type::f32}, {matrix_type::bf16, type::bf16},
             {matrix_type::fp16, type::f16}, {matrix_type::sint8, type::s8},
             {matrix_type::uint8, type::u8}, {matrix_type::sint32, type::s32}}
             .at(view.type);
-    return dnnl::memory({{view.rows, view.cols}, element, dnnl::memory::format_tag::ab}, engine,
-                        const_cast<void*>(view.data));
+    dnnl::memory::dims sizes{view.rows / batch, view.cols};
+    dnnl::memory::dims strides{view.row_stride, view.col_stride};
+    if (batch != 1) {
+      strides.insert(strides.begin(), sizes[0] * sizes[1]);
+      sizes.insert(sizes.begin(), batch);
+    }
+    return dnnl::memory({sizes, element, strides}, engine, const_cast<void*>(view.data));
   };
   const std::unordered_map<int, dnnl::memory> operands{{DNNL_ARG_SRC, wrap(product.a(0))},
                                                        {DNNL_ARG_WEIGHTS, wrap(product.b(0))},
@@ -141,9 +182,10 @@ std::optional<contestant> onednn([[maybe_unused]] const trial& product,
 #endif
 }
 
-std::optional<contestant> libxsmm(const trial& product, int /*threads*/) {
+std::optional<contestant> libxsmm(const trial& product, int threads) {
   const measure::trial_spec& spec = product.spec();
-  if (!libxsmm_library() || size_of(spec.input) < 4 || spec.operations() > 2.0 * 128 * 128 * 128)
+  if (!libxsmm_library() || size_of(spec.input) < 4 || spec.a_col_major || spec.b_col_major ||
+      spec.shape.m * spec.shape.n * spec.shape.k > index_t{128} * 128 * 128)
     return std::nullopt;
   using kernel = void(const void*, const void*, void*, ...);
   using dispatch = kernel*(int, int, int, const int*, const int*, const int*, const void*,
@@ -158,9 +200,8 @@ std::optional<contestant> libxsmm(const trial& product, int /*threads*/) {
                                    static_cast<int>(spec.shape.k), nullptr, nullptr, nullptr,
                                    nullptr, &zero_of_any_width, nullptr, &no_prefetch);
   if (multiply == nullptr) return std::nullopt;
-  return contestant{"LIBXSMM", [multiply, &product](int i) {
-                      multiply(product.b(i).data, product.a(i).data, product.d(i).data);
-                    }};
+  return cblas_call(product).looping(
+      "LIBXSMM", threads, [multiply](const void* a, const void* b, void* d) { multiply(b, a, d); });
 }
 
 std::string describe_cpu_peers() {

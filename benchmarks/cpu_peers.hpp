@@ -9,8 +9,7 @@
 
 namespace tenon::bench {
 
-// Each gives nothing if the library is absent or has no tuned kernel for the product. Operands are
-// row-major.
+// Each gives nothing if the library is absent or has no tuned kernel for the product.
 std::optional<measure::contestant> openblas(const measure::trial& product, int threads);
 std::optional<measure::contestant> mkl(const measure::trial& product, int threads);
 std::optional<measure::contestant> onednn(const measure::trial& product, int threads);

@@ -22,31 +22,38 @@ constexpr measure::race_options timing{.rounds = 15, .seconds = 0.01};
 /// As a linear layer has them: both operands K-major.
 measure::trial_spec layer(const problem_shape& shape) { return {shape, bf16, bf16, false, true}; }
 
-void compare_gelu(report& table, const queue& q) {
-  const std::string suite = "GPU bf16 with a bias, against the plain product";
-  const measure::trial_spec spec = layer({4096, 14336, 4096});
-  if (!table.wants(suite, "gelu gelu_tanh")) return;
+long double gelu_of(long double x, bool exact) {
+  return x / 2 *
+         (1 + (exact ? std::erf(x / std::sqrt(2.0L))
+                     : std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))));
+}
+
+/// Against cuBLASLt's fused call, which has only the GELU with tanh.
+void compare_gelu(report& table, const queue& q, const problem_shape& shape, bool exact) {
+  const std::string suite = exact ? "GPU bf16, bias and gelu" : "GPU bf16, bias and gelu_tanh";
+  const measure::trial_spec spec = layer(shape);
+  if (!table.wants(suite, to_string(spec))) return;
   trial product(q, spec);
-  const auto bias = measure::host_matrix::random(bf16, 1, spec.shape.n, false, 3);
+  const auto bias = measure::host_matrix::random(bf16, 1, shape.n, false, 3);
   const buffer<std::byte> on_device(q, bias.bytes);
-  for (const bool exact : {true, false}) {
-    const std::vector<contestant> contestants{
-        {"fused", product
-                      .tenon({.bias = bias.view_of(on_device.data()),
-                              .activation = exact ? activation::gelu : activation::gelu_tanh})
-                      .run},
-        {"plain", product.tenon().run}};
-    product.verify(
-        contestants.front(), {.finish = [&](long double x, index_t col) {
-          x += bias.at(0, col);
-          return x / 2 *
-                 (1 + (exact ? std::erf(x / std::sqrt(2.0L))
-                             : std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))));
-        }});
-    product.verify(contestants.back());
-    table.add({suite, measure::to_string(spec.shape) + (exact ? " gelu" : " gelu_tanh"), q,
-               contestants, measure::speeds_of(q, contestants, spec.operations(), timing), 0.95});
-  }
+  const product_call theirs = tuned_cublas_lt(q, product, fused::bias_and_gelu, on_device.data());
+  const std::vector<contestant> contestants{
+      product.tenon({.bias = bias.view_of(on_device.data()),
+                     .activation = exact ? activation::gelu : activation::gelu_tanh}),
+      {"cuBLASLt", [&](int call) {
+         theirs(product.a(call).data, product.b(call).data, product.d(call).data);
+       }}};
+  product.verify(contestants.front(), {.finish = [&](long double x, index_t col) {
+                   return gelu_of(x + bias.at(0, col), exact);
+                 }});
+  // Its tanh is the hardware's, which has 11 good bits.
+  product.verify(
+      contestants.back(),
+      {.finish = [&](long double x, index_t col) { return gelu_of(x + bias.at(0, col), false); },
+       .slack = 4e-3});
+  table.add({suite, to_string(spec), q, contestants,
+             measure::speeds_of(q, contestants, spec.operations(), {.rounds = 9, .seconds = 0.01}),
+             0.9});
 }
 
 /// M is uniform from 1 to 2048, or else log-uniform, as with experts of uneven popularity.
@@ -127,7 +134,9 @@ void compare_gather(report& table, const queue& q) {
 void run(report& table) {
   const auto gpu = open_gpu();
   if (!gpu) return;
-  compare_gelu(table, *gpu);
+  for (const problem_shape& shape : measure::suite_for(device_kind::cuda))
+    compare_gelu(table, *gpu, shape, /*exact=*/false);
+  compare_gelu(table, *gpu, {4096, 14336, 4096}, /*exact=*/true);
   for (const bool uniform : {true, false}) compare_groups(table, *gpu, uniform);
   compare_gather(table, *gpu);
 }

@@ -90,9 +90,11 @@ std::shared_ptr<Handle> make(Create create, cublasStatus_t (*destroy)(Handle*),
   return {handle, destroy};
 }
 
-/// Tuned on the product's memory, read as `spec` lays it out.
-product_call tune(const queue& q, const trial& product, const measure::trial_spec& spec,
-                  fused epilogue) {
+using trial_run = std::function<void(const product_call& multiply, int call)>;
+
+/// The suggestion that is fastest in `run`.
+product_call tune(const queue& q, const measure::trial_spec& spec, const trial_run& run,
+                  fused epilogue = fused::nothing, const void* bias = nullptr) {
   const column_major_call c(spec);
   const auto handle = make(cublasLtCreate, cublasLtDestroy);
   const auto workspace = std::make_shared<buffer<std::byte>>(q, workspace_bytes);
@@ -103,8 +105,11 @@ product_call tune(const queue& q, const trial& product, const measure::trial_spe
   };
   describe(CUBLASLT_MATMUL_DESC_TRANSA, c.first);
   describe(CUBLASLT_MATMUL_DESC_TRANSB, c.second);
-  describe(CUBLASLT_MATMUL_DESC_EPILOGUE,
-           epilogue == fused::relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT);
+  describe(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue == fused::relu ? CUBLASLT_EPILOGUE_RELU
+                                          : epilogue == fused::bias_and_gelu
+                                              ? CUBLASLT_EPILOGUE_GELU_BIAS
+                                              : CUBLASLT_EPILOGUE_DEFAULT);
+  if (bias != nullptr) describe(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
   const auto matrix = [](cudaDataType type, int rows, int cols) {
     return make(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, type, rows, cols, rows);
   };
@@ -136,33 +141,53 @@ product_call tune(const queue& q, const trial& product, const measure::trial_spe
                                &algorithm, workspace->data(), workspace_bytes,
                                static_cast<cudaStream_t>(q.stream())));
         });
-    candidates.push_back({"", [&, i](int call) {
-                            calls[i](product.a(call).data, product.b(call).data,
-                                     product.d(call).data);
-                          }});
+    candidates.push_back({"", [&, i](int call) { run(calls[i], call); }});
   }
   const std::vector<double> seconds = measure::race(q, candidates, {.rounds = 3, .seconds = 0.003});
   return calls[std::ranges::min_element(seconds) - seconds.begin()];
 }
 
-product_call after_transposition(const queue& q, const trial& product) {
-  measure::trial_spec k_major = product.spec();
-  k_major.a_col_major = false;
-  k_major.b_col_major = true;
-  const auto [m, n, k] = k_major.shape;
-  if (m % 16 != 0 || n % 16 != 0 || k % 16 != 0) throw refusal();
-  const auto copies = std::make_shared<buffer<std::byte>>(q, static_cast<std::size_t>((m + n) * k));
-  return [q, copies, spec = product.spec(), multiply = tune(q, product, k_major, fused::nothing)](
-             const void* a, const void* b, void* d) {
-    const auto turned = [&](const void* from, index_t count, std::byte* to) {
-      transpose_bytes(q, {from, spec.input, spec.shape.k, count, count, 1}, to);
+/// Copies only what cuBLASLt cannot take as it is. The copies' padding is zeros.
+product_call on_copies(const queue& q, const trial& product) {
+  const measure::trial_spec spec = product.spec();
+  const auto padded = [](index_t size) { return detail::round_up(size, 16); };
+  const problem_shape& given = spec.shape;
+  const problem_shape whole{given.m, padded(given.n), padded(given.k)};
+  const auto result_bytes = static_cast<index_t>(size_of(spec.output));
+  const auto zeros = [&](index_t bytes) {
+    return std::make_shared<buffer<std::byte>>(
+        q, std::vector<std::byte>(static_cast<std::size_t>(bytes)));
+  };
+  const auto around = [=, left = zeros(whole.m * whole.k), right = zeros(whole.n * whole.k),
+                       result = zeros(whole.m * whole.n * result_bytes)](
+                          const product_call& multiply, const void* a, const void* b, void* d) {
+    const auto prepared = [&](const void* from, index_t count, bool k_major, bool fits,
+                              std::byte* to) -> const void* {
+      if (k_major && fits) return from;
+      const any_view copy{to, spec.input, count, given.k, whole.k, 1};
+      if (k_major) {
+        copy_rows(q, {from, spec.input, count, given.k, given.k, 1}, copy);
+      } else {
+        transpose_bytes(q, {from, spec.input, given.k, count, count, 1}, copy);
+      }
       return to;
     };
-    if (spec.a_col_major) a = turned(a, spec.shape.m, copies->data());
-    if (!spec.b_col_major)
-      b = turned(b, spec.shape.n, copies->data() + spec.shape.m * spec.shape.k);
-    multiply(a, b, d);
+    const bool same_k = whole.k == given.k;
+    const bool same_n = whole.n == given.n;
+    multiply(prepared(a, given.m, !spec.a_col_major, same_k, left->data()),
+             prepared(b, given.n, spec.b_col_major, same_k && same_n, right->data()),
+             same_n ? d : result->data());
+    if (!same_n) {
+      copy_rows(q, {result->data(), spec.output, given.m, given.n, whole.n, 1},
+                {d, spec.output, given.m, given.n, given.n, 1});
+    }
   };
+  const product_call multiply =
+      tune(q, {whole, spec.input, spec.output, false, true},
+           [&](const product_call& candidate, int call) {
+             around(candidate, product.a(call).data, product.b(call).data, product.d(call).data);
+           });
+  return [=](const void* a, const void* b, void* d) { around(multiply, a, b, d); };
 }
 
 }  // namespace
@@ -184,8 +209,12 @@ void cublas_handle::multiply(const measure::trial_spec& spec, const void* a, con
                      c.compute, CUBLAS_GEMM_DEFAULT));
 }
 
-product_call tuned_cublas_lt(const queue& q, const trial& product, fused epilogue) {
-  return tune(q, product, product.spec(), epilogue);
+product_call tuned_cublas_lt(const queue& q, const trial& product, fused epilogue,
+                             const void* bias) {
+  const auto run = [&](const product_call& multiply, int call) {
+    multiply(product.a(call).data, product.b(call).data, product.d(call).data);
+  };
+  return tune(q, product.spec(), run, epilogue, bias);
 }
 
 std::vector<contestant> gpu_peers(const queue& q, const trial& product) {
@@ -209,8 +238,9 @@ std::vector<contestant> gpu_peers(const queue& q, const trial& product) {
     };
   });
   offer("cuBLASLt", [&] { return tuned_cublas_lt(q, product, fused::nothing); });
-  if (size_of(spec.input) == 1 && (spec.a_col_major || !spec.b_col_major))
-    offer("transposed cuBLASLt", [&] { return after_transposition(q, product); });
+  if (size_of(spec.input) == 1 &&
+      (spec.a_col_major || !spec.b_col_major || (spec.shape.n | spec.shape.k) % 16 != 0))
+    offer("cuBLASLt on copies", [&] { return on_copies(q, product); });
   return peers;
 }
 

@@ -25,13 +25,15 @@ class cublas_handle {
   std::shared_ptr<buffer<std::byte>> workspace_;
 };
 
-enum class fused : int { nothing, relu };
+enum class fused : int { nothing, relu, bias_and_gelu };
 
-/// The fastest on this product of cuBLASLt's top suggestions, with a workspace.
-product_call tuned_cublas_lt(const queue& q, const measure::trial& product, fused epilogue);
+/// The fastest on this product of cuBLASLt's top suggestions, with a workspace. Its GELU is the one
+/// with tanh.
+product_call tuned_cublas_lt(const queue& q, const measure::trial& product, fused epilogue,
+                             const void* bias = nullptr);
 
-/// Those of cuBLAS and cuBLASLt that take the product. They want 8-bit operands K-major, so for
-/// others there is also cuBLASLt after a transposition.
+/// Those of cuBLAS and cuBLASLt that take the product. They want 8-bit operands K-major and in
+/// multiples of 16, so for others there is also cuBLASLt on copies.
 std::vector<measure::contestant> gpu_peers(const queue& q, const measure::trial& product);
 
 std::string cublas_version();

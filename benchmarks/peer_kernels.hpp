@@ -12,7 +12,10 @@ namespace tenon::bench {
 void gather_rows(const queue& q, const any_const_view& from, const std::int32_t* rows,
                  index_t count, void* to);
 
-/// Writes the transpose of a row-major matrix of bytes, whose rows and columns divide by 16.
-void transpose_bytes(const queue& q, const any_const_view& from, void* to);
+/// Between row-major matrices of one size and type, with any strides.
+void copy_rows(const queue& q, const any_const_view& from, const any_view& to);
+
+/// Writes the transpose of a row-major matrix of bytes, to rows whose stride divides by 16.
+void transpose_bytes(const queue& q, const any_const_view& from, const any_view& to);
 
 }  // namespace tenon::bench

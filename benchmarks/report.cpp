@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <cstdio>
 #include <nlohmann/json.hpp>
+#include <random>
 #include <span>
 #include <stdexcept>
 
@@ -13,14 +15,20 @@
 
 namespace tenon::bench {
 
-report::report(int argc, char** argv) {
+report::report(int argc, char** argv) : seed_(std::random_device()()) {
   const std::vector<std::string> words(argv + 1, argv + argc);
   for (std::size_t i = 0; i < words.size(); i += 2) {
-    if (i + 1 == words.size() || (words[i] != "--json" && words[i] != "--only")) {
-      throw std::runtime_error("the arguments are [--json FILE] [--only TEXT]...");
+    if (i + 1 == words.size() ||
+        (words[i] != "--json" && words[i] != "--only" && words[i] != "--seed")) {
+      throw std::runtime_error("the arguments are [--json FILE] [--seed NUMBER] [--only TEXT]...");
     }
     if (words[i] == "--json") {
       detail::check_writable(json_path_.emplace(words[i + 1]));
+    } else if (words[i] == "--seed") {
+      const std::string& text = words[i + 1];
+      const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), seed_);
+      if (fault != std::errc{} || end != text.data() + text.size())
+        throw std::runtime_error("--seed is \"" + text + "\", but must be a whole number.");
     } else {
       filters_.push_back(words[i + 1]);
     }
@@ -54,10 +62,15 @@ void report::add(const row& result) {
                           result.speeds[i] / (tera ? 1e12 : 1e9));
   }
   std::string verdict;
+  if (const auto& part = result.of_ceiling) {
+    json["share"][part->of] = part->reached;
+    verdict = fmt::format("  {:.0f}% of the {}", 100 * part->reached, part->of);
+  }
+  if (result.suite.ends_with("sweep")) json["seed"] = seed_;
   if (result.target) {
     json["target"] = *result.target;
-    verdict = fmt::format("  [target {}: {}]", *result.target,
-                          ratio >= *result.target ? "met" : "MISSED");
+    verdict += fmt::format("  [target {}: {}]", *result.target,
+                           ratio >= *result.target ? "met" : "MISSED");
   }
   fmt::print("  {:<24}{:6.2f}x  {}{}{}/s{}\n", result.work, ratio, speeds, tera ? 'T' : 'G',
              result.unit, verdict);
@@ -80,8 +93,20 @@ void report::finish() const {
     const auto worst = std::ranges::min_element(first, end, {}, &record::ratio);
     fmt::print("{}: geometric mean {:.2f}x, worst {:.2f}x ({})\n", first->suite,
                std::exp(logarithms / static_cast<double>(end - first)), worst->ratio, worst->work);
+    if (first->suite.ends_with("sweep")) fmt::print("  Its seed was {}.\n", seed_);
     first = end;
   }
+}
+
+std::optional<report::share> share_of(const ceilings& most, const measure::trial_spec& spec,
+                                      double speed) {
+  if (most.operations_per_second == 0) return std::nullopt;
+  const double of_peak = speed / most.operations_per_second;
+  const double of_bandwidth = speed / spec.operations() * spec.bytes() / most.bytes_per_second;
+  // Smaller operands stay in a CPU's cache, and take a GPU less time than a launch does.
+  if (spec.bytes() > 8 << 20 && of_bandwidth > of_peak) return {{"bandwidth", of_bandwidth}};
+  if (spec.operations() > 1e8) return {{"peak", of_peak}};
+  return std::nullopt;
 }
 
 int run_benchmark(int argc, char** argv, void (*body)(report&)) {

@@ -1,22 +1,33 @@
 // A benchmark's table of ratios, printed as it fills, and saved as JSON.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "ceilings.hpp"
 #include "measure/race.hpp"
 #include "tenon/backend/queue.hpp"
 
 namespace tenon::bench {
 
-/// Takes the command line of every benchmark: [--json FILE] [--only TEXT]...
+/// Takes the command line of every benchmark: [--json FILE] [--seed NUMBER] [--only TEXT]...
 class report {
  public:
   report(int argc, char** argv);
 
   /// Whether a row's "suite work" contains one of the texts of --only.
   bool wants(const std::string& suite, const std::string& work) const;
+
+  /// For random shapes: that of --seed, or else a fresh one.
+  std::uint64_t seed() const { return seed_; }
+
+  /// The part of a ceiling that a speed reaches.
+  struct share {
+    const char* of;
+    double reached;
+  };
 
   struct row {
     std::string suite, work;
@@ -27,6 +38,7 @@ class report {
     std::optional<double> target = std::nullopt;
     /// What a speed counts each second.
     const char* unit = "FLOP";
+    std::optional<share> of_ceiling = std::nullopt;
   };
   void add(const row& result);
 
@@ -39,10 +51,15 @@ class report {
     double ratio;
   };
 
+  std::uint64_t seed_;
   std::optional<std::string> json_path_;
   std::vector<std::string> filters_;
   std::vector<record> records_;
 };
+
+/// Of the ceiling that binds the product. Nothing for one so small that neither does.
+std::optional<report::share> share_of(const ceilings& most, const measure::trial_spec& spec,
+                                      double speed);
 
 /// Runs a benchmark and returns its exit status. A wrong result fails it; a missed target only
 /// shows.

@@ -51,6 +51,11 @@ class checker {
   const verdict& result() const { return verdict_; }
 
  private:
+  /// Of the B that a row of D takes.
+  double b_at(index_t row, index_t k, index_t col) const {
+    return claim_.b.at(row / (claim_.d.rows / claim_.batch) * claim_.a.cols + k, col);
+  }
+
   /// In unsigned numbers, which wrap as the sums do.
   void check_exactly(index_t from, index_t row, index_t col) {
     const auto word = [](double x) {
@@ -58,7 +63,7 @@ class checker {
     };
     std::uint32_t sum = 0;
     for (index_t k = 0; k < claim_.a.cols; ++k)
-      sum += word(claim_.a.at(from, k) * claim_.b.at(k, col));
+      sum += word(claim_.a.at(from, k) * b_at(row, k, col));
     sum *= word(claim_.alpha);
     if (claim_.beta != 0) sum += word(claim_.beta) * word(claim_.c->at(row, col));
     if (sum != word(claim_.d.at(row, col))) blame(row, col, static_cast<std::int32_t>(sum));
@@ -68,7 +73,7 @@ class checker {
     long double expected = 0;
     long double magnitude = 0;
     for (index_t k = 0; k < claim_.a.cols && claim_.alpha != 0; ++k) {
-      const long double term = static_cast<long double>(claim_.a.at(from, k)) * claim_.b.at(k, col);
+      const long double term = static_cast<long double>(claim_.a.at(from, k)) * b_at(row, k, col);
       expected += claim_.alpha * term;
       magnitude += std::abs(term);
     }
@@ -85,7 +90,8 @@ class checker {
     const double found = claim_.d.at(row, col);
     if (!std::isfinite(found) && (may_overflow || !(magnitude <= result_.largest))) return;
     const long double allowed = growth_ * (sums_.epsilon * magnitude + sums_.least) +
-                                result_.epsilon * (std::abs(expected) + result_.least);
+                                result_.epsilon * (std::abs(expected) + result_.least) +
+                                options_.slack;
     const auto share = static_cast<double>(std::abs(found - expected) / allowed);
     verdict_.worst = std::max(verdict_.worst, share);
     if (!(share <= 1)) blame(row, col, static_cast<double>(expected));

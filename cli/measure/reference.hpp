@@ -16,6 +16,8 @@ struct check_options {
   const std::int32_t* rows_of_a = nullptr;
   /// If given, the element for a sum in a column. Its slope is at most about 1.
   std::function<long double(long double, index_t)> finish = {};
+  /// An error that is allowed beyond rounding, for a peer that approximates.
+  double slack = 0;
 };
 
 struct product_claim {
@@ -28,6 +30,8 @@ struct product_claim {
   /// Random signs make errors cancel, so the bound can be tight enough to show one lost term.
   bool random_signs = false;
   device_kind device = device_kind::cpu;
+  /// So many products lie one below the other.
+  index_t batch = 1;
 };
 
 struct verdict {

@@ -25,6 +25,13 @@ bool holds_nan(const host_matrix& matrix) {
 
 }  // namespace
 
+double trial_spec::bytes() const {
+  const auto inputs = static_cast<double>(batch * (shape.m + shape.n) * shape.k);
+  const auto results = static_cast<double>(batch * shape.m * shape.n);
+  return inputs * static_cast<double>(size_of(input)) +
+         results * static_cast<double>(size_of(output));
+}
+
 matrix_type usual_result(matrix_type input) {
   return is_integer(input)       ? matrix_type::sint32
          : detail::is_fp8(input) ? matrix_type::bf16
@@ -33,6 +40,12 @@ matrix_type usual_result(matrix_type input) {
 
 std::string to_string(const problem_shape& shape) {
   return fmt::format("{}x{}x{}", shape.m, shape.n, shape.k);
+}
+
+std::string to_string(const trial_spec& spec) {
+  return fmt::format("{}{} {}{}", spec.batch == 1 ? "" : fmt::format("{} of ", spec.batch),
+                     to_string(spec.shape), spec.a_col_major ? 'T' : 'N',
+                     spec.b_col_major ? 'T' : 'N');
 }
 
 std::vector<problem_shape> suite_for(device_kind kind) {
@@ -51,10 +64,11 @@ std::vector<problem_shape> suite_for(device_kind kind) {
 trial::trial(const queue& q, const trial_spec& spec, bool rotates)
     : queue_(q),
       spec_(spec),
-      a_(host_matrix::random(spec.input, spec.shape.m, spec.shape.k, spec.a_col_major, 1)),
-      b_(host_matrix::random(spec.seven_bit_a ? matrix_type::sint8 : spec.input, spec.shape.k,
-                             spec.shape.n, spec.b_col_major, 2)),
-      d_(host_matrix::zeros(spec.output, spec.shape.m, spec.shape.n)),
+      a_(host_matrix::random(spec.input, spec.batch * spec.shape.m, spec.shape.k, spec.a_col_major,
+                             1)),
+      b_(host_matrix::random(spec.seven_bit_a ? matrix_type::sint8 : spec.input,
+                             spec.batch * spec.shape.k, spec.shape.n, spec.b_col_major, 2)),
+      d_(host_matrix::zeros(spec.output, spec.batch * spec.shape.m, spec.shape.n)),
       b_offset_(padded(a_)),
       d_offset_(b_offset_ + padded(b_)),
       copy_bytes_(d_offset_ + padded(d_)),
@@ -75,7 +89,19 @@ trial::trial(const queue& q, const trial_spec& spec, bool rotates)
 
 contestant trial::tenon(gemm_options options) const {
   if (spec_.input == matrix_type::tf32) options.precision = float_precision::tf32;
-  return {"Tenon", [this, options](int call) { gemm(queue_, a(call), b(call), d(call), options); }};
+  const auto [m, n, k] = spec_.shape;
+  if (spec_.batch != 1) options.batch = {spec_.batch, m * k, k * n, m * n};
+  // The views are made beforehand, as the peers' arguments are.
+  std::vector<gemm_operands> operands;
+  for (int copy = 0; copy < copies(); ++copy) {
+    gemm_operands& first = operands.emplace_back(gemm_operands{a(copy), b(copy), d(copy)});
+    first.a.rows = first.d.rows = m;
+    first.b.rows = k;
+  }
+  return {"Tenon", [this, options, operands](int call) {
+            const gemm_operands& own = operands[copy_number(call)];
+            gemm(queue_, own.a, own.b, own.d, options);
+          }};
 }
 
 void trial::verify(const contestant& entry, const check_options& options) {
@@ -93,8 +119,12 @@ void trial::spoil_result() {
 void trial::check_result(const std::string& name, const check_options& options) {
   queue_.copy(d_.bytes.data(), memory_.data() + d_offset_, d_.bytes.size());
   queue_.wait();
-  const product_claim claim{
-      .a = a_, .b = b_, .d = d_, .random_signs = true, .device = queue_.kind()};
+  const product_claim claim{.a = a_,
+                            .b = b_,
+                            .d = d_,
+                            .random_signs = true,
+                            .device = queue_.kind(),
+                            .batch = spec_.batch};
   const std::string fault =
       holds_nan(d_) ? "part of D was not written" : check_product(claim, options).fault;
   if (!fault.empty()) {

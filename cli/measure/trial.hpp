@@ -21,17 +21,24 @@ struct trial_spec {
   bool b_col_major = false;
   /// A u8 A of 7 bits by an i8 B: the one 8-bit product that all CPU peers get right.
   bool seven_bit_a = false;
+  /// The matrices of a batch are row-major, and lie one below the other.
+  index_t batch = 1;
 
   double operations() const {
-    return 2.0 * static_cast<double>(shape.m) * static_cast<double>(shape.n) *
+    return 2.0 * static_cast<double>(batch * shape.m) * static_cast<double>(shape.n) *
            static_cast<double>(shape.k);
   }
+
+  /// Of A, B and D.
+  double bytes() const;
 };
 
 /// The type of D in benchmarks.
 matrix_type usual_result(matrix_type input);
 
 std::string to_string(const problem_shape& shape);
+/// With its layouts, where N is row-major and T column-major.
+std::string to_string(const trial_spec& spec);
 
 /// The shapes that stand for what programs run on this kind of device.
 std::vector<problem_shape> suite_for(device_kind kind);
@@ -63,9 +70,10 @@ class trial {
                           const race_options& options = {});
 
  private:
-  std::byte* copy_for(int call) const {
-    return memory_.data() + static_cast<std::size_t>(call) % copies_ * copy_bytes_;
+  std::size_t copy_number(int call) const {
+    return copies_ == 1 ? 0 : static_cast<std::size_t>(call) % copies_;
   }
+  std::byte* copy_for(int call) const { return memory_.data() + copy_number(call) * copy_bytes_; }
 
   queue queue_;
   trial_spec spec_;
