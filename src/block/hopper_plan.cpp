@@ -1,7 +1,9 @@
 // The constants are cycles of one multiprocessor of an H100. They were fitted to the times of all
 // plans on 200 shapes, where the plan that they choose averages 1.5% slower than the best.
 #include <algorithm>
+#include <array>
 #include <limits>
+#include <tuple>
 
 #include "tenon/block/hopper/plan.hpp"
 #include "tenon/block/plan.hpp"
@@ -16,7 +18,10 @@ constexpr double per_line_at_start = 15;
 constexpr double per_job = 1350;
 constexpr double per_pairing = 1500;
 constexpr double per_handover = 1050;
+constexpr double per_late_part = 200;  // Beyond the eighth.
 constexpr double per_byte_of_parts = 0.084;
+constexpr double per_repacking = 10000;      // Mostly the host's time to launch it.
+constexpr double per_batch_of_words = 1700;  // Up to 64 lines that threads read.
 
 // For the whole GPU, in bytes a cycle.
 constexpr double memory_bandwidth = 1760;
@@ -27,6 +32,7 @@ constexpr double read_again = 0.8;
 constexpr double not_hidden = 0.29;
 
 constexpr int smallest_side = 64;
+constexpr index_t most_word_tiles = 1 << 20;
 
 double real(index_t count) { return static_cast<double>(count); }
 
@@ -66,6 +72,9 @@ class cost_model {
 
   void consider_tile(int rows, int cols) {
     consider({rows, cols, false, false, 1});
+    if (rows == word_tile_side && cols == word_tile_side && (a_.is_unaligned || b_.is_unaligned) &&
+        !a_.is_irregular && !b_.is_irregular && tiles_in(schedule_, rows, cols) < most_word_tiles)
+      consider({rows, cols, false, false, 1, /*loads_words=*/true});
     if (schedule_.n > cols && can_share(a_, rows, schedule_.m))
       consider({rows, cols, true, false, 1});
     if (schedule_.m > rows && can_share(b_, cols, schedule_.n))
@@ -80,6 +89,12 @@ class cost_model {
     const double per_warp = (type_ == matrix_type::fp32 ? 36 : 16) * (is_tall ? 64 : 38.3);
     const index_t warps = ceil_div(used_rows, is_tall ? 32 : 16) * (plan.cols / 64);
     return per_warp * (warps > 4 ? 2 : 1.31);
+  }
+
+  double repacking_time() const {
+    const index_t lines = (a_.is_unaligned ? schedule_.m : 0) + (b_.is_unaligned ? schedule_.n : 0);
+    const double bytes = real(schedule_.problems) * real(lines) * real(schedule_.k) * size_;
+    return lines == 0 ? 0 : per_repacking + 2 * bytes / memory_bandwidth;
   }
 
   double streaming_time(int tile_rows, int tile_cols) const {
@@ -105,13 +120,16 @@ class cost_model {
     const double cols = real(min<index_t>(plan.cols, schedule_.n));
     const double loaded_rows = plan.shares_a ? rows / 2 : rows;
     const double loaded_cols = plan.shares_b ? cols / 2 : cols;
-    const double busy = max(products_time(plan, used_rows), per_line_received * (rows + cols));
+    const double batches = int{a_.is_unaligned} + int{b_.is_unaligned};
+    const double busy = std::max({products_time(plan, used_rows), per_line_received * (rows + cols),
+                                  plan.loads_words ? per_batch_of_words * batches : 0});
     const double straddling =
         per_straddling_line * ((a_.straddles ? loaded_rows : 0) + (b_.straddles ? loaded_cols : 0));
     const double part_bytes = rows * plan.cols * max(size_, 4);
     const double streaming = streaming_time(plan.cluster_rows(), plan.cluster_cols());
-    const double start =
-        per_line_at_start * (rows + cols) + (plan.cluster_size() == 2 ? per_pairing : 0);
+    const double start = per_line_at_start * (rows + cols) +
+                         (plan.cluster_size() == 2 ? per_pairing : 0) +
+                         (plan.loads_words ? 0 : repacking_time());
     const index_t groups =
         max<index_t>(1, tiles_in(schedule_, plan.cluster_rows(), plan.cluster_cols())) *
         plan.cluster_size();
@@ -122,9 +140,9 @@ class cost_model {
       const double stage =
           max(busy, straddling * active) + per_line_in_power * (loaded_rows + loaded_cols);
       const double computing = waves * (real(ceil_div(steps_, splits)) * stage + per_job);
-      const double adding =
-          per_handover + part_bytes * (per_byte_of_parts * max(1.0, real(splits) / 8) +
-                                       active * multiprocessors_ / parts_bandwidth);
+      const double adding = per_handover + per_late_part * real(max<index_t>(0, splits - 8)) +
+                            part_bytes * (per_byte_of_parts * max(1.0, real(splits) / 8) +
+                                          active * multiprocessors_ / parts_bandwidth);
       const double time = start + max(computing, streaming) +
                           not_hidden * min(computing, streaming) +
                           (splits > 1 ? waves * adding : 0);
@@ -168,7 +186,25 @@ bool suits_hopper(const device_info& device, const tile_schedule& schedule) {
 
 hopper_plan plan_for_hopper(const tile_schedule& schedule, matrix_type type, hopper_input a,
                             hopper_input b, const device_info& device) {
-  return cost_model(schedule, type, a, b, device.compute_units).best();
+  const auto work_out = [&] {
+    return cost_model(schedule, type, a, b, device.compute_units).best();
+  };
+  if (schedule.shapes_on_host != nullptr) return work_out();
+
+  // That takes a third as long as a small product, and programs repeat their shapes.
+  const auto flags = [](const hopper_input& input) {
+    return std::tuple(input.can_be_shared, input.k_major, input.straddles, input.is_unaligned,
+                      input.is_irregular);
+  };
+  const auto key = std::tuple(schedule.m, schedule.n, schedule.k, schedule.problems,
+                              schedule.splits, type, flags(a), flags(b), device.compute_units);
+  thread_local std::array<std::pair<std::remove_const_t<decltype(key)>, hopper_plan>, 61> known{};
+  auto& [last_key, plan] = known[(schedule.m + 5 * schedule.n + 23 * schedule.k) % known.size()];
+  if (last_key != key) {
+    last_key = key;
+    plan = work_out();
+  }
+  return plan;
 }
 
 }  // namespace tenon::detail

@@ -34,23 +34,61 @@ class TENON_API operand_copy {
   scratch_table<any_view> members_;
 };
 
-/// Copies `from` to lines of `type`. Only if MayTurn can the form differ from its own orientation.
+/// A copy that has its memory, and is still to be made.
+template <class Lines>
+struct pending_copy {
+  Lines from;
+  general_matrix to;
+  index_t problems;
+  bool turns;
+};
+
+/// For a copy of `from` as lines of `type`.
+template <class Lines>
+pending_copy<Lines> prepare_copy(operand_copy& memory, const tile_schedule& schedule,
+                                 const operand<Lines>& from, const copy_form& form,
+                                 matrix_type type) {
+  return {from.lines, memory.reserve(schedule, form, type),
+          form.per_problem ? schedule.problems : 1, form.k_major != from.k_major};
+}
+
+/// Only if MayTurn can a copy differ from its operand's orientation.
+template <class Launcher, bool MayTurn, class Lines>
+general_matrix repack(const queue& q, const pending_copy<Lines>& copy) {
+  const auto launch = [&](const auto& kernel) {
+    Launcher::launch(q, kernel.groups(copy.to.first, copy.problems), kernel, kernel.options());
+    return copy.to;
+  };
+  if constexpr (MayTurn) {
+    if (copy.turns) return launch(transpose_kernel<Lines>{copy.from, {copy.to}});
+  }
+  return launch(repack_kernel<Lines>{copy.from, {copy.to}});
+}
+
 template <class Launcher, bool MayTurn, class Lines>
 general_matrix repack(const queue& q, operand_copy& memory, const tile_schedule& schedule,
                       const operand<Lines>& from, const copy_form& form, matrix_type type) {
-  const general_matrix copy = memory.reserve(schedule, form, type);
-  const auto launch = [&](const auto& kernel) {
-    Launcher::launch(q, kernel.groups(copy.first, form.per_problem ? schedule.problems : 1), kernel,
-                     kernel.options());
-  };
-  if constexpr (MayTurn) {
-    if (form.k_major != from.k_major) {
-      launch(transpose_kernel<Lines>{from.lines, {copy}});
-      return copy;
-    }
-  }
-  launch(repack_kernel<Lines>{from.lines, {copy}});
-  return copy;
+  return repack<Launcher, MayTurn>(q, prepare_copy(memory, schedule, from, form, type));
+}
+
+/// Returns false, having done nothing, unless one launch suits both copies.
+template <class Launcher, class First, class Second>
+bool repack_together(const queue& q, const pending_copy<First>& a, const pending_copy<Second>& b) {
+  // The launch covers the larger extent of each axis, and its idle work-groups also take time.
+  constexpr index_t most_groups = 4096;
+  const any_view& left = a.to.first;
+  const any_view& right = b.to.first;
+  const grid groups = repack_kernel<First>::groups(
+      {nullptr, left.type, max(left.rows, right.rows), max(left.cols, right.cols), 0, 0},
+      a.problems + b.problems);
+  if (a.turns || b.turns || groups.size[2] > most_groups ||
+      groups.size[0] * groups.size[1] > most_groups / groups.size[2])
+    return false;
+  Launcher::launch(q, groups,
+                   repack_both<repack_kernel<First>, repack_kernel<Second>>{
+                       {a.from, {a.to}}, {b.from, {b.to}}, a.problems},
+                   repack_kernel<First>::options());
+  return true;
 }
 
 }  // namespace tenon::detail

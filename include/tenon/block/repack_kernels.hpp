@@ -26,20 +26,27 @@ struct repack_kernel {
 
   template <class Item>
   TENON_INLINE void operator()(const basic_work_group<Item>& group) const {
+    run(group, static_cast<index_t>(group.get_group_id(2)));
+  }
+
+  template <class Item>
+  TENON_INLINE void run(const basic_work_group<Item>& group, index_t problem) const {
     const Item& item = access::item(group);
     const index_t first = static_cast<index_t>(group.get_group_id(0)) * piece;
     const index_t line =
         static_cast<index_t>(group.get_group_id(1)) * sub_groups + item.sub_group_index();
-    const auto problem = static_cast<index_t>(group.get_group_id(2));
     const matrix_view<T> out = strided_form(to.of_problem(problem));
     if (line >= out.rows || first >= out.cols) return;
     const auto source = problem_of(from, problem);
 
     Item::let_next_kernel_start();
+    const index_t own = first + item.lane() * together;
     if (first + piece <= out.cols) {
-      copy<Item, false>(source, out, line, first + item.lane() * together);
+      copy<Item, piece, false>(source, out, line, own);
+    } else if (first + piece / 4 >= out.cols) {
+      copy<Item, piece / 4, true>(source, out, line, own);
     } else {
-      copy<Item, true>(source, out, line, first + item.lane() * together);
+      copy<Item, piece, true>(source, out, line, own);
     }
   }
 
@@ -48,24 +55,39 @@ struct repack_kernel {
 
   /// At the end of a line the last element is read again and again, which keeps the loads free of
   /// branches.
-  template <class Item, bool AtEnd, class Source>
+  template <class Item, int Length, bool AtEnd, class Source>
   TENON_INLINE static void copy(const Source& source, const matrix_view<T>& to, index_t line,
                                 index_t own) {
     constexpr int step = Item::lanes * together;
     const auto last = static_cast<int>(min<index_t>(to.cols - 1 - own, piece));
     // All loads before any store, since the compiler must assume that the two overlap.
-    aligned_array<T, together> words[piece / step];
+    aligned_array<T, together> words[Length / step];
     const line_reader<Source> read(source, line);
     TENON_UNROLL_ON_GPU
-    for (int i = 0; i < piece / Item::lanes; ++i) {
+    for (int i = 0; i < Length / Item::lanes; ++i) {
       const int offset = i / together * step + i % together;
       words[i / together].values[i % together] = read(own + (AtEnd ? min(offset, last) : offset));
     }
     T* const out = &to(line, 0) + own;
     TENON_UNROLL_ON_GPU
-    for (int i = 0; i < piece / step; ++i) {
+    for (int i = 0; i < Length / step; ++i) {
       if (!AtEnd || i * step <= last) write_aligned(out + i * step, words[i]);
     }
+  }
+};
+
+/// Two repack_kernels in one launch, since a small copy takes less time than launching it.
+template <class First, class Second>
+struct repack_both {
+  First first;
+  Second second;
+  index_t first_problems;
+
+  template <class Item>
+  TENON_INLINE void operator()(const basic_work_group<Item>& group) const {
+    const auto problem = static_cast<index_t>(group.get_group_id(2));
+    if (problem < first_problems) return first.run(group, problem);
+    second.run(group, problem - first_problems);
   }
 };
 

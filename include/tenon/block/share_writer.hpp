@@ -56,6 +56,9 @@ struct share_writer {
     for_each_staged(item, place, values, staged, [&](const block_tile& part) TENON_INLINE_LAMBDA {
       const int height = min(part.rows, int{piece::rows});
       const int width = min(part.cols, int{piece::cols});
+      if constexpr (Item::lanes == 32) {
+        if (!to.is_indexed()) return write_strided<Types...>(part, height, width, encode);
+      }
       TENON_NO_UNROLL
       for (int first = 0; first < height; first += batch) {
         TENON_NO_UNROLL
@@ -78,6 +81,47 @@ struct share_writer {
 
  private:
   static constexpr bool can_pair = std::is_same_v<Value, float> && run_of<Fragment> == 2;
+
+  /// Neighbouring lanes take neighbouring elements, whichever way the matrix lies.
+  template <class... Types, class Encode>
+  TENON_INLINE void write_strided(const block_tile& part, int height, int width,
+                                  const Encode& encode) const {
+    const any_view& view = to.first;
+    const bool by_columns = view.row_stride == 1 && view.col_stride != 1;
+    const int row = by_columns ? lane % piece::rows : 0;
+    const int col = by_columns ? lane / piece::rows : lane;
+    // A lane has two elements in each of 16 rounds, which go down one row or across four columns.
+    const int apart = by_columns ? 2 : 32;
+    const index_t step = by_columns ? 4 * view.col_stride : view.row_stride;
+    const auto rounds_from = [&](int first) TENON_INLINE_LAMBDA {
+      return row >= height || first >= width ? 0 : by_columns ? ceil_div(width - first, 4) : height;
+    };
+    const int rounds[] = {rounds_from(col), rounds_from(col + apart)};
+    constexpr int batch = 8;
+    TENON_NO_UNROLL
+    for (int first = 0; first < piece::rows; first += batch) {
+      // All loads before any store, since the compiler must assume that the two overlap.
+      Value values_of[batch][2];
+      TENON_UNROLL_ON_GPU
+      for (int i = 0; i < batch; ++i) {
+        const Value* const own = by_columns ? staged.at(row, col + 4 * first) + 4 * i
+                                            : staged.at(first, col) + piece::start_of(i);
+        values_of[i][0] = own[0];
+        values_of[i][1] = own[apart];
+      }
+      with_type<Types...>(view.type, [&](auto tag) TENON_INLINE_LAMBDA {
+        using T = typename decltype(tag)::type;
+        T* left = &view.as<T>()(part.row + row, part.col + col) + first * step;
+        T* right = left + apart * view.col_stride;
+        TENON_UNROLL_ON_GPU
+        for (int i = 0; i < batch; ++i, left += step, right += step) {
+          const T results[] = {encode(tag, values_of[i][0]), encode(tag, values_of[i][1])};
+          if (first + i < rounds[0]) *left = results[0];
+          if (first + i < rounds[1]) *right = results[1];
+        }
+      });
+    }
+  }
 
   /// Where a work-item's chunks of one piece's rows go.
   class band {

@@ -96,6 +96,7 @@ struct split_sums {
     if constexpr (is_detected<watch_call, Item>) {
       // About ten microseconds. The others may not even have started.
       constexpr int patience = 32;
+      TENON_NO_UNROLL
       for (int left = lingers ? patience : 0; left != 0; left = last ? 0 : left - 1)
         last = item.arrivals_so_far(counter) == splits - 1;
     }

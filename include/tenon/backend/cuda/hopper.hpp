@@ -147,6 +147,19 @@ __device__ inline void wait_for_store_reads() {
   asm volatile("cp.async.bulk.wait_group.read %0;" : : "n"(Pending) : "memory");
 }
 
+/// Or else zero. Without a branch, so that many can be in flight.
+__device__ inline std::uint32_t load_word_if(bool wanted, const std::uint32_t* from) {
+  std::uint32_t word = 0;
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p ld.global.b32 %0, [%1]; }"
+               : "+r"(word)
+               : "l"(from), "r"(int{wanted}));
+  return word;
+}
+
+__device__ inline void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+}
+
 /// Brings a word to L1 without a wait, as a side effect of copying it to one that nobody reads.
 __device__ inline void warm(const void* word, std::uint32_t unread_word) {
   asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" : : "r"(unread_word), "l"(word));

@@ -1,6 +1,7 @@
 // The host side of Hopper's features: tensor maps, and launches in clusters.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -122,8 +123,14 @@ bool can_launch_on_hopper() {
 template <class Arguments>
 void launch_on_hopper(const queue& q, int groups, int cluster_size, std::size_t local_bytes,
                       const Arguments& arguments) {
-  allow_local_memory(reinterpret_cast<const void*>(&hopper_entry<Arguments>), local_bytes,
-                     q.info());
+  // Once for each device, since asking takes a tenth of a small product's time.
+  static std::atomic<std::uint64_t> allowed{0};
+  const std::uint64_t device = q.info().ordinal < 64 ? std::uint64_t{1} << q.info().ordinal : 0;
+  if ((allowed & device) == 0) {
+    allow_local_memory(reinterpret_cast<const void*>(&hopper_entry<Arguments>), local_bytes,
+                       q.info());
+    allowed |= device;
+  }
   if (!device_of(q).runs_kernels()) return;
   cudaLaunchAttribute attributes[2] = {};
   attributes[0].id = cudaLaunchAttributeProgrammaticStreamSerialization;

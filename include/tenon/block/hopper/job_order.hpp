@@ -34,7 +34,9 @@ class divider {
   int shift_ = 31;
 };
 
-/// All sizes, and the number of jobs, fit an int.
+inline constexpr index_t most_ordered_jobs = 1 << 30;
+
+/// All sizes fit an int.
 class job_order {
  public:
   job_order() = default;

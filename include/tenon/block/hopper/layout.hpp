@@ -51,6 +51,8 @@ struct hopper_config {
 
   static constexpr bool on_wgmma = !is_one_of<A, float, double>;
   static constexpr bool sums_by_stage = is_one_of<first_of<A>, fp8_e4m3, fp8_e5m2>;
+  /// Otherwise the loading warpgroup gives most of its registers to the others.
+  static constexpr bool has_registers_to_spare = Cols == 64;
   /// Warps that read their own operands take squarer shares.
   static constexpr int shares_across = on_wgmma ? 1 : Cols / 64;
   static constexpr int share_rows = Rows * shares_across / consumer_warps;
@@ -104,6 +106,14 @@ struct engine_matrix {
 #endif
 };
 
+/// A matrix or a batch for a word_loader, unless `data` is null.
+struct unaligned_lines {
+  const std::byte* data = nullptr;
+  index_t batch_bytes = 0;
+  unsigned stride_bytes = 0;
+  unsigned span_bytes = 0;  ///< From a matrix's first element to the end of its last.
+};
+
 /// Stands for the operand where threads never copy it.
 struct never_copied {};
 
@@ -123,8 +133,10 @@ struct hopper_operand {
   /// Whether a pair of work-groups shares it. Each then loads half for both.
   bool shared;
   Copied copied;
+  unaligned_lines unaligned = {};
 
-  TENON_INLINE bool by_threads() const { return may_be_copied && !engine.mapped; }
+  TENON_INLINE bool by_words() const { return unaligned.data != nullptr; }
+  TENON_INLINE bool by_threads() const { return !engine.mapped && (may_be_copied || by_words()); }
 };
 
 template <class Config, class Schedule, class OperandA, class OperandB, class Body>
@@ -136,7 +148,7 @@ struct hopper_arguments {
   engine_matrix result;
   /// Of whole clusters.
   tiling<Schedule> tiles;
-  /// Used if the problems have one size, and the copy engine loads both operands.
+  /// Used if the problems have one size, and no operand is gathered.
   job_order order;
   /// Null, or a counter that starts at zero, from which single work-groups take their jobs.
   unsigned* jobs_taken;

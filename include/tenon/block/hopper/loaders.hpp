@@ -167,17 +167,6 @@ struct no_loader {
   TENON_INLINE void fill(std::byte* /*to*/, index_t /*k*/, int /*depth*/) const {}
 };
 
-template <bool Wanted, int Count, int Depth, class Operand>
-TENON_INLINE auto loader_for(const Operand& from, const tile_job& job, index_t first, int count) {
-  if constexpr (Wanted && Operand::may_be_copied) {
-    const auto own = from.copied.of_problem(job.tile.problem);
-    return thread_loader<Count, Depth, std::remove_const_t<decltype(own)>>(
-        own, first, count, from.by_threads() && job.k_begin < job.k_end);
-  } else {
-    return no_loader{};
-  }
-}
-
 }  // namespace TENON_TARGET
 }  // namespace tenon::detail
 #endif

@@ -2,6 +2,7 @@
 // the copy engine after a repacking pass, or by threads.
 #pragma once
 
+#include <optional>
 #include <type_traits>
 
 #include "tenon/block/hopper/mapper.hpp"
@@ -27,6 +28,7 @@ class operand_preparer {
       (!is_uniform<Schedule> ||
        (!is_dense<Lines> && has_address<decltype(problem_of(std::declval<Lines>(), 0))>));
   static constexpr bool may_be_copied = always_copied || (is_general<Lines> && IsA);
+  static constexpr bool may_be_unaligned = !always_copied && may_be_strided<Lines>;
 
   using ready = hopper_operand<std::conditional_t<may_be_copied, Operand, never_copied>>;
 
@@ -36,11 +38,13 @@ class operand_preparer {
   static hopper_input describe(const Schedule& schedule, const Operand& from) {
     hopper_input input{/*can_be_shared=*/!always_copied && schedule.shapes_on_host == nullptr,
                        k_major_on_hopper<T>(IsA, from.k_major)};
-    if constexpr (!always_copied && may_be_strided<Lines>) {
+    input.is_irregular = always_copied || !has_one_shape(schedule);
+    if constexpr (may_be_unaligned) {
       const auto view = strided_form(from.lines);
       input.can_be_shared &= is_strided(from.lines);
-      input.straddles = input.can_be_shared && faces_right(from) &&
-                        view.row_stride * size % chunk_bytes == 0 &&
+      input.is_irregular |= !is_strided(from.lines);
+      input.is_unaligned = !input.is_irregular && is_unaligned(schedule, from);
+      input.straddles = input.can_be_shared && faces_right(from) && !input.is_unaligned &&
                         !lines_aligned(view.data, view.row_stride, 32);
     }
     return input;
@@ -49,7 +53,8 @@ class operand_preparer {
   explicit operand_preparer(const queue& q) : queue_(q), copy_(q), mapper_(q) {}
 
   /// A tile has `count` rows of A, or columns of B.
-  ready prepare(const Schedule& schedule, const Operand& from, int count, bool shared) {
+  ready prepare(const Schedule& schedule, const Operand& from, int count, bool shared,
+                [[maybe_unused]] bool loads_words) {
     const bool k_major = k_major_on_hopper<T>(IsA, from.k_major);
     const index_t exist = round_up(IsA ? schedule.m : schedule.n, k_major ? 8 : stage_depth<T>);
     if (!shared && exist < count) count = static_cast<int>(exist);
@@ -59,18 +64,43 @@ class operand_preparer {
       if (schedule.k == 0) return result;
       if constexpr (may_be_strided<Lines>) {
         const general_matrix lines = lines_of(schedule, from);
+        if (loads_words && is_unaligned(schedule, from)) {
+          result.unaligned = {static_cast<const std::byte*>(lines.first.data), lines.batch_bytes,
+                              static_cast<unsigned>(lines.first.row_stride * size),
+                              static_cast<unsigned>(span_of(lines))};
+          return result;
+        }
         if (faces_right(from) && matrix_mapper::suits(lines, type, schedule.problems)) {
           if (!lines.is_indexed()) map(result, schedule, lines);
           return result;
         }
       }
-      map(result, schedule,
-          repack<gpu_launcher, turns_on_hopper<T>>(queue_, copy_, schedule, from,
-                                                   {IsA, k_major, differs_by_problem(from)},
-                                                   real_type<T>(from.is_second)));
+      pending_.emplace(prepare_copy(copy_, schedule, from, {IsA, k_major, differs_by_problem(from)},
+                                    real_type<T>(from.is_second)));
+      map(result, schedule, pending_->to);
     }
     return result;
   }
+
+  /// Makes the copies that `prepare` has promised, for this operand and the other.
+  template <class Other>
+  void make_copies(const Other& other) const {
+    if constexpr (may_be_unaligned && Other::may_be_unaligned) {
+      if (pending_ && other.pending() &&
+          repack_together<gpu_launcher>(queue_, *pending_, *other.pending()))
+        return;
+    }
+    make_copy();
+    other.make_copy();
+  }
+
+  void make_copy() const {
+    if constexpr (!always_copied) {
+      if (pending_) repack<gpu_launcher, turns_on_hopper<T>>(queue_, *pending_);
+    }
+  }
+
+  const std::optional<pending_copy<Lines>>& pending() const { return pending_; }
 
  private:
   void map(ready& to, const Schedule& schedule, const general_matrix& lines) {
@@ -80,6 +110,17 @@ class operand_preparer {
         round_up(static_cast<int>((IsA ? schedule.m : schedule.n) % box_lines), 8);
     to.has_edge = to.k_major && has_one_shape(schedule) && edge_lines % box_lines != 0;
     if (to.has_edge) to.edge = mapper_.map(lines, type, schedule.problems, edge_lines).map;
+  }
+
+  static index_t span_of(const general_matrix& lines) {
+    return ((lines.first.rows - 1) * lines.first.row_stride + lines.first.cols) * size;
+  }
+
+  static bool is_unaligned(const Schedule& schedule, const Operand& from) {
+    const general_matrix lines = lines_of(schedule, from);
+    return schedule.k != 0 && faces_right(from) && lines.first.col_stride == 1 &&
+           lines.first.row_stride >= 0 && span_of(lines) <= highest_value<int> &&
+           !matrix_mapper::suits(lines, type, schedule.problems);
   }
 
   static bool faces_right(const Operand& from) {
@@ -122,6 +163,7 @@ class operand_preparer {
 
   const queue& queue_;
   operand_copy copy_;
+  std::optional<pending_copy<Lines>> pending_;
   matrix_mapper mapper_;
 };
 

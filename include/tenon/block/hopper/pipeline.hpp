@@ -22,11 +22,15 @@ TENON_INLINE void run(const hopper_arguments<Parts...>& arguments) {
   const int warp = item.sub_group_index();
   // The closing barrier keeps a work-group alive while its partner may still signal it.
   if (warp >= config::consumer_warps) {
-    hopper::release_registers<56>();
-    if (arguments.order.count() != 0) {
-      producer<hopper_arguments<Parts...>, true>(arguments, warp - config::consumer_warps).run();
+    if constexpr (!config::has_registers_to_spare) hopper::release_registers<56>();
+    const int own = warp - config::consumer_warps;
+    if (arguments.order.count() == 0) {
+      producer<hopper_arguments<Parts...>, loading::general>(arguments, own).run();
+    } else if (arguments.threads_copy()) {
+      if constexpr (config::has_registers_to_spare)
+        producer<hopper_arguments<Parts...>, loading::by_words>(arguments, own).run();
     } else {
-      producer<hopper_arguments<Parts...>, false>(arguments, warp - config::consumer_warps).run();
+      producer<hopper_arguments<Parts...>, loading::by_engine>(arguments, own).run();
     }
     if (arguments.cluster_size() == 2) hopper::cluster_barrier();
   } else {
@@ -41,7 +45,7 @@ TENON_INLINE void run(const hopper_arguments<Parts...>& arguments) {
       arguments.result.prefetch();
     }
     meet_cluster(arguments);
-    hopper::claim_registers<224>();
+    if constexpr (!config::has_registers_to_spare) hopper::claim_registers<224>();
     hopper::wait_for_earlier_kernel();
     work_item::let_next_kernel_start();
     consume(arguments, item);
@@ -78,7 +82,8 @@ void launch_hopper_tiles(const queue& q, const Schedule& schedule, const hopper_
   hopper_arguments<config, Schedule, OperandA, OperandB, Body> arguments{
       a,      b,   map_result<typename config::sum>(results, schedule, body), tiles, {}, jobs_taken,
       splits, body};
-  if (has_one_shape(schedule) && !arguments.threads_copy() && tiles.job_count() < 1 << 30)
+  if (plan.loads_words || (has_one_shape(schedule) && !arguments.threads_copy() &&
+                           tiles.job_count() < most_ordered_jobs))
     arguments.order = {tiles, arguments.band()};
   launch_on_hopper(q, clusters * size, size, config::local_bytes, arguments);
 }
@@ -103,8 +108,9 @@ bool run_hopper_pipeline(const queue& q, const Schedule& schedule, const Operand
                       right::describe(schedule, b), q.info());
   left for_a(q);
   right for_b(q);
-  const auto ready_a = for_a.prepare(schedule, a, plan.rows, plan.shares_a);
-  const auto ready_b = for_b.prepare(schedule, b, plan.cols, plan.shares_b);
+  const auto ready_a = for_a.prepare(schedule, a, plan.rows, plan.shares_a, plan.loads_words);
+  const auto ready_b = for_b.prepare(schedule, b, plan.cols, plan.shares_b, plan.loads_words);
+  for_a.make_copies(for_b);
   if (plan.cols == 64) {
     launch_hopper_tiles<A, B, 128, 64>(q, schedule, plan, ready_a, ready_b, body);
   } else if (plan.cols == 128) {

@@ -10,6 +10,9 @@ namespace tenon::detail {
 /// Without wgmma, 128 by 256 sums would leave too few registers, so the widest tile is a thin one.
 inline constexpr int hopper_thin_rows = 32;
 
+/// The only tile whose loading threads have the registers to read unaligned operands.
+inline constexpr int word_tile_side = 64;
+
 /// fp8 needs a second set of sums.
 constexpr int hopper_widest(matrix_type type) { return is_fp8(type) ? 128 : 256; }
 
@@ -19,6 +22,10 @@ struct hopper_input {
   bool k_major;
   /// Whether its lines start in the middle of L2's sectors of 32 bytes.
   bool straddles = false;
+  /// Whether only its alignment keeps the copy engine from it.
+  bool is_unaligned = false;
+  /// Whether threads must copy it, or it is a group's.
+  bool is_irregular = false;
 };
 
 /// A work-group's tile, and the operand that two of them share, if any.
@@ -26,6 +33,8 @@ struct hopper_plan {
   int rows, cols;
   bool shares_a, shares_b;
   int splits;
+  /// Whether threads read unaligned operands, which are otherwise repacked first.
+  bool loads_words = false;
 
   int cluster_size() const { return shares_a || shares_b ? 2 : 1; }
   int cluster_rows() const { return shares_b ? 2 * rows : rows; }

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "tenon/block/hopper/loaders.hpp"
+#include "tenon/block/hopper/word_loader.hpp"
 
 #ifdef TENON_HOPPER_PASS
 namespace tenon::detail {
@@ -21,12 +21,21 @@ TENON_INLINE void meet_cluster(const Arguments& arguments) {
   arguments.cluster_size() == 2 ? hopper::cluster_barrier() : hopper::work_group_barrier();
 }
 
-/// A warp takes about 450 cycles to order a stage, which is longer than a small tile takes to use
-/// it. So for Plain jobs, which have no group and no copying by threads, the warps take turns.
-/// Otherwise the first does all the ordering.
-template <class Arguments, bool Plain>
+/// Each is compiled apart, so that a small product runs through little code.
+enum class loading : int {
+  /// Problems of one size. A warp takes about 450 cycles to order a stage, which is longer than a
+  /// small tile takes to use it, so the warps take turns.
+  by_engine,
+  /// The same with one or both operands unaligned.
+  by_words,
+  /// Groups, and gathered operands.
+  general,
+};
+
+template <class Arguments, loading Way>
 class producer {
   using config = typename Arguments::config;
+  static constexpr bool takes_turns = Way == loading::by_engine;
 
  public:
   TENON_INLINE producer(const Arguments& arguments, int warp)
@@ -36,7 +45,7 @@ class producer {
   TENON_INLINE void run() {
     const auto& tiles = arguments_.tiles;
     const int first = static_cast<int>(blockIdx.x) >> (arguments_.cluster_size() - 1);
-    if constexpr (Plain) {
+    if constexpr (Way != loading::general) {
       int number = first;
       TENON_NO_UNROLL
       do {
@@ -62,11 +71,11 @@ class producer {
   }
 
   TENON_INLINE bool leads() const { return until_turn_ == 0; }
-  TENON_INLINE bool takes_part() const { return !Plain || leads(); }
+  TENON_INLINE bool takes_part() const { return !takes_turns || leads(); }
 
   TENON_INLINE void advance() {
     ring_.advance();
-    if constexpr (Plain) until_turn_ = (until_turn_ + 3) & 3;
+    if constexpr (takes_turns) until_turn_ = (until_turn_ + 3) & 3;
   }
 
   TENON_INLINE int clusters() const {
@@ -83,21 +92,44 @@ class producer {
     return index_t{clusters()} + work_item::shuffle(taken, 0);
   }
 
+  /// What stands in for the copy engine, for up to Count rows of A or columns of B.
+  template <class T, int Count, class Operand>
+  TENON_INLINE static auto copier([[maybe_unused]] const Operand& from,
+                                  [[maybe_unused]] const tile_job& job,
+                                  [[maybe_unused]] index_t first, [[maybe_unused]] int count) {
+    if constexpr (Way == loading::by_words) {
+      return word_loader<T>(from, job.tile.problem, first, count);
+    } else if constexpr (Way == loading::general && Operand::may_be_copied) {
+      const auto own = from.copied.of_problem(job.tile.problem);
+      return thread_loader<Count, config::depth, std::remove_const_t<decltype(own)>>(
+          own, first, count, from.by_threads() && job.k_begin < job.k_end);
+    } else {
+      return no_loader{};
+    }
+  }
+
   TENON_INLINE void load(const tile_job& whole, [[maybe_unused]] bool is_first) {
     const auto& a = arguments_.a;
     const auto& b = arguments_.b;
-    const bool copies_a = !Plain && a.by_threads();
-    const bool copies_b = !Plain && b.by_threads();
+    const bool copies_a = !takes_turns && a.by_threads();
+    const bool copies_b = !takes_turns && b.by_threads();
     const tile_job own = arguments_.own_share(whole);
     const block_tile& tile = own.tile;
     const engine_loader<config::rows, config::depth> map_a(a, tile.problem, tile.row, tile.rows);
     const engine_loader<config::cols, config::depth> map_b(b, tile.problem, tile.col, tile.cols);
     const int mapped_bytes = (copies_a ? 0 : map_a.bytes()) + (copies_b ? 0 : map_b.bytes());
-    const auto copy_a =
-        loader_for<!Plain, config::rows, config::depth>(a, own, tile.row, tile.rows);
-    const auto copy_b =
-        loader_for<!Plain, config::cols, config::depth>(b, own, tile.col, tile.cols);
-    if constexpr (Plain) {
+    auto copy_a = copier<typename config::A, config::rows>(a, own, tile.row, tile.rows);
+    auto copy_b = copier<typename config::B, config::cols>(b, own, tile.col, tile.cols);
+    if constexpr (Way == loading::by_words) {
+      TENON_NO_UNROLL
+      for (index_t k = whole.k_begin; k < min(whole.k_end, whole.k_begin + 8 * config::depth);
+           k += config::depth) {
+        const auto depth = static_cast<int>(min<index_t>(config::depth, whole.k_end - k));
+        copy_a.prefetch(k, depth);
+        copy_b.prefetch(k, depth);
+      }
+      if (is_first) wait_to_start();
+    } else if constexpr (Way == loading::by_engine) {
       // Nothing so far depends on memory, so it overlaps the end of the kernel before.
       if (is_first) {
         const index_t k = whole.k_begin + until_turn_ * config::depth;
@@ -129,9 +161,13 @@ class producer {
       }
       if (copies_a || copies_b) {
         std::byte* const to = work_item::local_memory() + ring_.stage_offset();
+        if constexpr (Way == loading::by_words) {
+          if (copies_a) copy_a.read(at.k(), at.depth());
+          if (copies_b) copy_b.read(at.k(), at.depth());
+        }
         if (copies_a) copy_a.fill(to, at.k(), at.depth());
         if (copies_b) copy_b.fill(to + config::a_bytes, at.k(), at.depth());
-        hopper::barrier_track_copies(full);
+        if constexpr (Way == loading::general) hopper::barrier_track_copies(full);
         work_item::sub_group_barrier();
         if (work_item::lane() == 0) hopper::barrier_arrive(full);
       }
@@ -189,7 +225,7 @@ class producer {
   }
 
   TENON_INLINE void pass_empty_stage() {
-    if (work_item::lane() < int{leads()} + int{!Plain && arguments_.threads_copy()})
+    if (work_item::lane() < int{leads()} + int{!takes_turns && arguments_.threads_copy()})
       hopper::barrier_arrive(ring_.full(ring_.slot));
     advance();
   }
