@@ -11,14 +11,14 @@ namespace {
 
 using namespace detail;
 
-constexpr int repeats = 200'000;
+constexpr int repeats = 1'000'000;
 
 /// The best of many, since on a shared machine a ceiling is only ever underestimated.
 template <class Work>
 double best_rate(const queue& q, double amount_per_thread, Work work) {
   const int threads = q.info().compute_units;
   double seconds = std::numeric_limits<double>::infinity();
-  for (int round = 0; round < 30; ++round)
+  for (int round = 0; round < 150; ++round)
     seconds = std::min(seconds, q.time([&] { run_on_threads(threads, work); }));
   return threads * amount_per_thread / seconds;
 }

@@ -21,15 +21,29 @@ bool is_thin(const tile_schedule& schedule, const cpu_work& work) {
   return schedule.m <= index_t{4} * work.rows;
 }
 
+bool exceeds_l2(const device_info& device, index_t elements, const cpu_work& work) {
+  return elements > static_cast<index_t>(device.l2_cache_bytes) / work.element_bytes;
+}
+
+/// B has long rows that come from memory, and A too few to hide the wait for them unaided.
+bool streams_rows(const device_info& device, const tile_schedule& schedule, const cpu_work& work) {
+  return schedule.m <= (work.b_stride_bytes != 0 ? 160 : 4 * work.rows) && schedule.n >= 256 &&
+         !work.b_k_major && exceeds_l2(device, schedule.k * schedule.n, work);
+}
+
+/// One strip of A meets each element of B just once, where it is.
+bool is_one_pass(const device_info& device, const tile_schedule& schedule, const cpu_work& work) {
+  return schedule.m <= work.rows && work.b_readable && streams_rows(device, schedule, work);
+}
+
 /// A strip of A stays in L1 while a slab of B, which fills up to half of L2, passes by.
 int choose_depth(const device_info& device, const tile_schedule& schedule, const cpu_work& work) {
-  const index_t b_bytes = schedule.k * schedule.n * work.element_bytes;
-  if (is_thin(schedule, work) && !work.b_k_major && schedule.n >= 256 &&
-      b_bytes > static_cast<index_t>(device.l2_cache_bytes)) {
-    // Each k is a stream of its own, and the hardware follows only a few.
+  // Each k is a stream of its own, and the hardware follows only a few.
+  if (is_one_pass(device, schedule, work)) return 8;
+  if (is_thin(schedule, work) && streams_rows(device, schedule, work))
     return round_up(16, work.depth_step);
-  }
-  constexpr int words = 256;
+  // Leaving room for the next slab, which is fetched meanwhile.
+  const int words = !streams_rows(device, schedule, work) ? 256 : schedule.m <= 96 ? 64 : 128;
   return even_piece(schedule.k, words * work.sum_bytes / work.element_bytes, work.depth_step);
 }
 
@@ -70,15 +84,20 @@ index_t kept_line_bytes(const cpu_plan& plan, const tile_schedule& schedule, con
 void choose_tile(cpu_plan& plan, const device_info& device, const tile_schedule& schedule,
                  const cpu_work& work) {
   const auto l2 = static_cast<index_t>(device.l2_cache_bytes);
+  const bool streams = streams_rows(device, schedule, work);
   // A wider slab would leave room for too few rows of sums.
-  const index_t slab_cols =
-      std::min<index_t>(l2 / 2, 512 << 10) / (index_t{plan.depth} * work.element_bytes);
-  plan.cols = even_piece(schedule.n, std::min<index_t>(slab_cols, longest_packed_line), work.cols);
+  const index_t slab_cols = std::min<index_t>(l2 / 2, 512 << 10) / (streams ? 2 : 1) /
+                            (index_t{plan.depth} * work.element_bytes);
+  const index_t most_cols = is_one_pass(device, schedule, work)
+                                ? 4096
+                                : std::min<index_t>(slab_cols, longest_packed_line);
+  plan.cols = even_piece(schedule.n, most_cols, work.cols);
   // Tall tiles repay the fetching of B, but with a short K the sums matter more, and must stay in
   // L2.
   const index_t cached_rows = l2 / 8 / (index_t{plan.cols} * work.sum_bytes);
-  const index_t most_rows =
-      schedule.k > plan.depth ? std::max(cached_rows, schedule.k / 2) : cached_rows;
+  const index_t most_rows = streams                   ? round_up(schedule.m, work.rows)
+                            : schedule.k > plan.depth ? std::max(cached_rows, schedule.k / 2)
+                                                      : cached_rows;
   const index_t affordable_rows =
       (index_t{2} << 20) / (index_t{std::max(plan.cols, 128)} * work.sum_bytes);
   index_t rows = std::min({most_rows, affordable_rows, index_t{longest_packed_line}});
@@ -91,7 +110,7 @@ void choose_tile(cpu_plan& plan, const device_info& device, const tile_schedule&
   for (;;) {
     const index_t jobs = schedule.problems * plan.splits * ceil_div(schedule.m, plan.rows) *
                          ceil_div(schedule.n, plan.cols);
-    const bool can_cut_rows = plan.rows >= 48 + work.rows;
+    const bool can_cut_rows = !streams && plan.rows >= 48 + work.rows;
     const bool can_cut_cols = plan.cols >= 32 + work.cols;
     if (plan.threads == 1 || jobs >= index_t{8} * plan.threads || (!can_cut_rows && !can_cut_cols))
       break;
@@ -138,8 +157,15 @@ cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule,
   const index_t b_bytes = schedule.k * schedule.n * work.element_bytes;
   plan.a_in_place = work.a_readable && schedule.n <= 512;
   const bool b_is_small = b_bytes <= static_cast<index_t>(device.l1_cache_bytes) / 2;
+  const bool streams = streams_rows(device, schedule, work);
+  const bool one_pass = is_one_pass(device, schedule, work);
+  // Such rows fall into a few sets of L1, and push each other out between two strips.
+  const bool collides = streams && !one_pass && work.b_stride_bytes % 2048 == 0;
   plan.b_in_place =
-      work.b_prepacked || (work.b_readable && (is_thin(schedule, work) || b_is_small));
+      work.b_prepacked || (work.b_readable && !collides && (is_thin(schedule, work) || b_is_small));
+  const bool is_batch_of_small =
+      b_is_small && exceeds_l2(device, schedule.problems * schedule.k * schedule.n, work);
+  plan.streams_b = work.b_stride_bytes != 0 && ((streams && !one_pass) || is_batch_of_small);
   choose_rounds(plan, schedule, work);
   return plan;
 }

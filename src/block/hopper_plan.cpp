@@ -13,7 +13,7 @@ namespace {
 
 constexpr double per_line_received = 2.07;   // 128 bytes into local memory.
 constexpr double per_straddling_line = 4.7;  // From L2, if all multiprocessors are asking.
-constexpr double per_line_in_power = 0.1;    // What a load from L2 takes from the clock.
+constexpr double per_line_in_power = 0.025;  // What a load from L2 takes from the clock.
 constexpr double per_line_at_start = 15;
 constexpr double per_job = 1350;
 constexpr double per_pairing = 1500;

@@ -26,7 +26,8 @@ void expect_within_limit() {
     const detail::cpu_plan plan = detail::plan_for_cpu(
         cpu, schedule,
         {Engine::rows, Engine::cols, Engine::depth_step, sizeof(typename Engine::left),
-         sizeof(typename Engine::sum), random() % 2 == 0, random() % 2 == 0, random() % 2 == 0});
+         sizeof(typename Engine::sum), random() % 2 == 0, random() % 2 == 0, random() % 2 == 0,
+         false, static_cast<index_t>(random() % 3) * 1024});
     const detail::tiling<tile_schedule> tiles(schedule, plan.rows, plan.cols, plan.depth,
                                               plan.splits);
     const auto parts =

@@ -79,6 +79,8 @@ TEST_P(gemm_property, extreme_shapes_are_exact) {
   for (const form kind : {form::single, form::packed}) {
     for (const problem_shape& shape : {problem_shape{1, 1500, 700},
                                        {13, 1203, 450},
+                                       {3, 4203, 70},
+                                       {30, 1024, 300},
                                        {9000, 24, 40},
                                        {16, 24, 20000},
                                        {1, 1, 9001}}) {

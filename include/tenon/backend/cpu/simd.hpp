@@ -131,12 +131,41 @@ TENON_HOST_INLINE void vector_loop(int first, int end, F f) {
   scalar_loop(first, end, f);
 }
 
-/// to[i * to_stride + line] = from[line][i], for as many lines as there are Words in 16 bytes.
+/// How many lines of Words are turned at once.
+template <class Word>
+inline constexpr int lines_turned = min(simd_bytes, 32) / int{sizeof(Word)};
+
+/// to[i * to_stride + line] = from[line][i], for lines_turned<Word> lines.
 template <class Word, class T>
-TENON_HOST_INLINE void transpose_lines(T* to, index_t to_stride, const T* const* from, int count) {
-  constexpr int lines = 16 / int{sizeof(Word)};
+TENON_HOST_INLINE void transpose_lines(T* to, index_t to_stride, const T* const* sources,
+                                       int count) {
+  constexpr int lines = lines_turned<Word>;
   constexpr int length = int{sizeof(Word)} / int{sizeof(T)};
+  // A copy, which no store can change.
+  const T* from[lines];
+  static_for<lines>([&](auto line) TENON_INLINE_LAMBDA { from[line] = sources[line]; });
   int i = 0;
+#if defined(TENON_AVX2) || defined(TENON_AVX512)
+  // Each half of a register turns a square of its own.
+  const auto halves = [&](int line) TENON_INLINE_LAMBDA {
+    return _mm256_set_m128(read_as<__m128>(from[line + lines / 2] + i * length),
+                           read_as<__m128>(from[line] + i * length));
+  };
+  const auto write_pair = [&](int at, __m256 a, __m256 b) TENON_INLINE_LAMBDA {
+    write_as(to + at * to_stride, _mm256_shuffle_ps(a, b, 0x44));
+    write_as(to + (at + 1) * to_stride, _mm256_shuffle_ps(a, b, 0xEE));
+  };
+  for (; i + lines / 2 <= count; i += lines / 2) {
+    const __m256 a = halves(0), b = halves(1);
+    if constexpr (lines == 4) {
+      write_pair(i, a, b);
+    } else {
+      const __m256 c = halves(2), d = halves(3);
+      write_pair(i, _mm256_unpacklo_ps(a, b), _mm256_unpacklo_ps(c, d));
+      write_pair(i + 2, _mm256_unpackhi_ps(a, b), _mm256_unpackhi_ps(c, d));
+    }
+  }
+#else
   if constexpr (lines == 4) {
     using four = float __attribute__((vector_size(16)));
     for (; i + 4 <= count; i += 4) {
@@ -154,6 +183,7 @@ TENON_HOST_INLINE void transpose_lines(T* to, index_t to_stride, const T* const*
       write_as(to + (i + 3) * to_stride, four{high_ab[2], high_ab[3], high_cd[2], high_cd[3]});
     }
   }
+#endif
   for (; i < count; ++i) {
     for (int line = 0; line < lines; ++line) {
       write_as(to + i * to_stride + line * length, read_as<Word>(from[line] + i * length));

@@ -46,7 +46,8 @@ class cpu_group<Sum, Item, Defers>::accumulator {
   }
 
   template <class Engine>
-  void mad(cpu_group& group, const row_slab<Engine>& a, const panel_slab<Engine>& b) {
+  TENON_HOST_INLINE void mad(cpu_group& group, const row_slab<Engine>& a,
+                             const panel_slab<Engine>& b) {
     const block_tile& tile = group.job.tile;
     if constexpr (Defers) {
       catch_up(group);
@@ -67,7 +68,7 @@ class cpu_group<Sum, Item, Defers>::accumulator {
 
   /// Stores the sums as they are. Returns false, having done nothing, unless that saves a pass over
   /// them. The product stays deferred, in case they are wanted again.
-  bool deliver(cpu_group& group, const matrix_view<Sum>& to) {
+  TENON_HOST_INLINE bool deliver(cpu_group& group, const matrix_view<Sum>& to) {
     if (deferred_ == nullptr || to.col_stride != 1) return false;
     const block_tile& tile = group.job.tile;
     deferred_(tile.rows, tile.cols, deferred_a_, deferred_b_, earlier(group, 0),
@@ -129,8 +130,8 @@ class cpu_group<Sum, Item, Defers>::accumulator {
  private:
   template <class Engine>
   static void multiply_once_compiled(int rows, int cols, const slab_of_rows& a,
-                                     const slab_of_panels& b, block_of_sums<Sum> earlier,
-                                     block_of_sums<Sum> to) {
+                                     const slab_of_panels& b, const block_of_sums<Sum>& earlier,
+                                     const block_of_sums<Sum>& to) {
     multiply_slabs<Engine>(rows, cols, a, b, earlier, to);
   }
 
@@ -172,8 +173,8 @@ class cpu_group<Sum, Item, Defers>::accumulator {
     }
   }
 
-  void (*deferred_)(int, int, const slab_of_rows&, const slab_of_panels&, block_of_sums<Sum>,
-                    block_of_sums<Sum>) = nullptr;
+  void (*deferred_)(int, int, const slab_of_rows&, const slab_of_panels&, const block_of_sums<Sum>&,
+                    const block_of_sums<Sum>&) = nullptr;
   slab_of_rows deferred_a_;
   slab_of_panels deferred_b_;
   bool empty_ = true;

@@ -19,14 +19,15 @@ struct look_ahead {
   const void* first = nullptr;
   index_t stride_bytes = 0;
   int lines = 0;
-  int piece_bytes = 0;
   int bytes = 0;
+  int piece_bytes = 0;
 
   TENON_INLINE const char* line(int number) const {
     return static_cast<const char*>(first) + number * stride_bytes;
   }
 
   TENON_HOST_INLINE void fetch(int panel) const {
+    if (lines == 0) return;
     const int end = min(bytes, (panel + 1) * piece_bytes);
     for (int offset = panel * piece_bytes; offset < end; offset += 64) {
       for (int i = 0; i < lines; ++i) __builtin_prefetch(line(i) + offset, 0, 2);

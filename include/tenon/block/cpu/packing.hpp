@@ -110,7 +110,7 @@ class slab_reader {
 
 inline constexpr int lines_ahead = 4;
 
-/// Writes `bounds` of A as rows of `steps` words, `stride` elements apart. A row has room for four
+/// Writes `bounds` of A as rows of `steps` words, `stride` elements apart. A row has room for eight
 /// more.
 template <class Packed, class Operand>
 TENON_NO_INLINE void pack_rows(Packed* to, index_t stride, const Operand& from,
@@ -124,7 +124,7 @@ TENON_NO_INLINE void pack_rows(Packed* to, index_t stride, const Operand& from,
     }
     return;
   }
-  constexpr int together = 16 / int{sizeof(typename reader::word)};
+  constexpr int together = lines_turned<typename reader::word>;
   typename reader::line_buffer buffers[together];
   for (int step = 0; step < steps; step += together) {
     slab.prefetch((step + together) * reader::word_length, together * reader::word_length);
@@ -144,7 +144,7 @@ TENON_NO_INLINE void pack_panels(Packed* to, index_t stride, const Operand& from
   using reader = slab_reader<Packed, typename Operand::lines_type>;
   constexpr int word_length = reader::word_length;
   constexpr int line_length = Cols * word_length;
-  constexpr int together = 16 / int{sizeof(typename reader::word)};
+  constexpr int together = lines_turned<typename reader::word>;
   const reader slab(from.lines, bounds);
   const int cols = round_up(from.k_major ? bounds.lines : bounds.length, ColStep);
   typename reader::line_buffer buffers[together];

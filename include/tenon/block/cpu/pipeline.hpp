@@ -32,7 +32,7 @@ class cpu_stages : public stage_range<cpu_stages<Engine, Schedule>> {
       : plan_(plan),
         workspace_(workspace),
         job_(job),
-        whole_k_(schedule.k),
+        schedule_(schedule),
         cursor_(schedule, job, plan.depth),
         operands_(operands),
         for_a_(for_a),
@@ -50,8 +50,8 @@ class cpu_stages : public stage_range<cpu_stages<Engine, Schedule>> {
     const auto& a = operands_.a;
     const int steps = steps_in<Engine>(cursor_.depth());
     if (plan_.a_in_place) {
-      return {{a.lines.of_problem(tile.problem).address(tile.row, cursor_.k()),
-               a.lines.first.row_stride, steps, false, cursor_.is_last()}};
+      return {{a.address(tile.problem, tile.row, cursor_.k()), a.line_stride, steps, false,
+               cursor_.is_last()}};
     }
     const index_t stride = workspace_.row_stride;
     return {{supply(for_a_, a, stride, tile.row, tile.rows), stride, steps, a.flipped,
@@ -63,22 +63,35 @@ class cpu_stages : public stage_range<cpu_stages<Engine, Schedule>> {
     const block_tile& tile = job_.tile;
     const auto& b = operands_.b;
     if (b.panels != nullptr) {
-      const index_t stride = whole_panel_stride<Engine>(whole_k_);
+      const index_t stride = whole_panel_stride<Engine>(schedule_.k);
       return {{b.panels + tile.col / Engine::cols * stride + cursor_.k() * Engine::cols,
                line_length, stride}};
     }
     const index_t stride = workspace_.panel_stride;
     if (!plan_.b_in_place)
-      return {{supply(for_b_, b, stride, tile.col, tile.cols), line_length, stride}};
+      return {{supply(for_b_, b, stride, tile.col, tile.cols), line_length, stride, nullptr,
+               next_of_b()}};
 
     const int rest = tile.cols % Engine::cols;
-    const index_t lines_left = job_.k_end - cursor_.k() - cursor_.depth();
-    return {{b.lines.of_problem(tile.problem).address(cursor_.k(), tile.col),
-             b.lines.first.row_stride, Engine::cols,
+    return {{b.address(tile.problem, cursor_.k(), tile.col), b.line_stride, Engine::cols,
              rest % Engine::col_step == 0
                  ? nullptr
                  : supply(for_b_, b, stride, tile.col + tile.cols - rest, rest),
-             plan_.streams_b ? static_cast<int>(min<index_t>(plan_.depth, lines_left)) : 0}};
+             next_of_b()}};
+  }
+
+  /// The next stage, or after the last the next problem's first.
+  TENON_HOST_INLINE look_ahead next_of_b() const {
+    constexpr int size = sizeof(typename Engine::right);
+    const block_tile& tile = job_.tile;
+    const auto& b = operands_.b;
+    if (!plan_.streams_b || (cursor_.is_last() && tile.problem + 1 == schedule_.problems))
+      return {};
+    const index_t k = cursor_.is_last() ? job_.k_begin : cursor_.k() + plan_.depth;
+    const slab_bounds next = bounds_of(b.k_major, tile.col, tile.cols, k,
+                                       static_cast<int>(min<index_t>(plan_.depth, job_.k_end - k)));
+    return {b.address(tile.problem + (cursor_.is_last() ? 1 : 0), next.line, next.offset),
+            b.line_stride * size, next.lines, next.length * size};
   }
 
   template <class T>
@@ -102,7 +115,7 @@ class cpu_stages : public stage_range<cpu_stages<Engine, Schedule>> {
   const cpu_plan& plan_;
   const cpu_workspace<Engine>& workspace_;
   const tile_job& job_;
-  index_t whole_k_;
+  const Schedule& schedule_;
   stage_cursor<Schedule> cursor_;
   const cpu_operands<Engine>& operands_;
   slab_supply for_a_, for_b_;
@@ -119,10 +132,11 @@ TENON_HOST_INLINE cpu_work describe_work(const Schedule& schedule,
           Engine::depth_step,
           sizeof(typename Engine::left),
           sizeof(typename Engine::sum),
-          a.lines.first.data != nullptr && a.k_major && Engine::row_step == 1 && whole_steps,
-          b.lines.first.data != nullptr && !b.k_major && Engine::depth_step == 1,
+          a.lines != nullptr && a.k_major && Engine::row_step == 1 && whole_steps,
+          b.lines != nullptr && !b.k_major && Engine::depth_step == 1,
           b.k_major,
-          b.panels != nullptr};
+          b.panels != nullptr,
+          b.lines != nullptr ? b.line_stride * index_t{sizeof(*b.lines)} : 0};
 }
 
 /// A block of tiles whose shared slabs fit in memory together.

@@ -8,7 +8,7 @@
 
 namespace tenon::detail {
 
-/// No tile has more rows or columns, and no stage more words, so that lines fit on the stack.
+/// No slab that is packed has more rows, columns or words, so that lines fit on the stack.
 inline constexpr int longest_packed_line = 1152;
 
 /// Multiply-adds below which waking another thread costs more than it saves.
@@ -21,6 +21,8 @@ struct cpu_work {
   bool a_readable, b_readable;  ///< Whether the engine could read the operand where it is.
   bool b_k_major;
   bool b_prepacked = false;
+  /// Between B's lines, if it is strided and of the engine's type, and else 0.
+  index_t b_stride_bytes = 0;
 };
 
 /// `depth` and `splits` decide the order of summation, and never depend on the threads.

@@ -5,6 +5,8 @@
 
 namespace tenon::detail {
 
+inline namespace TENON_TARGET {
+
 // A stage's halves, without their types. Strides count elements.
 
 struct slab_of_rows {
@@ -21,8 +23,8 @@ struct slab_of_panels {
   index_t line_stride, panel_stride;
   /// Null, or a packed copy of the last panel, which is too narrow to be read where it is.
   const void* narrow_panel = nullptr;
-  /// How many more lines follow in place, for the next stage, and must come from memory.
-  int lines_to_fetch = 0;
+  /// What a later stage or job will read of B, if that must come from memory.
+  look_ahead next = {};
 };
 
 template <class Sum>
@@ -30,8 +32,6 @@ struct block_of_sums {
   Sum* data;
   index_t stride;
 };
-
-inline namespace TENON_TARGET {
 
 template <class Engine>
 struct row_slab : slab_of_rows {};
@@ -50,10 +50,9 @@ TENON_INLINE int strip_height(int rows_left) {
 /// to = earlier + a·b. `earlier` may be null, or `to` itself.
 template <class Engine, class Sum>
 TENON_INLINE void multiply_slabs(int rows, int cols, const slab_of_rows& a, const slab_of_panels& b,
-                                 block_of_sums<Sum> earlier, block_of_sums<Sum> to) {
+                                 const block_of_sums<Sum>& earlier, const block_of_sums<Sum>& to) {
   using left = typename Engine::left;
   using right = typename Engine::right;
-  constexpr int word_bytes = sizeof(Sum);
   const int whole_panels = cols / Engine::cols;
   const int whole_cols = whole_panels * Engine::cols;
   typename Engine::product p{static_cast<const left*>(a.data),
@@ -69,17 +68,16 @@ TENON_INLINE void multiply_slabs(int rows, int cols, const slab_of_rows& a, cons
 
   // What comes next from far away is fetched bit by bit behind the products: the next stage of B,
   // of which each strip takes some lines, or else the next strip of A.
-  const bool fetches_b = b.lines_to_fetch != 0;
+  const bool fetches_b = b.next.lines != 0 && whole_panels != 0;
   const bool fetches_a = !fetches_b && whole_panels != 0 && a.steps > 32;
   if (fetches_b) {
-    p.ahead = {p.b + a.steps * b.line_stride, b.line_stride * index_t{sizeof(right)},
-               ceil_div(b.lines_to_fetch, ceil_div(rows, Engine::rows)), Engine::cols * word_bytes,
-               cols * word_bytes};
+    p.ahead = b.next;
+    p.ahead.lines = ceil_div(b.next.lines, ceil_div(rows, Engine::rows));
   } else if (fetches_a) {
-    p.ahead = {nullptr, a.stride * index_t{sizeof(left)}, 0,
-               ceil_div(ceil_div(a.steps * word_bytes, 64), whole_panels) * 64,
-               a.steps * word_bytes};
+    p.ahead = {nullptr, a.stride * index_t{sizeof(left)}, 0, a.steps * int{sizeof(Sum)}};
   }
+  if (fetches_a || fetches_b)
+    p.ahead.piece_bytes = ceil_div(ceil_div(p.ahead.bytes, 64), whole_panels) * 64;
 
   for (int left_over = rows; left_over > 0;) {
     const int height = strip_height<Engine>(left_over);

@@ -29,9 +29,14 @@ struct slab_source {
   bool k_major;
   bool flipped;
   /// The operand's lines if they are strided, of Packed and adjacent, and else null.
-  batched_view<const Packed> lines = {};
+  const Packed* lines;
+  index_t line_stride, batch_stride;
   /// All of B, if it was packed beforehand.
-  const Packed* panels = nullptr;
+  const Packed* panels;
+
+  TENON_HOST_INLINE const Packed* address(index_t problem, index_t line, index_t offset) const {
+    return lines + problem * batch_stride + line * line_stride + offset;
+  }
 };
 
 template <class Engine>
@@ -73,22 +78,28 @@ void pack_b(const void* operand, typename Engine::right* to, index_t stride,
 
 /// T is the type that the operand multiplies as.
 template <class T, class Packed, class Lines>
-slab_source<Packed> source_of(const operand<Lines>& from,
-                              void (*pack)(const void*, Packed*, index_t, const slab_request&)) {
-  slab_source<Packed> source{&from, pack, from.k_major, is_flipped<T, Packed>};
+TENON_HOST_INLINE slab_source<Packed> source_of(const operand<Lines>& from,
+                                                void (*pack)(const void*, Packed*, index_t,
+                                                             const slab_request&)) {
+  const auto with = [&](const Packed* lines, index_t line_stride, index_t batch_stride,
+                        const Packed* panels) TENON_INLINE_LAMBDA {
+    return slab_source<Packed>{&from, pack,        from.k_major, is_flipped<T, Packed>,
+                               lines, line_stride, batch_stride, panels};
+  };
   if constexpr (is_general<Lines>) {
     const general_matrix& matrix = from.lines.matrix;
-    if (matrix.in_panels) {
-      source.panels = static_cast<const Packed*>(matrix.first.data);
-    } else if (std::is_same_v<T, Packed> && matrix.members == nullptr && !matrix.is_indexed()) {
-      source.lines = {matrix.first.as<const Packed>(),
-                      matrix.batch_bytes / index_t{sizeof(Packed)}};
-    }
+    const auto* const data = static_cast<const Packed*>(matrix.first.data);
+    if (matrix.in_panels) return with(nullptr, 0, 0, data);
+    if (std::is_same_v<T, Packed> && matrix.members == nullptr && !matrix.is_indexed() &&
+        from.lines.step() == 1)
+      return with(data, matrix.first.row_stride, matrix.batch_bytes / index_t{sizeof(Packed)},
+                  nullptr);
   } else if constexpr (is_dense<Lines> && std::is_same_v<T, Packed>) {
-    source.lines = from.lines;
+    const auto& view = from.lines.first;
+    return with(view.col_stride == 1 ? view.data : nullptr, view.row_stride,
+                from.lines.batch_stride, nullptr);
   }
-  if (source.lines.step() != 1) source.lines = {};
-  return source;
+  return with(nullptr, 0, 0, nullptr);
 }
 
 /// The elements between the panels of a B that is packed whole.

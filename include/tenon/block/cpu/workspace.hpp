@@ -74,7 +74,7 @@ class cpu_workspace {
     return kept_a_.bytes() + kept_b_.bytes() + own * static_cast<std::size_t>(thread);
   }
 
-  const cpu_plan plan_;
+  const cpu_plan& plan_;
   std::size_t sums_bytes_, a_bytes_, b_bytes_;
   slab_store kept_a_, kept_b_;
   std::byte* memory_ = nullptr;

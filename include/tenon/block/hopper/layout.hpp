@@ -134,6 +134,8 @@ struct hopper_operand {
   bool shared;
   Copied copied;
   unaligned_lines unaligned = {};
+  /// Whether it is large and read only once, so that it should push nothing else out of L2.
+  bool passes_once = false;
 
   TENON_INLINE bool by_words() const { return unaligned.data != nullptr; }
   TENON_INLINE bool by_threads() const { return !engine.mapped && (may_be_copied || by_words()); }

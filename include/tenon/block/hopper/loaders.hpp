@@ -19,7 +19,10 @@ class engine_loader {
   template <class Copied>
   TENON_INLINE engine_loader(const hopper_operand<Copied>& from, index_t problem, index_t first,
                              int count)
-      : layer_(from.engine.layer_for(problem)), k_major_(from.k_major), paired_(from.shared) {
+      : policy_(hopper::cache_policy(from.passes_once)),
+        layer_(from.engine.layer_for(problem)),
+        k_major_(from.k_major),
+        paired_(from.shared) {
     const int box = paired_ ? from.count / 2 : from.count;
     const int step = !k_major_ ? Depth : 8;
     // Without a map for the edge, a box along K is whole or absent.
@@ -58,11 +61,12 @@ class engine_loader {
     if (paired_) {
       hopper::tensor_load_to_pair(to, *map_, barrier, offset, line, layer_);
     } else {
-      hopper::tensor_load(to, *map_, barrier, offset, line, layer_);
+      hopper::tensor_load(to, *map_, barrier, offset, line, layer_, policy_);
     }
   }
 
   const tensor_map* map_;
+  std::uint64_t policy_;
   int layer_, total_, count_, skipped_, first_;
   bool k_major_, paired_;
 };
