@@ -1,5 +1,5 @@
 // The constants are cycles of one multiprocessor of an H100. They were fitted to the times of all
-// plans on 200 shapes, where the plan that they choose averages 1.5% slower than the best.
+// plans on 200 shapes, where the chosen plan averaged 1.5% slower than the best.
 #include <algorithm>
 #include <array>
 #include <limits>

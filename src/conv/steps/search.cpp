@@ -93,6 +93,8 @@ struct searcher {
   T common_radius;
   metric measure;
   bool ignores_query_point;
+  /// A query's cells are shared, in order, among 2 to this power of work-items.
+  int part_bits;
 
   TENON_INLINE T radius_of(index_t query) const {
     return radii.data != nullptr ? radii(query, 0) : common_radius;
@@ -103,7 +105,10 @@ struct searcher {
 
   /// Calls f(place in `sorted`, distance, whether it matches) for the points that may.
   template <class F>
-  TENON_INLINE void for_each_candidate(index_t query, F f) const {
+  TENON_INLINE void for_each_candidate(index_t item, F f) const {
+    const index_t query = item >> part_bits, part = item - (query << part_bits);
+    const auto start_of = [&](index_t own, index_t count)
+                              TENON_INLINE_LAMBDA { return own * count >> part_bits; };
     T at[3];
     const T radius = radius_of(query), bound = bound_of(radius);
     const index_t cloud = part_with(grid.query_splits, grid.clouds, query);
@@ -130,15 +135,24 @@ struct searcher {
     const index_t span =
         1 + max(high.at[1] - low.at[1], max(high.at[2] - low.at[2], high.at[3] - low.at[3]));
     if (span > 1 << grid.tag_bits || span * span * span > end - first)
-      return scan(first, end, 0, 1U << 31);
-    wide_site cell{};
-    for (cell.at[1] = low.at[1]; cell.at[1] <= high.at[1]; ++cell.at[1]) {
-      for (cell.at[2] = low.at[2]; cell.at[2] <= high.at[2]; ++cell.at[2]) {
-        for (cell.at[3] = low.at[3]; cell.at[3] <= high.at[3]; ++cell.at[3]) {
-          const index_t bucket = grid.bucket_of(cell, cloud);
-          scan(starts[bucket], starts[bucket + 1], grid.tag_of(cell), ~0U);
-        }
-      }
+      return scan(first + start_of(part, end - first), first + start_of(part + 1, end - first), 0,
+                  1U << 31);
+    const auto deep = static_cast<int>(high.at[3] - low.at[3] + 1);
+    const auto wide = static_cast<int>(high.at[2] - low.at[2] + 1);
+    const index_t cells = (high.at[1] - low.at[1] + 1) * wide * deep;
+    const auto own = static_cast<int>(start_of(part, cells));
+    wide_site cell = low;
+    if (own != 0)
+      cell = {{0, low.at[1] + own / deep / wide, low.at[2] + own / deep % wide,
+               low.at[3] + own % deep}};
+    for (index_t left = start_of(part + 1, cells) - own; left > 0; --left) {
+      const index_t bucket = grid.bucket_of(cell, cloud);
+      scan(starts[bucket], starts[bucket + 1], grid.tag_of(cell), ~0U);
+      if (++cell.at[3] <= high.at[3]) continue;
+      cell.at[3] = low.at[3];
+      if (++cell.at[2] <= high.at[2]) continue;
+      cell.at[2] = low.at[2];
+      ++cell.at[1];
     }
   }
 };
@@ -148,12 +162,12 @@ struct count_matches {
   searcher<T> search;
   std::int64_t* counts;
 
-  TENON_INLINE void operator()(index_t query) const {
+  TENON_INLINE void operator()(index_t item) const {
     index_t count = 0;
-    if (query < search.queries.rows)
+    if (item >> search.part_bits < search.queries.rows)
       search.for_each_candidate(
-          query, [&](index_t /*place*/, T /*distance*/, bool matches) { count += matches; });
-    counts[query] = count;
+          item, [&](index_t /*place*/, T /*distance*/, bool matches) { count += matches; });
+    counts[item] = count;
   }
 };
 
@@ -161,17 +175,23 @@ template <class T>
 struct write_matches {
   searcher<T> search;
   const std::int32_t* order;
-  const std::int64_t* row_splits;
+  const std::int64_t* item_splits;
+  std::int64_t* row_splits;
   std::int32_t* index;
   T* distances;
   bool normalizes;
 
-  TENON_INLINE void operator()(index_t query) const {
-    const index_t first = row_splits[query], end = row_splits[query + 1];
+  TENON_INLINE void operator()(index_t item) const {
+    const index_t query = item >> search.part_bits;
+    if (item == query << search.part_bits) row_splits[query] = item_splits[item];
+    if (query == search.queries.rows) return;
+    const index_t first = item_splits[item], end = item_splits[item + 1];
+    if (first == end) return;
     index_t pair = first;
-    search.for_each_candidate(query, [&](index_t place, T distance, bool matches) {
-      // A miss is overwritten by the next match, which spares a branch that nobody could predict.
-      if (pair == end) return;
+    search.for_each_candidate(item, [&](index_t place, T distance, bool matches) {
+      // On a CPU a miss is overwritten by the next match, which spares a branch that nobody could
+      // predict.
+      if (pair == end || (search.part_bits != 0 && !matches)) return;
       index[pair] = order[place];
       if (distances != nullptr) distances[pair] = distance;
       pair += matches;
@@ -228,23 +248,32 @@ search_result search_as(const queue& q, const matrix_view<const T>& points,
   for_each_index(q, points.rows, place_point<T>{grid, points, groups.order.data(), sorted.data()},
                  4);
 
-  const searcher<T> search{
-      grid,  sorted.data(),          groups.starts.data(), queries,
-      radii, static_cast<T>(radius), options.metric,       options.ignore_query_point};
-  search_result result;
-  result.row_splits = offsets(q, queries.rows + 1);
-  for_each_index(q, queries.rows + 1, count_matches<T>{search, result.row_splits.data()}, 64);
-  exclusive_scan(q, result.row_splits.data(), queries.rows + 1);
-  const index_t pairs = read_back(q, result.row_splits.data() + queries.rows);
+  const searcher<T> search{grid,
+                           sorted.data(),
+                           groups.starts.data(),
+                           queries,
+                           radii,
+                           static_cast<T>(radius),
+                           options.metric,
+                           options.ignore_query_point,
+                           /*part_bits=*/q.kind() == device_kind::cpu ? 0 : 3};
+  const index_t items = queries.rows << search.part_bits;
+  const offsets item_splits(q, items + 1);
+  for_each_index(q, items + 1, count_matches<T>{search, item_splits.data()}, 64);
+  exclusive_scan(q, item_splits.data(), items + 1);
+  const index_t pairs = read_back(q, item_splits.data() + items);
   if (pairs >= highest_value<std::int32_t>)
     reject("tenon::radius_search: it finds ", pairs,
            " pairs, but a list holds fewer than 2^31. Take a smaller radius.");
+  search_result result;
+  result.row_splits = offsets(q, queries.rows + 1);
   result.index = numbers(q, pairs);
   if (options.return_distances) result.distances = pooled_buffer<std::byte>(q, pairs * sizeof(T));
   for_each_index(
-      q, queries.rows,
-      write_matches<T>{search, groups.order.data(), result.row_splits.data(), result.index.data(),
-                       reinterpret_cast<T*>(result.distances.data()), options.normalize_distances},
+      q, items + 1,
+      write_matches<T>{search, groups.order.data(), item_splits.data(), result.row_splits.data(),
+                       result.index.data(), reinterpret_cast<T*>(result.distances.data()),
+                       options.normalize_distances},
       64);
   return result;
 }

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "tenon/backend/cpu/launch.hpp"
+#include "tenon/block/cpu/packing.hpp"
 #include "tenon/block/gather/cpu_accumulator.hpp"
 #include "tenon/block/gather/lists.hpp"
 #include "tenon/core/weights_view.hpp"
@@ -62,7 +63,7 @@ class cpu_gather {
       const auto cols = static_cast<int>(min(width, weights.first.cols - col));
       share_out(threads_for(q, 64 * weights.taps * depth * width), weights.taps,
                 [&](int /*thread*/, index_t tap) {
-                  pack_panels(packed + tap * depth * width, weights.tap<const T>(tap), col, cols);
+                  pack_tap(packed + tap * depth * width, weights.tap<const T>(tap), col, cols);
                 });
       share_out(threads, ceil_div(pairs.runs, runs), [&](int thread, index_t number) {
         const index_t first = number * runs, end = min(pairs.runs, first + runs);
@@ -141,16 +142,13 @@ class cpu_gather {
     run_on_threads(threads, [&](int thread) { work.drain([&](index_t i) { job(thread, i); }); });
   }
 
-  TENON_NO_INLINE static void pack_panels(sum* to, const matrix_view<const T>& from, index_t first,
-                                          int cols) {
-    for (int col = 0; col < cols; col += panel_cols) {
-      const int exist = min(panel_cols, cols - col);
-      for (index_t k = 0; k < from.rows; ++k, to += panel_cols) {
-        scalar_loop(0, exist, [&](index_t i) TENON_INLINE_LAMBDA {
-          to[i] = convert<sum>(from(k, first + col + i));
-        });
-        scalar_loop(exist, panel_cols, [&](index_t i) TENON_INLINE_LAMBDA { to[i] = 0; });
-      }
+  static void pack_tap(sum* to, const matrix_view<const T>& weights, index_t first, int cols) {
+    const auto from = make_operand(weights, /*rows_along_k=*/false);
+    for (index_t k = 0; k < weights.rows; k += longest_packed_line) {
+      const auto depth = static_cast<int>(min<index_t>(longest_packed_line, weights.rows - k));
+      pack_panels<panel_cols, simd_width<sum>>(to + k * panel_cols, weights.rows * panel_cols, from,
+                                               bounds_of(from.k_major, first, cols, k, depth),
+                                               depth);
     }
   }
 

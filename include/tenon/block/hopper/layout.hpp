@@ -52,7 +52,8 @@ struct hopper_config {
   static constexpr bool on_wgmma = !is_one_of<A, float, double>;
   static constexpr bool sums_by_stage = is_one_of<first_of<A>, fp8_e4m3, fp8_e5m2>;
   /// Otherwise the loading warpgroup gives most of its registers to the others.
-  static constexpr bool has_registers_to_spare = Cols == 64;
+  static constexpr bool has_registers_to_spare =
+      Cols == 64 || (Cols == 128 && on_wgmma && !sums_by_stage);
   /// Warps that read their own operands take squarer shares.
   static constexpr int shares_across = on_wgmma ? 1 : Cols / 64;
   static constexpr int share_rows = Rows * shares_across / consumer_warps;

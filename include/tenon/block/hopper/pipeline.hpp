@@ -27,7 +27,7 @@ TENON_INLINE void run(const hopper_arguments<Parts...>& arguments) {
     if (arguments.order.count() == 0) {
       producer<hopper_arguments<Parts...>, loading::general>(arguments, own).run();
     } else if (arguments.threads_copy()) {
-      if constexpr (config::has_registers_to_spare)
+      if constexpr (config::cols == word_tile_side)
         producer<hopper_arguments<Parts...>, loading::by_words>(arguments, own).run();
     } else {
       producer<hopper_arguments<Parts...>, loading::by_engine>(arguments, own).run();

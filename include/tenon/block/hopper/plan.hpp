@@ -10,7 +10,7 @@ namespace tenon::detail {
 /// Without wgmma, 128 by 256 sums would leave too few registers, so the widest tile is a thin one.
 inline constexpr int hopper_thin_rows = 32;
 
-/// The only tile whose loading threads have the registers to read unaligned operands.
+/// Threads read unaligned operands only for this tile, for which they have the registers.
 inline constexpr int word_tile_side = 64;
 
 /// fp8 needs a second set of sums.
