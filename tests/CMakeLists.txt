@@ -80,7 +80,7 @@ add_test_program(gemm_test gemm/cases_test.cpp gemm/epilogue_test.cpp gemm/error
 if(CMAKE_CROSSCOMPILING)
   # An emulator is slow, so it gets the examples, and one kind of property test for each engine.
   set(emulator_filter
-      "--gtest_filter=gemm_*:plan.*:*real_num*/f64*:*real_num*/?8_*:*epilogues*/bf16*-*split_sum*:*accuracy")
+      "--gtest_filter=gemm_*:plan.*:*real_num*/f64*:*real_num*/?8_*:*epilogues*/bf16*-*tiling*:*split_sum*:*accuracy")
 endif()
 foreach(isa ${TENON_LIBRARY_TARGETS})
   # These names cap the library at exactly that target.
@@ -133,7 +133,7 @@ if(TENON_CLI)
     add_pytest(cli.conv.cuda cli/test_conv.py TENON_TEST_DEVICE=cuda)
   endif()
   if(TENON_TEST_TOOLCHAINS)
-    foreach(name generated_code install layers misuse wheels)
+    foreach(name generated_code install layers misuse snippets wheels)
       add_pytest(toolchains.${name} toolchains/test_${name}.py)
     endforeach()
   endif()

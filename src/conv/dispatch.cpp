@@ -1,22 +1,15 @@
 #include "conv/dispatch.hpp"
 
-#include <map>
-#include <mutex>
-
 #include "runtime/cpu_features.hpp"
+#include "runtime/sycl_registry.hpp"
 
 namespace tenon::detail {
 namespace {
 
-struct sycl_registry {
-  std::mutex mutex;
-  std::map<matrix_type, conv_kernels> kernels;
+struct sycl_conv {
+  matrix_type type;
+  conv_kernels kernels;
 };
-
-sycl_registry& registry() {
-  static sycl_registry list;
-  return list;
-}
 
 /// The last of the targets that this CPU runs.
 template <architecture... Targets>
@@ -29,8 +22,7 @@ auto best_of() {
 }  // namespace
 
 bool register_sycl_conv(matrix_type type, const conv_kernels& kernels) {
-  const std::scoped_lock lock(registry().mutex);
-  registry().kernels.emplace(type, kernels);
+  sycl_registry<sycl_conv>::add({type, kernels});
   return true;
 }
 
@@ -47,9 +39,8 @@ conv_kernels conv_kernels_for(const queue& q, matrix_type type) {
   if (q.kind() != device_kind::sycl)
     throw error(error_kind::unavailable,
                 message("tenon: the library has no convolutions for ", q.info().id, "."));
-  const std::scoped_lock lock(registry().mutex);
-  if (const auto found = registry().kernels.find(type); found != registry().kernels.end())
-    return found->second;
+  const auto suits = [&](const sycl_conv& entry) { return entry.type == type; };
+  if (const auto found = sycl_registry<sycl_conv>::find(suits)) return found->kernels;
   throw error(error_kind::unavailable,
               message("tenon: this program has no SYCL convolutions for ", name_of(type),
                       ". Call tenon::compile_conv<T>() in a file that is compiled with -fsycl."));

@@ -1,34 +1,20 @@
 #include "gemm/sycl_kernels.hpp"
 
-#include <mutex>
-#include <vector>
+#include "runtime/sycl_registry.hpp"
 
 namespace tenon::detail {
 namespace {
 
-struct kernel_list {
-  std::mutex mutex;
-  std::vector<sycl_gemm> kernels;
-};
-
-kernel_list& registry() {
-  static kernel_list list;
-  return list;
-}
-
 std::optional<sycl_gemm> find(std::optional<matrix_type> a, matrix_type b) {
-  const std::scoped_lock lock(registry().mutex);
-  for (const sycl_gemm& kernels : registry().kernels) {
-    if (kernels.a == a.value_or(kernels.a) && kernels.b == b) return kernels;
-  }
-  return std::nullopt;
+  return sycl_registry<sycl_gemm>::find([&](const sycl_gemm& kernels) {
+    return kernels.a == a.value_or(kernels.a) && kernels.b == b;
+  });
 }
 
 }  // namespace
 
 bool register_sycl_gemm(const sycl_gemm& kernels) {
-  const std::scoped_lock lock(registry().mutex);
-  registry().kernels.push_back(kernels);
+  sycl_registry<sycl_gemm>::add(kernels);
   return true;
 }
 

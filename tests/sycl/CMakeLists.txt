@@ -56,7 +56,7 @@ add_sycl_run(block sycl_host ${block_module} --gtest_filter=block_layer*)
 
 tenon_sycl_object(gemm gemm_kernels.cpp)
 add_module(gemm_module gemm)
-add_sycl_run(gemm gemm_test ${gemm_module} --gtest_filter=*/f32_f32:*/bf16_bf16:*/u8_i8:-*large*:*generic*/bf16*:*generic*/u8*)
+add_sycl_run(gemm gemm_test ${gemm_module} --gtest_filter=*/f32_f32:*/bf16_bf16:*/u8_i8:-*large*:*middling*/bf16*:*middling*/u8*:*generic*/bf16*:*generic*/u8*)
 
 tenon_sycl_object(conv conv_kernels.cpp)
 add_module(conv_module conv)

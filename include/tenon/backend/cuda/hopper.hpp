@@ -87,22 +87,30 @@ __device__ inline void acquire_map(const tensor_map& map) {
   asm volatile("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" : : "l"(&map) : "memory");
 }
 
-/// For a load: whether L2 should give up its lines before any others.
-__device__ inline std::uint64_t cache_policy(bool evicts_first) {
-  std::uint64_t first, normal;
-  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(first));
-  asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(normal));
-  return evicts_first ? first : normal;
-}
-
 /// Copies one box. What lies outside the array arrives as zeros.
 __device__ inline void tensor_load(std::uint32_t to, const tensor_map& map, std::uint32_t barrier,
-                                   int offset, int line, int problem, std::uint64_t policy) {
+                                   int offset, int line, int problem) {
   asm volatile(
       "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      ".L2::cache_hint [%0], [%1, {%3, %4, %5}], [%2], %6;"
+      " [%0], [%1, {%3, %4, %5}], [%2];"
       :
-      : "r"(to), "l"(&map), "r"(barrier), "r"(offset), "r"(line), "r"(problem), "l"(policy)
+      : "r"(to), "l"(&map), "r"(barrier), "r"(offset), "r"(line), "r"(problem)
+      : "memory");
+}
+
+/// The same, for lines that L2 should give up before any others. Any policy, even the normal one,
+/// slows down lines that several multiprocessors read.
+__device__ inline void tensor_load_once(std::uint32_t to, const tensor_map& map,
+                                        std::uint32_t barrier, int offset, int line, int problem) {
+  asm volatile(
+      "{\n"
+      ".reg .b64 policy;\n"
+      "createpolicy.fractional.L2::evict_first.b64 policy, 1.0;\n"
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".L2::cache_hint [%0], [%1, {%3, %4, %5}], [%2], policy;\n"
+      "}"
+      :
+      : "r"(to), "l"(&map), "r"(barrier), "r"(offset), "r"(line), "r"(problem)
       : "memory");
 }
 

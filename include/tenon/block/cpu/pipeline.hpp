@@ -10,116 +10,11 @@
 #include "tenon/backend/cpu/threads.hpp"
 #include "tenon/backend/cpu/work_item.hpp"
 #include "tenon/block/cpu/accumulator.hpp"
-#include "tenon/block/cpu/slab_source.hpp"
+#include "tenon/block/cpu/stages.hpp"
 #include "tenon/block/plan.hpp"
 
 namespace tenon::detail {
 inline namespace TENON_TARGET {
-
-template <class Engine>
-struct cpu_operands {
-  slab_source<typename Engine::left> a;
-  slab_source<typename Engine::right> b;
-};
-
-template <class Engine, class Schedule>
-class cpu_stages : public stage_range<cpu_stages<Engine, Schedule>> {
- public:
-  TENON_HOST_INLINE cpu_stages(const cpu_plan& plan, const cpu_workspace<Engine>& workspace,
-                               const Schedule& schedule, const tile_job& job,
-                               const cpu_operands<Engine>& operands, slab_supply for_a,
-                               slab_supply for_b)
-      : plan_(plan),
-        workspace_(workspace),
-        job_(job),
-        schedule_(schedule),
-        cursor_(schedule, job, plan.depth),
-        operands_(operands),
-        for_a_(for_a),
-        for_b_(for_b) {}
-
-  bool done() const { return cursor_.done(); }
-  void advance() { cursor_.advance(); }
-  TENON_HOST_INLINE stage<row_slab<Engine>, panel_slab<Engine>> current() const {
-    return {rows(), panels()};
-  }
-
- private:
-  TENON_HOST_INLINE row_slab<Engine> rows() const {
-    const block_tile& tile = job_.tile;
-    const auto& a = operands_.a;
-    const int steps = steps_in<Engine>(cursor_.depth());
-    if (plan_.a_in_place) {
-      return {{a.address(tile.problem, tile.row, cursor_.k()), a.line_stride, steps, false,
-               cursor_.is_last()}};
-    }
-    const index_t stride = workspace_.row_stride;
-    return {{supply(for_a_, a, stride, tile.row, tile.rows), stride, steps, a.flipped,
-             cursor_.is_last()}};
-  }
-
-  TENON_HOST_INLINE panel_slab<Engine> panels() const {
-    constexpr int line_length = Engine::cols * per_word<typename Engine::right>;
-    const block_tile& tile = job_.tile;
-    const auto& b = operands_.b;
-    if (b.panels != nullptr) {
-      const index_t stride = whole_panel_stride<Engine>(schedule_.k);
-      return {{b.panels + tile.col / Engine::cols * stride + cursor_.k() * Engine::cols,
-               line_length, stride}};
-    }
-    const index_t stride = workspace_.panel_stride;
-    if (!plan_.b_in_place)
-      return {{supply(for_b_, b, stride, tile.col, tile.cols), line_length, stride, nullptr,
-               next_of_b()}};
-
-    const int rest = tile.cols % Engine::cols;
-    return {{b.address(tile.problem, cursor_.k(), tile.col), b.line_stride, Engine::cols,
-             rest % Engine::col_step == 0
-                 ? nullptr
-                 : supply(for_b_, b, stride, tile.col + tile.cols - rest, rest),
-             next_of_b()}};
-  }
-
-  /// The next stage, or after the last the next problem's first.
-  TENON_HOST_INLINE look_ahead next_of_b() const {
-    constexpr int size = sizeof(typename Engine::right);
-    const block_tile& tile = job_.tile;
-    const auto& b = operands_.b;
-    if (!plan_.streams_b || (cursor_.is_last() && tile.problem + 1 == schedule_.problems))
-      return {};
-    const index_t k = cursor_.is_last() ? job_.k_begin : cursor_.k() + plan_.depth;
-    const slab_bounds next = bounds_of(b.k_major, tile.col, tile.cols, k,
-                                       static_cast<int>(min<index_t>(plan_.depth, job_.k_end - k)));
-    return {b.address(tile.problem + (cursor_.is_last() ? 1 : 0), next.line, next.offset),
-            b.line_stride * size, next.lines, next.length * size};
-  }
-
-  template <class T>
-  const T* supply(const slab_supply& memory, const slab_source<T>& from, index_t stride,
-                  index_t first, int count) const {
-    const auto pack = [&](std::byte* to, index_t k) {
-      from.pack(from.operand, reinterpret_cast<T*>(to), stride,
-                {job_.tile.problem, first, count, k,
-                 static_cast<int>(min<index_t>(plan_.depth, job_.k_end - k))});
-    };
-    if (memory.store == nullptr) {
-      pack(memory.own, cursor_.k());
-      return reinterpret_cast<const T*>(memory.own);
-    }
-    const index_t depth = plan_.depth;
-    return reinterpret_cast<const T*>(
-        memory.store->get(memory.strip, cursor_.k() / depth, ceil_div(job_.k_end, depth),
-                          [&](std::byte* to, index_t step) { pack(to, step * depth); }));
-  }
-
-  const cpu_plan& plan_;
-  const cpu_workspace<Engine>& workspace_;
-  const tile_job& job_;
-  const Schedule& schedule_;
-  stage_cursor<Schedule> cursor_;
-  const cpu_operands<Engine>& operands_;
-  slab_supply for_a_, for_b_;
-};
 
 template <class Engine, class Schedule>
 TENON_HOST_INLINE cpu_work describe_work(const Schedule& schedule,

@@ -19,10 +19,10 @@ class engine_loader {
   template <class Copied>
   TENON_INLINE engine_loader(const hopper_operand<Copied>& from, index_t problem, index_t first,
                              int count)
-      : policy_(hopper::cache_policy(from.passes_once)),
-        layer_(from.engine.layer_for(problem)),
+      : layer_(from.engine.layer_for(problem)),
         k_major_(from.k_major),
-        paired_(from.shared) {
+        paired_(from.shared),
+        passes_once_(from.passes_once) {
     const int box = paired_ ? from.count / 2 : from.count;
     const int step = !k_major_ ? Depth : 8;
     // Without a map for the edge, a box along K is whole or absent.
@@ -60,15 +60,16 @@ class engine_loader {
   TENON_INLINE void load_box(std::uint32_t to, std::uint32_t barrier, int offset, int line) const {
     if (paired_) {
       hopper::tensor_load_to_pair(to, *map_, barrier, offset, line, layer_);
+    } else if (passes_once_) {
+      hopper::tensor_load_once(to, *map_, barrier, offset, line, layer_);
     } else {
-      hopper::tensor_load(to, *map_, barrier, offset, line, layer_, policy_);
+      hopper::tensor_load(to, *map_, barrier, offset, line, layer_);
     }
   }
 
   const tensor_map* map_;
-  std::uint64_t policy_;
   int layer_, total_, count_, skipped_, first_;
-  bool k_major_, paired_;
+  bool k_major_, paired_, passes_once_;
 };
 
 /// One thread's part in copying an operand into the layout that the copy engine would give.
