@@ -13,7 +13,7 @@ namespace {
 
 constexpr double per_line_received = 2.07;   // 128 bytes into local memory.
 constexpr double per_straddling_line = 4.7;  // From L2, if all multiprocessors are asking.
-constexpr double per_line_in_power = 0.025;  // What a load from L2 takes from the clock.
+constexpr double per_line_in_power = 0.1;    // What a load from L2 takes from the clock.
 constexpr double per_line_at_start = 15;
 constexpr double per_job = 1350;
 constexpr double per_pairing = 1500;
@@ -125,6 +125,9 @@ class cost_model {
                                   plan.loads_words ? per_batch_of_words * batches : 0});
     const double straddling =
         per_straddling_line * ((a_.straddles ? loaded_rows : 0) + (b_.straddles ? loaded_cols : 0));
+    // Integer products gain nothing from that saving.
+    const double power =
+        is_byte_integer(type_) ? 0 : per_line_in_power * (loaded_rows + loaded_cols);
     const double part_bytes = rows * plan.cols * max(size_, 4);
     const double streaming = streaming_time(plan.cluster_rows(), plan.cluster_cols());
     const double start = per_line_at_start * (rows + cols) +
@@ -137,8 +140,7 @@ class cost_model {
     const auto try_splits = [&](index_t splits) {
       const double waves = real(ceil_div(groups * splits, multiprocessors_));
       const double active = min(1.0, real(groups * splits) / multiprocessors_);
-      const double stage =
-          max(busy, straddling * active) + per_line_in_power * (loaded_rows + loaded_cols);
+      const double stage = max(busy, straddling * active) + power;
       const double computing = waves * (real(ceil_div(steps_, splits)) * stage + per_job);
       const double adding = per_handover + per_late_part * real(max<index_t>(0, splits - 8)) +
                             part_bytes * (per_byte_of_parts * max(1.0, real(splits) / 8) +

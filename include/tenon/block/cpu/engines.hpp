@@ -165,6 +165,9 @@ struct amx_engine {
   static void multiply(const product& p, int /*row_count*/, int col_count) {
     for (int panel = 0; panel * cols < col_count; ++panel) {
       p.ahead.fetch(panel);
+      // A tile's store waits for each line that it misses.
+      for (int i = 0; p.sums != p.earlier && i < 2 * rows; ++i)
+        __builtin_prefetch(p.sums + i / 2 * p.sums_stride + panel * cols + i % 2 * 16, 1);
       multiply_panel(p, panel);
     }
   }

@@ -20,6 +20,8 @@ template <class Engine, class Schedule>
 TENON_HOST_INLINE cpu_work describe_work(const Schedule& schedule,
                                          const cpu_operands<Engine>& operands) {
   const auto& [a, b] = operands;
+  const bool whole_strips =
+      Engine::row_step == 1 || (has_one_shape(schedule) && schedule.m % Engine::row_step == 0);
   const bool whole_steps =
       Engine::depth_step == 1 || (has_one_shape(schedule) && schedule.k % Engine::depth_step == 0);
   return {Engine::rows,
@@ -27,7 +29,7 @@ TENON_HOST_INLINE cpu_work describe_work(const Schedule& schedule,
           Engine::depth_step,
           sizeof(typename Engine::left),
           sizeof(typename Engine::sum),
-          a.lines != nullptr && a.k_major && Engine::row_step == 1 && whole_steps,
+          a.lines != nullptr && a.k_major && whole_strips && whole_steps,
           b.lines != nullptr && !b.k_major && Engine::depth_step == 1,
           b.k_major,
           b.panels != nullptr,

@@ -82,13 +82,9 @@ void launch_hopper_tiles(const queue& q, const Schedule& schedule, const hopper_
   hopper_arguments<config, Schedule, OperandA, OperandB, Body> arguments{
       a,      b,   map_result<typename config::sum>(results, schedule, body), tiles, {}, jobs_taken,
       splits, body};
-  const auto is_large = [&](index_t count) {
-    return has_one_shape(schedule) &&
-           static_cast<double>(count) * static_cast<double>(schedule.k) * sizeof(stored_type<A>) >
-               static_cast<double>(q.info().l2_cache_bytes) / 4;
-  };
-  arguments.a.passes_once = tiles.across == 1 && is_large(schedule.m);
-  arguments.b.passes_once = tiles.down == 1 && is_large(schedule.n);
+  const double b_bytes = static_cast<double>(schedule.k * schedule.n) * sizeof(stored_type<B>);
+  arguments.b.passes_once = tiles.down == 1 && has_one_shape(schedule) &&
+                            b_bytes > static_cast<double>(q.info().l2_cache_bytes) / 2;
   if (plan.loads_words || (has_one_shape(schedule) && !arguments.threads_copy() &&
                            tiles.job_count() < most_ordered_jobs))
     arguments.order = {tiles, arguments.band()};
