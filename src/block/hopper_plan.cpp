@@ -16,6 +16,7 @@ constexpr double per_straddling_line = 4.7;  // From L2, if all multiprocessors 
 constexpr double per_line_in_power = 0.1;    // What a load from L2 takes from the clock.
 constexpr double per_line_at_start = 15;
 constexpr double per_job = 1350;
+constexpr double per_irregular_stage = 900;
 constexpr double per_pairing = 1500;
 constexpr double per_handover = 1050;
 constexpr double per_late_part = 200;  // Beyond the eighth.
@@ -121,8 +122,11 @@ class cost_model {
     const double loaded_rows = plan.shares_a ? rows / 2 : rows;
     const double loaded_cols = plan.shares_b ? cols / 2 : cols;
     const double batches = int{a_.is_unaligned} + int{b_.is_unaligned};
+    // One warp then orders every stage.
+    const bool is_irregular = a_.is_irregular || b_.is_irregular;
     const double busy = std::max({products_time(plan, used_rows), per_line_received * (rows + cols),
-                                  plan.loads_words ? per_batch_of_words * batches : 0});
+                                  plan.loads_words ? per_batch_of_words * batches : 0,
+                                  is_irregular ? per_irregular_stage : 0});
     const double straddling =
         per_straddling_line * ((a_.straddles ? loaded_rows : 0) + (b_.straddles ? loaded_cols : 0));
     // Integer products gain nothing from that saving.

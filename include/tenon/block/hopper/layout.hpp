@@ -122,6 +122,8 @@ struct never_copied {};
 template <class Copied>
 struct hopper_operand {
   static constexpr bool may_be_copied = !std::is_same_v<Copied, never_copied>;
+  /// The library's own operands are copied only if they are gathered.
+  static constexpr bool always_copied = may_be_copied && !is_general_operand<Copied>;
 
   engine_matrix engine;
   /// The engine is slow to make up lines beyond the edge, so this map's box has only those that
@@ -139,12 +141,17 @@ struct hopper_operand {
   bool passes_once = false;
 
   TENON_INLINE bool by_words() const { return unaligned.data != nullptr; }
-  TENON_INLINE bool by_threads() const { return !engine.mapped && (may_be_copied || by_words()); }
+  TENON_INLINE bool by_threads() const {
+    return always_copied || (!engine.mapped && (may_be_copied || by_words()));
+  }
 };
 
 template <class Config, class Schedule, class OperandA, class OperandB, class Body>
 struct hopper_arguments {
   using config = Config;
+  /// Of a thread that loads, if it gives up registers. Those that multiply share what is left.
+  static constexpr int loader_registers =
+      Config::on_wgmma && (OperandA::always_copied || OperandB::always_copied) ? 72 : 56;
 
   OperandA a;
   OperandB b;

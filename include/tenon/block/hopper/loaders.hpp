@@ -13,27 +13,22 @@ inline namespace TENON_TARGET {
 inline constexpr int producer_threads = 128;
 
 /// The copy engine's part in loading up to Count rows of A or columns of B, for one job.
-template <int Count, int Depth>
+template <int Count, int Depth, class Operand>
 class engine_loader {
  public:
-  template <class Copied>
-  TENON_INLINE engine_loader(const hopper_operand<Copied>& from, index_t problem, index_t first,
-                             int count)
-      : layer_(from.engine.layer_for(problem)),
-        k_major_(from.k_major),
-        paired_(from.shared),
-        passes_once_(from.passes_once) {
-    const int box = paired_ ? from.count / 2 : from.count;
-    const int step = !k_major_ ? Depth : 8;
+  TENON_INLINE engine_loader(const Operand& from, index_t problem, index_t first, int count)
+      : from_(from), layer_(from.engine.layer_for(problem)) {
+    const int box = from_.shared ? from.count / 2 : from.count;
+    const int step = !from_.k_major ? Depth : 8;
     // Without a map for the edge, a box along K is whole or absent.
-    total_ = !k_major_ || from.has_edge ? (count + step - 1) & -step
-             : count > box              ? 2 * box
-             : count > 0                ? box
-                                        : 0;
-    skipped_ = paired_ ? hopper::cluster_rank() * box : 0;
+    total_ = !from_.k_major || from.has_edge ? (count + step - 1) & -step
+             : count > box                   ? 2 * box
+             : count > 0                     ? box
+                                             : 0;
+    skipped_ = from_.shared ? hopper::cluster_rank() * box : 0;
     count_ = min(box, total_ - skipped_);
     first_ = static_cast<int>(first) + skipped_;
-    map_ = k_major_ && count_ < box ? &from.edge : from.engine.map_for(problem);
+    map_ = from_.k_major && count_ < box ? &from.edge : from.engine.map_for(problem);
   }
 
   /// What arrives in each stage, also from a partner.
@@ -43,33 +38,36 @@ class engine_loader {
   TENON_INLINE void load(std::uint32_t to, std::uint32_t barrier, int k) const {
     if (count_ <= 0) return;
     to += skipped_ * line_bytes;
-    if (k_major_) return load_box(to, barrier, k, first_);
+    if (from_.k_major) return load_box(to, barrier, k, first_);
     TENON_UNROLL
     for (int done = 0; done < Count; done += Depth) {
-      if (done < count_) load_box(to + done * line_bytes, barrier, first_ + done, k);
+      if (done >= count_) break;
+      load_box(to + done * line_bytes, barrier, first_ + done, k);
     }
   }
 
   TENON_INLINE void prefetch(int k) const {
     TENON_NO_UNROLL
-    for (int done = 0; done < count_; done += k_major_ ? Count : Depth)
-      hopper::tensor_prefetch(*map_, k_major_ ? k : first_ + done, k_major_ ? first_ : k, layer_);
+    for (int done = 0; done < count_; done += from_.k_major ? Count : Depth)
+      hopper::tensor_prefetch(*map_, from_.k_major ? k : first_ + done, from_.k_major ? first_ : k,
+                              layer_);
   }
 
  private:
   TENON_INLINE void load_box(std::uint32_t to, std::uint32_t barrier, int offset, int line) const {
-    if (paired_) {
+    if (from_.shared) {
       hopper::tensor_load_to_pair(to, *map_, barrier, offset, line, layer_);
-    } else if (passes_once_) {
+    } else if (from_.passes_once) {
       hopper::tensor_load_once(to, *map_, barrier, offset, line, layer_);
     } else {
       hopper::tensor_load(to, *map_, barrier, offset, line, layer_);
     }
   }
 
+  /// Flags are read from the arguments each time, which spares registers.
+  const Operand& from_;
   const tensor_map* map_;
   int layer_, total_, count_, skipped_, first_;
-  bool k_major_, paired_, passes_once_;
 };
 
 /// One thread's part in copying an operand into the layout that the copy engine would give.
@@ -107,6 +105,9 @@ class thread_loader {
       for (int i = 0; i < plan::rounds; ++i) keeps_lines_ &= is_aligned(lines_[i], chunk_bytes);
     }
   }
+
+  /// Its copies do not pass through registers, so `fill` does it all.
+  TENON_INLINE void read(index_t /*k*/, int /*depth*/) const {}
 
   TENON_INLINE void fill(std::byte* to, index_t k, int depth) const {
     constexpr int size = sizeof(T);
@@ -169,6 +170,7 @@ class thread_loader {
 
 /// Stands in for a thread_loader where the copy engine loads.
 struct no_loader {
+  TENON_INLINE void read(index_t /*k*/, int /*depth*/) const {}
   TENON_INLINE void fill(std::byte* /*to*/, index_t /*k*/, int /*depth*/) const {}
 };
 

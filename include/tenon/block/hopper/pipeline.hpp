@@ -17,12 +17,13 @@ inline namespace TENON_TARGET {
 template <class... Parts>
 TENON_INLINE void run(const hopper_arguments<Parts...>& arguments) {
   using config = typename hopper_arguments<Parts...>::config;
+  constexpr int loader_registers = hopper_arguments<Parts...>::loader_registers;
   using ring = ring_position<config>;
   const work_item item;
   const int warp = item.sub_group_index();
   // The closing barrier keeps a work-group alive while its partner may still signal it.
   if (warp >= config::consumer_warps) {
-    if constexpr (!config::has_registers_to_spare) hopper::release_registers<56>();
+    if constexpr (!config::has_registers_to_spare) hopper::release_registers<loader_registers>();
     const int own = warp - config::consumer_warps;
     if (arguments.order.count() == 0) {
       producer<hopper_arguments<Parts...>, loading::general>(arguments, own).run();
@@ -45,7 +46,8 @@ TENON_INLINE void run(const hopper_arguments<Parts...>& arguments) {
       arguments.result.prefetch();
     }
     meet_cluster(arguments);
-    if constexpr (!config::has_registers_to_spare) hopper::claim_registers<224>();
+    if constexpr (!config::has_registers_to_spare)
+      hopper::claim_registers<(504 - loader_registers) / 2>();
     hopper::wait_for_earlier_kernel();
     work_item::let_next_kernel_start();
     consume(arguments, item);

@@ -35,6 +35,8 @@ enum class loading : int {
 template <class Arguments, loading Way>
 class producer {
   using config = typename Arguments::config;
+  using loader_of_a = engine_loader<config::rows, config::depth, decltype(Arguments::a)>;
+  using loader_of_b = engine_loader<config::cols, config::depth, decltype(Arguments::b)>;
   static constexpr bool takes_turns = Way == loading::by_engine;
 
  public:
@@ -99,7 +101,7 @@ class producer {
                                   [[maybe_unused]] index_t first, [[maybe_unused]] int count) {
     if constexpr (Way == loading::by_words) {
       return word_loader<T>(from, job.tile.problem, first, count);
-    } else if constexpr (Way == loading::general && Operand::may_be_copied) {
+    } else if constexpr (Operand::may_be_copied) {
       const auto own = from.copied.of_problem(job.tile.problem);
       return thread_loader<Count, config::depth, std::remove_const_t<decltype(own)>>(
           own, first, count, from.by_threads() && job.k_begin < job.k_end);
@@ -111,25 +113,17 @@ class producer {
   TENON_INLINE void load(const tile_job& whole, [[maybe_unused]] bool is_first) {
     const auto& a = arguments_.a;
     const auto& b = arguments_.b;
-    const bool copies_a = !takes_turns && a.by_threads();
-    const bool copies_b = !takes_turns && b.by_threads();
     const tile_job own = arguments_.own_share(whole);
     const block_tile& tile = own.tile;
-    const engine_loader<config::rows, config::depth> map_a(a, tile.problem, tile.row, tile.rows);
-    const engine_loader<config::cols, config::depth> map_b(b, tile.problem, tile.col, tile.cols);
-    const int mapped_bytes = (copies_a ? 0 : map_a.bytes()) + (copies_b ? 0 : map_b.bytes());
-    auto copy_a = copier<typename config::A, config::rows>(a, own, tile.row, tile.rows);
-    auto copy_b = copier<typename config::B, config::cols>(b, own, tile.col, tile.cols);
-    if constexpr (Way == loading::by_words) {
-      TENON_NO_UNROLL
-      for (index_t k = whole.k_begin; k < min(whole.k_end, whole.k_begin + 8 * config::depth);
-           k += config::depth) {
-        const auto depth = static_cast<int>(min<index_t>(config::depth, whole.k_end - k));
-        copy_a.prefetch(k, depth);
-        copy_b.prefetch(k, depth);
-      }
-      if (is_first) wait_to_start();
-    } else if constexpr (Way == loading::by_engine) {
+    const loader_of_a map_a(a, tile.problem, tile.row, tile.rows);
+    const loader_of_b map_b(b, tile.problem, tile.col, tile.cols);
+    if constexpr (Way == loading::general) {
+      a.engine.acquire(tile.problem);
+      b.engine.acquire(tile.problem);
+      arguments_.result.acquire(tile.problem);
+    }
+
+    if (Way == loading::by_engine || (Way == loading::general && !arguments_.threads_copy())) {
       // Nothing so far depends on memory, so it overlaps the end of the kernel before.
       if (is_first) {
         const index_t k = whole.k_begin + until_turn_ * config::depth;
@@ -139,12 +133,39 @@ class producer {
         }
         wait_to_start();
       }
-    } else {
-      a.engine.acquire(tile.problem);
-      b.engine.acquire(tile.problem);
-      arguments_.result.acquire(tile.problem);
-      warm_indices(tile);
+      fill_stages(whole, map_a, map_b, no_loader{}, no_loader{});
+    } else if constexpr (Way != loading::by_engine) {
+      auto copy_a = copier<typename config::A, config::rows>(a, own, tile.row, tile.rows);
+      auto copy_b = copier<typename config::B, config::cols>(b, own, tile.col, tile.cols);
+      if constexpr (Way == loading::by_words) {
+        const index_t end = min(whole.k_end, whole.k_begin + 8 * config::depth);
+        TENON_NO_UNROLL
+        for (index_t k = whole.k_begin; k < end; k += config::depth) {
+          const auto depth = static_cast<int>(min<index_t>(config::depth, end - k));
+          copy_a.prefetch(k, depth);
+          copy_b.prefetch(k, depth);
+        }
+        if (is_first) wait_to_start();
+      } else {
+        warm_indices(tile);
+      }
+      fill_stages(whole, map_a, map_b, copy_a, copy_b);
     }
+    if (leads() && !own.empty()) warm_vectors(tile);
+  }
+
+  /// Whether an operand comes from `Copier` and not from the copy engine.
+  template <class Copier, class Operand>
+  TENON_INLINE static bool is_copied(const Operand& from) {
+    return !std::is_same_v<std::decay_t<Copier>, no_loader> && from.by_threads();
+  }
+
+  template <class CopierA, class CopierB>
+  TENON_INLINE void fill_stages(const tile_job& whole, const loader_of_a& map_a,
+                                const loader_of_b& map_b, CopierA&& copy_a, CopierB&& copy_b) {
+    const bool copies_a = is_copied<CopierA>(arguments_.a);
+    const bool copies_b = is_copied<CopierB>(arguments_.b);
+    const int mapped_bytes = (copies_a ? 0 : map_a.bytes()) + (copies_b ? 0 : map_b.bytes());
     announce(whole);
     stage_cursor at(arguments_.tiles.schedule, whole, config::depth);
     if (at.done()) return pass_empty_stage();
@@ -159,20 +180,16 @@ class producer {
         if (!copies_a) map_a.load(to, full, static_cast<int>(at.k()));
         if (!copies_b) map_b.load(to + config::a_bytes, full, static_cast<int>(at.k()));
       }
-      if (copies_a || copies_b) {
-        std::byte* const to = work_item::local_memory() + ring_.stage_offset();
-        if constexpr (Way == loading::by_words) {
-          if (copies_a) copy_a.read(at.k(), at.depth());
-          if (copies_b) copy_b.read(at.k(), at.depth());
-        }
-        if (copies_a) copy_a.fill(to, at.k(), at.depth());
-        if (copies_b) copy_b.fill(to + config::a_bytes, at.k(), at.depth());
-        if constexpr (Way == loading::general) hopper::barrier_track_copies(full);
-        work_item::sub_group_barrier();
-        if (work_item::lane() == 0) hopper::barrier_arrive(full);
-      }
+      if (!copies_a && !copies_b) continue;
+      if (copies_a) copy_a.read(at.k(), at.depth());
+      if (copies_b) copy_b.read(at.k(), at.depth());
+      std::byte* const to = work_item::local_memory() + ring_.stage_offset();
+      if (copies_a) copy_a.fill(to, at.k(), at.depth());
+      if (copies_b) copy_b.fill(to + config::a_bytes, at.k(), at.depth());
+      if constexpr (Way == loading::general) hopper::barrier_track_copies(full);
+      work_item::sub_group_barrier();
+      if (work_item::lane() == 0) hopper::barrier_arrive(full);
     }
-    if (leads() && !own.empty()) warm_vectors(tile);
   }
 
   // A load that misses L1 queues behind whole stages, so small inputs are fetched ahead.
