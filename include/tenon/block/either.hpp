@@ -54,14 +54,14 @@ TENON_INLINE void with_real_types([[maybe_unused]] bool a_is_second,
                                   [[maybe_unused]] bool b_is_second, F f) {
   if constexpr (std::is_same_v<A, first_of<A>>) {
     f(type_tag<A>{}, type_tag<B>{});
-  } else if (a_is_second && b_is_second) {
-    f(type_tag<second_of<A>>{}, type_tag<second_of<B>>{});
-  } else if (a_is_second) {
-    f(type_tag<second_of<A>>{}, type_tag<first_of<B>>{});
-  } else if (b_is_second) {
-    f(type_tag<first_of<A>>{}, type_tag<second_of<B>>{});
-  } else {
+  } else if (__builtin_expect(!a_is_second && !b_is_second, 1)) {
     f(type_tag<first_of<A>>{}, type_tag<first_of<B>>{});
+  } else if (!a_is_second) {
+    f(type_tag<first_of<A>>{}, type_tag<second_of<B>>{});
+  } else if (b_is_second) {
+    f(type_tag<second_of<A>>{}, type_tag<second_of<B>>{});
+  } else {
+    f(type_tag<second_of<A>>{}, type_tag<first_of<B>>{});
   }
 }
 
