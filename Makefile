@@ -5,6 +5,7 @@ JOBS ?= $(shell nproc)
 TEST_PRESET ?= test
 SYCL_VERSION ?= 2025.3
 SYCL_PREFIX := $(CURDIR)/build/sycl/$(SYCL_VERSION)
+INSTALL_SYCL = scripts/install_conda.sh $(SYCL_PREFIX) icpx dpcpp_linux-64=$(SYCL_VERSION)
 VENV := build/venv
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.hpp' '*.c' '*.cpp' '*.cu')
 
@@ -60,7 +61,7 @@ ifeq ($(ON_X86),)
 	$(NOT_ON_X86)
 else
 	@scripts/install.sh build test
-	@scripts/install_sycl.sh $(SYCL_VERSION) $(SYCL_PREFIX)
+	@$(INSTALL_SYCL)
 	cmake --preset $(TEST_PRESET) --log-level=WARNING -DTENON_SYCL_PREFIX=$(SYCL_PREFIX)
 	cmake --build --preset $(TEST_PRESET) --parallel $(JOBS) --target sycl_tests
 	ctest --test-dir build/$(TEST_PRESET) --label-regex sycl --output-on-failure --parallel $(JOBS)
@@ -85,14 +86,17 @@ test-headers: $(VENV)/ready
 	@scripts/install.sh build lint
 	$(VENV)/bin/pytest tests/toolchains/test_headers.py
 
+# Unlike the distributions' older ones, this clang-tidy skips system headers, which takes a third of the time.
+TIDY_PREFIX := $(CURDIR)/build/tidy
 lint: $(VENV)/ready
 	@scripts/install.sh build test lint
+	@scripts/install_conda.sh $(TIDY_PREFIX) clang-tidy clang-tools=22 clang-22 llvm-openmp
 	@clang-format-19 --dry-run --Werror $(SOURCES)
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	cmake --preset lint --log-level=WARNING
-	$(VENV)/bin/python scripts/tidy.py build/lint
+	$(VENV)/bin/python scripts/tidy.py $(TIDY_PREFIX)/bin/clang-tidy build/lint
 
 # ONLY=text keeps the rows whose names contain it.
 BENCHMARKS = cpu_gemm cpu_tiles user_gemm conv_scaling $(if $(HAS_GPU),gpu_gemm gpu_forms gpu_tiles gpu_mad_loops gpu_fused)
@@ -122,7 +126,7 @@ bench-conv: $(PEERS_VENV)/ready
 bench-sycl:
 	@scripts/install.sh build
 	@scripts/install_peers.sh $(CURDIR)/build/peers
-	@scripts/install_sycl.sh $(SYCL_VERSION) $(SYCL_PREFIX)
+	@$(INSTALL_SYCL)
 	cmake --preset bench --log-level=WARNING $(CUDA_IF_PRESENT) -DTENON_SYCL_PREFIX=$(SYCL_PREFIX)
 	cmake --build --preset bench --parallel $(JOBS) --target sycl_benchmarks
 	@for program in build/bench/benchmarks/sycl/bench_sycl_*; do \

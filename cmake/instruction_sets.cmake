@@ -1,6 +1,7 @@
 # The CPU instruction sets, plainest first, and the flags of each.
 #   TENON_INSTRUCTION_SETS  all that tiles are written for, on this processor family
 #   TENON_LIBRARY_TARGETS   those that the library's kernels are compiled for
+#   TENON_CONV_TARGETS      those that its convolutions are compiled for
 #   TENON_HOST_SETS         those that the building machine can run
 
 set(TENON_FLAGS_portable -DTENON_PORTABLE)
@@ -47,3 +48,7 @@ if(TENON_NATIVE)
     list(FILTER TENON_LIBRARY_TARGETS EXCLUDE REGEX "^avx2")
   endif()
 endif()
+
+# Convolutions use no dot-product instructions, so only the width of a vector matters to them.
+set(TENON_CONV_TARGETS ${TENON_LIBRARY_TARGETS})
+list(FILTER TENON_CONV_TARGETS INCLUDE REGEX "^(portable|avx2|avx512|neon)$")

@@ -12,7 +12,7 @@ for group in "$@"; do
       wanted+=(clang-19 lld-19 libamdhip64-dev qemu-user)
       [[ $(uname -m) == aarch64 ]] || wanted+=(g++-aarch64-linux-gnu googletest)
       ;;
-    lint) wanted+=(clang-19 clang-format-19 clang-tidy-19 libclang-rt-19-dev libomp-19-dev git) ;;
+    lint) wanted+=(clang-19 clang-format-19 libclang-rt-19-dev libomp-19-dev git) ;;
     open3d) wanted+=(libegl1 libgl1 libusb-1.0-0) ;;
     peers) wanted+=(libopenblas-dev libdnnl-dev) ;;
     *) echo "install.sh: there is no group \"$group\"" >&2 && exit 2 ;;

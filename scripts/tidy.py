@@ -23,12 +23,13 @@ def chosen_commands(build: Path) -> list[dict[str, str]]:
 
 
 def main() -> int:
-    commands = chosen_commands(Path(sys.argv[1]))
+    clang_tidy, build = sys.argv[1:]
+    commands = chosen_commands(Path(build))
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "compile_commands.json").write_text(json.dumps(commands))
 
         def check(entry: dict[str, str]) -> bool:
-            call = ["clang-tidy-19", "--quiet", "-p", folder, entry["file"]]
+            call = [clang_tidy, "--quiet", "-p", folder, entry["file"]]
             result = subprocess.run(call, capture_output=True, text=True, check=False)
             if result.returncode != 0:
                 print(result.stdout + result.stderr, flush=True)

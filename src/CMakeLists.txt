@@ -50,17 +50,17 @@ add_library(tenon_common OBJECT
   targets/cpu_generic.cpp)
 tenon_library_part(tenon_common)
 target_link_libraries(tenon_common PRIVATE OpenMP::OpenMP_CXX)
+set(standard_headers algorithm array cmath filesystem fstream memory mutex optional string vector)
+list(TRANSFORM standard_headers REPLACE "(.+)" "$<$<COMPILE_LANGUAGE:CXX>:<\\1$<ANGLE-R>>")
+target_precompile_headers(tenon_common PRIVATE ${standard_headers})
 list(JOIN TENON_LIBRARY_TARGETS "," target_list)
 set_source_files_properties(gemm/dispatch.cpp PROPERTIES
   COMPILE_DEFINITIONS "TENON_CPU_TARGETS=${target_list}")
 # It runs only when forced, and optimising it in full would take minutes.
 set_source_files_properties(targets/cpu_generic.cpp PROPERTIES
-  COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS TENON_NO_FORCED_INLINING)
+  COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS TENON_NO_FORCED_INLINING SKIP_PRECOMPILE_HEADERS ON)
 
-# Convolutions use no dot-product instructions, so only the width of a vector matters to them.
-set(conv_targets ${TENON_LIBRARY_TARGETS})
-list(FILTER conv_targets INCLUDE REGEX "^(portable|avx2|avx512|neon)$")
-list(JOIN conv_targets "," target_list)
+list(JOIN TENON_CONV_TARGETS "," target_list)
 set_source_files_properties(conv/dispatch.cpp PROPERTIES COMPILE_DEFINITIONS "TENON_CPU_TARGETS=${target_list}")
 
 # Without these, the loops that place pairs in a filter are not vectorised.
@@ -108,7 +108,7 @@ endif()
 # function that several share is then never the copy that needs the newest instructions.
 foreach(isa ${TENON_LIBRARY_TARGETS})
   add_library(tenon_${isa} OBJECT targets/cpu.cpp)
-  if(isa IN_LIST conv_targets)
+  if(isa IN_LIST TENON_CONV_TARGETS)
     target_sources(tenon_${isa} PRIVATE targets/cpu_conv.cpp)
   endif()
   tenon_library_part(tenon_${isa})

@@ -36,7 +36,7 @@ matrix_type result_type(input_types inputs, const std::optional<array>& out,
   const matrix_type type = name  ? type_named(*name, call, "out_dtype")
                            : out ? out->type
                                  : usual_result(inputs);
-  if (out && out->type != type)
+  if (name && out && out->type != type)
     raise_type_error(call, "out is ", python_name(out->type), ", but out_dtype is ", *name, ".");
   if (is_integer(type) && !is_integer(inputs.a)) {
     raise_type_error(call, "a product of ", python_name(inputs.a), " cannot be stored as ",

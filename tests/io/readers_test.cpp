@@ -214,6 +214,7 @@ TEST(readers, files_from_other_programs) {
     char name[100];
     std::size_t points = 0, finite = 0, bits = 0;
     values ends(6);
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the count is checked.
     ASSERT_EQ(std::sscanf(line.c_str(),
                           R"( "%99[^"]": {"points": %zu, "finite": %zu, "dtype": "float%zu",)"
                           R"( "first": [%lf, %lf, %lf], "last": [%lf, %lf, %lf])",

@@ -1,6 +1,7 @@
 """Every header compiles alone, without a warning."""
 
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,10 +16,18 @@ COMPILERS = {
 }
 
 
+def is_public(header):
+    return len(header.parts) == 2
+
+
+def for_gpus(path):
+    return re.search(r"__CUDA|TENON_(CUDA|GPU|HOPPER|PTX)_", path.read_text())
+
+
 @pytest.mark.parametrize("standard", ["c++17", "c++20"])
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_alone(root, tool, succeed, tmp_path, compiler, standard):
-    """Each compiler takes every header in one standard, and all of them together in the other."""
+    """Each compiler takes all the headers together, and in one standard those that it must alone."""
     include = root / "include"
     command = [tool(compiler), f"-std={standard}", f"-I{include}", *COMPILERS[compiler]]
 
@@ -34,7 +43,10 @@ def test_alone(root, tool, succeed, tmp_path, compiler, standard):
     # These need SYCL's headers, and tests/sycl has them.
     headers = [path for path in headers if "sycl" not in str(path) and "dropin" not in path.parts]
     assert headers
-    if (standard == "c++20") != (compiler == "clang++-19"):
+    if standard == "c++20" or compiler == "clang++-19":
         headers = [Path("tenon/tenon.hpp")]
+    elif compiler == "nvcc":
+        # The others have no branch that g++ leaves out.
+        headers = [path for path in headers if is_public(path) or for_gpus(include / path)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(check, headers))

@@ -1,4 +1,4 @@
-"""The two ways in which pip takes Tenon, each into a clean environment outside the checkout."""
+"""pip builds and installs Tenon, into a clean environment outside the checkout."""
 
 import os
 import sys
@@ -13,7 +13,7 @@ assert tenon.__version__ == importlib.metadata.version("tenon-matrix")
 x = numpy.array([[1, 2], [3, 4]], "f")
 print(numpy.__version__[0], tenon.matmul(x, x[::-1].T).ravel())
 """
-# The other tests have built and run every target, so these need only one, and no optimisation.
+# The other tests have built and run every target, so this needs only one, and no optimisation.
 QUICKLY = {
     "CMAKE_ARGS": "-DTENON_CUDA=OFF -DTENON_NATIVE=ON",
     "CXXFLAGS": "-DTENON_NO_FORCED_INLINING",
@@ -33,20 +33,26 @@ def python(tmp_path, succeed):
     return run
 
 
-def test_a_wheel_from_the_source_distribution(root, tmp_path, succeed, python):
-    # By default this builds the wheel from the source distribution.
-    succeed(sys.executable, "-m", "build", "--outdir", tmp_path, root, env=os.environ | QUICKLY)
+@pytest.fixture
+def repository(root, tmp_path, succeed, tool):
+    """A git repository that holds only the source distribution's files."""
+    succeed(sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path, root)
+    (archive,) = tmp_path.glob("tenon_matrix-*.tar.gz")
+    folder = tmp_path / "repository"
+    folder.mkdir()
+    succeed("tar", "--extract", "--file", archive, "--strip-components=1", cwd=folder)
+    git = [tool("git"), "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for command in [["init"], ["add", "."], ["commit", "--message=Sources"]]:
+        succeed(*git, *command, cwd=folder)
+    return folder
+
+
+def test_a_wheel_from_the_source_distribution_by_a_git_url(repository, tmp_path, python):
+    python("-m", "pip", "wheel", "--no-deps", f"git+file://{repository}")
     (wheel,) = tmp_path.glob("tenon_matrix-*.whl")
     # NumPy 1.26 has no wheels for later Pythons.
-    major = 1 if sys.version_info < (3, 13) else 2
-    python("-m", "pip", "install", wheel, f"numpy=={major}.*")
-    assert python("-c", PRODUCT) == f"{major} [11.  5. 25. 11.]\n"
+    for major in [1, 2] if sys.version_info < (3, 13) else [2]:
+        python("-m", "pip", "install", wheel, f"numpy=={major}.*")
+        assert python("-c", PRODUCT) == f"{major} [11.  5. 25. 11.]\n"
     (package,) = tmp_path.glob("environment/lib/*/site-packages/tenon")
     assert (package / "py.typed").exists() and (package / "_core.pyi").exists()
-
-
-def test_from_a_git_url(root, python):
-    if not (root / ".git").exists():
-        pytest.skip("this is no git checkout")
-    python("-m", "pip", "install", f"git+file://{root}")
-    assert python("-c", PRODUCT) == "2 [11.  5. 25. 11.]\n"
