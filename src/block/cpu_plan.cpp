@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 
 #include "tenon/block/cpu/plan.hpp"
 
@@ -25,10 +26,15 @@ bool exceeds_l2(const device_info& device, index_t elements, const cpu_work& wor
   return elements > static_cast<index_t>(device.l2_cache_bytes) / work.element_bytes;
 }
 
-/// B has long rows that come from memory, and A too few to hide the wait for them unaided.
+/// B comes from memory, and A has too few rows to hide the wait for it unaided.
+bool waits_for_b(const device_info& device, const tile_schedule& schedule, const cpu_work& work) {
+  return schedule.m <= (work.b_stride_bytes != 0 ? 160 : 4 * work.rows) &&
+         exceeds_l2(device, schedule.k * schedule.n, work);
+}
+
+/// Such a B has long rows.
 bool streams_rows(const device_info& device, const tile_schedule& schedule, const cpu_work& work) {
-  return schedule.m <= (work.b_stride_bytes != 0 ? 160 : 4 * work.rows) && schedule.n >= 256 &&
-         !work.b_k_major && exceeds_l2(device, schedule.k * schedule.n, work);
+  return waits_for_b(device, schedule, work) && schedule.n >= 256 && !work.b_k_major;
 }
 
 /// One strip of A meets each element of B just once, where it is.
@@ -52,10 +58,11 @@ int choose_splits(const tile_schedule& schedule, const cpu_work& work, int depth
   const index_t result_bytes = schedule.problems * round_up(schedule.m, work.rows) *
                                round_up(schedule.n, work.cols) * work.sum_bytes;
   const index_t steps = ceil_div(schedule.k, depth);
-  const index_t wanted = schedule.splits != 0 ? schedule.splits
-                         : result_bytes <= split_bytes / 16
-                             ? std::min<index_t>(schedule.k / 2048, 32)
-                             : 1;
+  const index_t wanted =
+      schedule.splits != 0 ? schedule.splits
+      : result_bytes <= split_bytes / 16
+          ? std::min<index_t>(schedule.k * work.element_bytes / work.sum_bytes / 2048, 32)
+          : 1;
   return static_cast<int>(
       std::max<index_t>(1, std::min({wanted, steps, split_bytes / result_bytes})));
 }
@@ -161,11 +168,14 @@ cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule,
   const bool one_pass = is_one_pass(device, schedule, work);
   // Such rows fall into a few sets of L1, and push each other out between two strips.
   const bool collides = streams && !one_pass && work.b_stride_bytes % 2048 == 0;
-  plan.b_in_place =
-      work.b_prepacked || (work.b_readable && !collides && (is_thin(schedule, work) || b_is_small));
-  const bool is_batch_of_small =
-      b_is_small && exceeds_l2(device, schedule.problems * schedule.k * schedule.n, work);
-  plan.streams_b = work.b_stride_bytes != 0 && ((streams && !one_pass) || is_batch_of_small);
+  const bool waits = waits_for_b(device, schedule, work);
+  const bool is_one_panel =
+      waits && std::abs(work.b_stride_bytes) <= index_t{work.cols} * work.element_bytes;
+  plan.b_in_place = work.b_prepacked || (work.b_readable && !collides &&
+                                         (is_thin(schedule, work) || b_is_small || is_one_panel));
+  plan.streams_b =
+      work.b_stride_bytes != 0 && (streams ? !one_pass : waits && schedule.m > work.rows);
+  plan.streams_a = exceeds_l2(device, 4 * schedule.m * schedule.k, work);
   choose_rounds(plan, schedule, work);
   return plan;
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "gemm/reference.hpp"
+#include "support/dice.hpp"
 #include "support/expect.hpp"
 
 namespace tenon::test {
@@ -49,6 +50,34 @@ TEST(gemm_epilogue, keeps_nan_and_infinity) {
   }
   EXPECT_TRUE(std::isnan(finished<fp8_e4m3>({NAN}, {})[0]));
   EXPECT_TRUE(std::isnan(finished<fp8_e5m2>({NAN}, {})[0]));
+}
+
+/// A bias of any bits, added to sums of zero, is stored as `convert` rounds it.
+template <class T>
+void check_rounding() {
+  dice random(1);
+  std::vector<float> values;
+  for (int i = 0; i < 8000; ++i) {
+    auto bits = static_cast<std::uint32_t>(random.below(index_t{1} << 32));
+    if (random.one_in(4)) bits = (bits & 0xFFFF0000) | random.pick({0x8000, 0x1000});  // A tie.
+    values.push_back(detail::bit_cast<float>(bits));
+  }
+  const matrix<T> a(1, 1, all(0)), b(1, std::ssize(values), all(0));
+  const buffer<float> bias(test_queue(), values);
+  const buffer<T> d(test_queue(), values.size());
+  gemm(test_queue(), a.view(), b.view(), matrix_view<T>{d.data(), 1, d.size()},
+       {.bias = matrix_view<float>{bias.data(), 1, bias.size()}});
+  const std::vector<T> results = d.to_host();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    // Only a NaN's sign is the hardware's to choose.
+    const int ignored = std::isnan(values[i]) ? 0x8000 : 0;
+    ASSERT_EQ(results[i].bits() | ignored, convert<T>(values[i]).bits() | ignored) << values[i];
+  }
+}
+
+TEST(gemm_epilogue, rounds_ties_subnormals_and_nans_alike_on_every_target) {
+  check_rounding<bfloat16>();
+  check_rounding<half>();
 }
 
 TEST(gemm_epilogue, requantises_to_even_and_saturates) {

@@ -23,6 +23,15 @@ struct register_tile {
     });
   }
 
+  /// Calls f(register, its place in a matrix).
+  template <class T, class F>
+  TENON_HOST_INLINE void for_each_at(T* first, index_t stride, F f) {
+    static_for<Rows>([&](auto row) TENON_INLINE_LAMBDA {
+      if constexpr (row != 0) first += stride;
+      static_for<Vectors>([&](auto v) TENON_INLINE_LAMBDA { f(sums[row][v], first + v * width); });
+    });
+  }
+
   /// a(row) is the address of that row's factor.
   template <class Factors>
   TENON_HOST_INLINE void step(Factors a, const B* b) {

@@ -89,10 +89,9 @@ class cpu_group<Sum, Item, Defers>::accumulator {
     }
     holds_total_ = group.splits_.template combine<1, 1>(Item(), group.job, 0, [&](auto f) {
       for (int row = 0; row < tile.rows; ++row) {
-        Sum* const sums = group.row(row);
-        vector_loop(0, tile.cols, [&](index_t col) TENON_INLINE_LAMBDA {
-          f(sums + col, row * index_t{tile.cols} + col);
-        });
+        vector_loop(0, tile.cols,
+                    [f, sums = group.row(row), first = row * index_t{tile.cols}](index_t col)
+                        TENON_INLINE_LAMBDA { f(sums + col, first + col); });
       }
     });
     return holds_total_;

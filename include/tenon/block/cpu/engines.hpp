@@ -9,31 +9,15 @@
 
 #include "tenon/backend/cpu/amx.hpp"
 #include "tenon/backend/cpu/register_tile.hpp"
+#include "tenon/backend/cpu/runs.hpp"
+#include "tenon/block/cpu/look_ahead.hpp"
 #include "tenon/block/either.hpp"
 
 namespace tenon::detail {
 inline namespace TENON_TARGET {
 
-/// Lines of `bytes` each to bring into the cache, a piece of each before each panel.
-struct look_ahead {
-  const void* first = nullptr;
-  index_t stride_bytes = 0;
-  int lines = 0;
-  int bytes = 0;
-  int piece_bytes = 0;
-
-  TENON_INLINE const char* line(int number) const {
-    return static_cast<const char*>(first) + number * stride_bytes;
-  }
-
-  TENON_HOST_INLINE void fetch(int panel) const {
-    if (lines == 0) return;
-    const int end = min(bytes, (panel + 1) * piece_bytes);
-    for (int offset = panel * piece_bytes; offset < end; offset += 64) {
-      for (int i = 0; i < lines; ++i) __builtin_prefetch(line(i) + offset, 0, 2);
-    }
-  }
-};
+/// A product of so few steps is over before anything that it fetches ahead can arrive.
+inline constexpr int shallow_steps = 32;
 
 /// sums = earlier + a·b. Strides count elements.
 template <class Left, class Right>
@@ -48,7 +32,7 @@ struct panel_product {
   index_t earlier_stride;
   sum_type<Left>* sums;
   index_t sums_stride;
-  look_ahead ahead = {};
+  fetch_plan* ahead = nullptr;
 };
 
 template <class Left, class Right>
@@ -85,29 +69,43 @@ struct vector_engine {
     constexpr int width = Vectors * col_step;
     int panel = 0;
     do {
-      p.ahead.fetch(panel);
       const sum* const earlier = p.earlier != nullptr ? p.earlier + panel * width : nullptr;
       sum* const sums = p.sums + panel * width;
       register_tile<left, right, Rows, Vectors> tile;
       // Each slab is summed from zero, which also keeps the rounding error of a long K down.
       tile.for_each([](auto& value, int, int) TENON_INLINE_LAMBDA { value = simd<sum>{}; });
-      if (p.steps > 32) {
+      if (p.steps > shallow_steps) {
         fetch_block<Rows, Vectors>(sums, p.sums_stride);
         if (earlier != nullptr && earlier != sums)
           fetch_block<Rows, Vectors>(earlier, p.earlier_stride);
       }
-      tile.multiply(p.a, p.a_stride, p.b + panel * p.panel_stride, p.b_stride, p.steps);
+      const left* a = p.a;
+      const right* b = p.b + panel * p.panel_stride;
+      int steps_left = p.steps;
+      do {
+        const int steps = p.ahead != nullptr ? p.ahead->fetch_before(steps_left) : steps_left;
+        // A step of the widest vectors hides the loop's own instructions without unrolling.
+        if constexpr (simd_bytes == 64) {
+          scalar_loop(0, steps, [&](index_t i) TENON_INLINE_LAMBDA {
+            tile.step(a + i * per_word<left>, p.a_stride, b + i * p.b_stride);
+          });
+        } else {
+          tile.multiply(a, p.a_stride, b, p.b_stride, steps);
+        }
+        a += steps * per_word<left>;
+        b += steps * p.b_stride;
+        steps_left -= steps;
+      } while (steps_left != 0);
       if (earlier != nullptr) {
-        tile.for_each(
-            [&, stride = p.earlier_stride](auto& value, int row, int col)
-                TENON_INLINE_LAMBDA { value += simd_load(earlier + row * stride + col); });
+        tile.for_each_at(earlier, p.earlier_stride,
+                         [](auto& value, const sum* from)
+                             TENON_INLINE_LAMBDA { value += simd_load(from); });
       }
       // A narrow panel goes by way of `spill`, since masked stores are slow or missing.
       sum spill[Rows][width];
       const bool is_whole = col_count >= width;
-      sum* const to = is_whole ? sums : spill[0];
-      tile.for_each([&, stride = is_whole ? p.sums_stride : width](auto& value, int row, int col)
-                        TENON_INLINE_LAMBDA { simd_store(to + row * stride + col, value); });
+      tile.for_each_at(is_whole ? sums : spill[0], is_whole ? p.sums_stride : width,
+                       [](auto& value, sum* to) TENON_INLINE_LAMBDA { simd_store(to, value); });
       if (!is_whole) return copy_block(sums, p.sums_stride, spill[0], width, Rows, col_count);
     } while (Vectors == register_tile_vectors && ++panel * width < col_count);
   }
@@ -164,7 +162,8 @@ struct amx_engine {
 
   static void multiply(const product& p, int /*row_count*/, int col_count) {
     for (int panel = 0; panel * cols < col_count; ++panel) {
-      p.ahead.fetch(panel);
+      for (int steps_left = p.steps; p.ahead != nullptr && steps_left != 0;)
+        steps_left -= p.ahead->fetch_before(steps_left);
       // A tile's store waits for each line that it misses.
       for (int i = 0; p.sums != p.earlier && i < 2 * rows; ++i)
         __builtin_prefetch(p.sums + i / 2 * p.sums_stride + panel * cols + i % 2 * 16, 1);

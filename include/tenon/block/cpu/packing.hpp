@@ -4,13 +4,29 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "tenon/backend/cpu/simd.hpp"
+#include "tenon/backend/cpu/runs.hpp"
 #include "tenon/backend/generic/fragment.hpp"
 #include "tenon/block/cpu/plan.hpp"
+#include "tenon/block/general_matrix.hpp"
 #include "tenon/block/operand.hpp"
 
 namespace tenon::detail {
 inline namespace TENON_TARGET {
+
+/// Of an operand with a line for each k, the lines that make one step along K.
+template <class Packed, class T>
+struct step_lines {
+  const T* lines[per_word<Packed>];
+
+  /// Writes the words from `first` on.
+  TENON_HOST_INLINE void join(Packed* to, int first, int count) const {
+    if constexpr (per_word<Packed> == 1) {
+      convert_run(to, lines[0] + first, count);
+    } else {
+      interleave_lines(to, lines, first, count);
+    }
+  }
+};
 
 /// Reads the lines of one slab as Packed, in words: the 32 bits of K, or the double, that an
 /// instruction takes at once. Beyond the slab's bounds it reads zeros.
@@ -55,23 +71,21 @@ class slab_reader {
     return buffer;
   }
 
-  /// For an operand with a line for each k: `count` words, made of the lines of one step along K.
-  TENON_HOST_INLINE const Packed* interleaved(Packed* buffer, int step, int count) const {
+  TENON_HOST_INLINE step_lines<Packed, Packed> view_step(line_buffer& buffer, int step,
+                                                         int length) const {
+    step_lines<Packed, Packed> found;
+    for (int i = 0; i < word_length; ++i)
+      found.lines[i] = view(buffer + i * longest_packed_line, step * word_length + i, length);
+    return found;
+  }
+
+  /// `count` words of one such step: where they are, or else in `buffer`.
+  TENON_HOST_INLINE const Packed* interleaved(line_buffer& buffer, int step, int count) const {
     if constexpr (word_length == 1) {
       return view(buffer, step, count);
     } else {
-      Packed parts[word_length][longest_packed_line];
-      const Packed* lines[word_length];
-      for (int i = 0; i < word_length; ++i)
-        lines[i] = view(parts[i], step * word_length + i, count);
-      vector_loop(0, count, [&](index_t at) TENON_INLINE_LAMBDA {
-        std::uint32_t joined = 0;
-        static_for<word_length>([&](auto i) TENON_INLINE_LAMBDA {
-          joined |= std::uint32_t{read_as<unsigned_of_size<sizeof(Packed)>>(lines[i] + at)}
-                    << 32 / word_length * i;
-        });
-        write_as(buffer + at * word_length, joined);
-      });
+      line_buffer parts;
+      view_step(parts, step, count).join(buffer, 0, count);
       return buffer;
     }
   }
@@ -159,14 +173,28 @@ TENON_NO_INLINE void pack_panels(Packed* to, index_t stride, const Operand& from
     }
     return;
   }
-  for (int step = 0; step < steps; ++step) {
-    slab.prefetch((step + lines_ahead) * word_length, word_length);
-    const Packed* const line = slab.interleaved(buffers[0], step, cols);
+  const auto pack_step = [=](int step, const auto& lines) TENON_INLINE_LAMBDA {
     Packed* panel = to + step * line_length;
     int col = 0;
-    for (; col + Cols <= cols; col += Cols, panel += stride)
-      convert_run(panel, line + col * word_length, line_length);
-    convert_run(panel, line + col * word_length, (cols - col) * word_length);
+    for (; col + Cols <= cols; col += Cols, panel += stride) lines.join(panel, col, Cols);
+    lines.join(panel, col, cols - col);
+  };
+  int step = 0;
+  // Finding a short line costs more than packing it, so plain ones have a loop of their own.
+  if constexpr (may_be_strided<typename Operand::lines_type>) {
+    const auto plain = strided_form(from.lines);
+    const bool is_plain = is_strided(from.lines) && plain.col_stride == 1 && bounds.length == cols;
+    for (const int end = is_plain ? bounds.lines / word_length : 0; step < end; ++step) {
+      if (plain.row_stride != cols) slab.prefetch((step + lines_ahead) * word_length, word_length);
+      step_lines<Packed, typename Operand::lines_type::value_type> found;
+      for (int i = 0; i < word_length; ++i)
+        found.lines[i] = &plain(bounds.line + step * word_length + i, bounds.offset);
+      pack_step(step, found);
+    }
+  }
+  for (; step < steps; ++step) {
+    slab.prefetch((step + lines_ahead) * word_length, word_length);
+    pack_step(step, slab.view_step(buffers[0], step, cols));
   }
 }
 

@@ -32,6 +32,8 @@ struct cpu_plan {
   bool a_in_place, b_in_place;
   /// Whether B is read just once, from memory, so that each stage should fetch the next.
   bool streams_b = false;
+  /// Whether A is too large to be near, so that each strip should fetch the next.
+  bool streams_a = false;
   /// Whether packed slabs are kept for other tiles. To bound the memory that takes, the tiles are
   /// done in rounds of this many problems, tiles down and tiles across.
   bool keeps_a = false, keeps_b = false;

@@ -1,7 +1,7 @@
 // The rows of sums that a CPU finishes at a time: few enough to stay in L1 from pass to pass.
 #pragma once
 
-#include "tenon/backend/cpu/simd.hpp"
+#include "tenon/backend/cpu/runs.hpp"
 #include "tenon/block/either.hpp"
 #include "tenon/block/general_matrix.hpp"
 
@@ -55,9 +55,16 @@ struct row_patch {
   template <class... Types, class Encode>
   void store(const general_matrix& to, Encode encode) const {
     with_type<Types...>(to.first.type, [&](auto tag) {
-      store_by_place(general_view<typename decltype(tag)::type>{to},
-                     [encode, tag](Value x, index_t /*row*/, index_t /*col*/)
-                         TENON_INLINE_LAMBDA { return encode(tag, x); });
+      using T = typename decltype(tag)::type;
+      store_by_place(general_view<T>{to},
+                     [=](Value x, index_t /*row*/, index_t /*col*/) TENON_INLINE_LAMBDA {
+                       // An encoder only converts to these, which store_run does faster.
+                       if constexpr (narrows_in_hardware<T>) {
+                         return x;
+                       } else {
+                         return encode(tag, x);
+                       }
+                     });
     });
   }
 
@@ -86,22 +93,39 @@ struct row_patch {
     using T = typename Destination::value_type;
     const block_tile tile = place;
     const index_t step = step_of(to);
-    for (index_t row = tile.row; row < tile.row + tile.rows; ++row) {
+    const Value* values = first;
+    for (index_t row = tile.row; row < tile.row + tile.rows; ++row, values += stride) {
       for (int done = 0, run = 0; done < tile.cols; done += run) {
         const index_t col = tile.col + done;
         run = run_from(to, col, tile.cols - done);
-        const Value* const values = first + (row - tile.row) * stride + done;
         T* const out = to.address(row, col);
         if (out == nullptr) continue;
-        const auto result = [&](index_t i) TENON_INLINE_LAMBDA {
-          return convert<T>(f(values[i], row, col + i));
-        };
+        const auto result = [&](index_t i)
+                                TENON_INLINE_LAMBDA { return f(values[done + i], row, col + i); };
         if (step == 1) {
-          vector_loop(0, run, [&](index_t i) TENON_INLINE_LAMBDA { out[i] = result(i); });
+          fetch_later_row(to, out, run);
+          store_run(out, run, result);
         } else {
-          scalar_loop(0, run, [&](index_t i) TENON_INLINE_LAMBDA { out[i * step] = result(i); });
+          scalar_loop(0, run, [&](index_t i) TENON_INLINE_LAMBDA {
+            out[i * step] = convert<T>(result(i));
+          });
         }
       }
+    }
+  }
+
+ private:
+  /// Stores wait for their misses one after another, and short rows end before the hardware helps.
+  template <class Destination, class T>
+  TENON_HOST_INLINE static void fetch_later_row([[maybe_unused]] const Destination& to,
+                                                [[maybe_unused]] const T* row,
+                                                [[maybe_unused]] int count) {
+    if constexpr (may_be_strided<Destination>) {
+      constexpr int rows_ahead = 16;
+      constexpr int per_cache_line = 64 / int{sizeof(T)};
+      if (!is_strided(to) || count > 8 * per_cache_line) return;
+      const T* const later = row + rows_ahead * strided_form(to).row_stride;
+      for (int i = 0; i < count; i += per_cache_line) __builtin_prefetch(later + i, 1);
     }
   }
 };

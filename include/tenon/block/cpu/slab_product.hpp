@@ -16,6 +16,8 @@ struct slab_of_rows {
   bool flipped = false;
   /// Whether no other stage follows.
   bool is_last = false;
+  /// Whether its strips must come from afar.
+  bool is_far = false;
 };
 
 struct slab_of_panels {
@@ -47,6 +49,27 @@ TENON_INLINE int strip_height(int rows_left) {
   return Engine::row_step == 1 && rows_left < 2 * Engine::rows ? (rows_left + 1) / 2 : Engine::rows;
 }
 
+/// Spreads the next stage of B over this stage's products, and each strip of A over the strip
+/// before it.
+template <class Engine>
+TENON_INLINE fetch_plan plan_fetches(int rows, int cols, const slab_of_rows& a,
+                                     const look_ahead& b) {
+  using left = typename Engine::left;
+  constexpr int usual_burst = 12;
+  constexpr int fewest_steps = 8;
+  const int a_bytes = a.is_far ? a.steps * per_word<left> * int{sizeof(left)} : 0;
+  fetch_plan plan{{nullptr, a.stride * index_t{sizeof(left)}, Engine::rows, a_bytes}, b, a.steps};
+  const int of_a = plan.a.cache_lines();
+  const int of_b = ceil_div(b.cache_lines(), ceil_div(rows, Engine::rows));
+  const int panels = ceil_div(cols, Engine::cols);
+  plan.steps_apart =
+      round_up(ceil_div(a.steps, ceil_div(of_a + of_b, panels * usual_burst)), fewest_steps);
+  const int bursts = panels * ceil_div(a.steps, plan.steps_apart);
+  plan.a.burst = ceil_div(of_a, bursts);
+  plan.b.burst = ceil_div(of_b, bursts);
+  return plan;
+}
+
 /// to = earlier + a·b. `earlier` may be null, or `to` itself.
 template <class Engine, class Sum>
 TENON_INLINE void multiply_slabs(int rows, int cols, const slab_of_rows& a, const slab_of_panels& b,
@@ -55,53 +78,52 @@ TENON_INLINE void multiply_slabs(int rows, int cols, const slab_of_rows& a, cons
   using right = typename Engine::right;
   const int whole_panels = cols / Engine::cols;
   const int whole_cols = whole_panels * Engine::cols;
-  typename Engine::product p{static_cast<const left*>(a.data),
-                             a.stride,
-                             static_cast<const right*>(b.data),
-                             b.line_stride,
-                             b.panel_stride,
-                             a.steps,
-                             earlier.data,
-                             earlier.stride,
-                             to.data,
-                             to.stride};
+  const bool fetches = b.next.lines != 0 || a.is_far;
+  fetch_plan ahead;
+  if (fetches) ahead = plan_fetches<Engine>(rows, cols, a, b.next);
 
-  // What comes next from far away is fetched bit by bit behind the products: the next stage of B,
-  // of which each strip takes some lines, or else the next strip of A.
-  const bool fetches_b = b.next.lines != 0 && whole_panels != 0;
-  const bool fetches_a = !fetches_b && whole_panels != 0 && a.steps > 32;
-  if (fetches_b) {
-    p.ahead = b.next;
-    p.ahead.lines = ceil_div(b.next.lines, ceil_div(rows, Engine::rows));
-  } else if (fetches_a) {
-    p.ahead = {nullptr, a.stride * index_t{sizeof(left)}, 0, a.steps * int{sizeof(Sum)}};
-  }
-  if (fetches_a || fetches_b)
-    p.ahead.piece_bytes = ceil_div(ceil_div(p.ahead.bytes, 64), whole_panels) * 64;
+  const auto product_at = [&](int col, const void* panels,
+                              index_t line_stride) TENON_INLINE_LAMBDA {
+    return typename Engine::product{static_cast<const left*>(a.data),
+                                    a.stride,
+                                    static_cast<const right*>(panels),
+                                    line_stride,
+                                    b.panel_stride,
+                                    a.steps,
+                                    earlier.data != nullptr ? earlier.data + col : nullptr,
+                                    earlier.stride,
+                                    to.data + col,
+                                    to.stride,
+                                    fetches ? &ahead : nullptr};
+  };
+  const bool is_copied = b.narrow_panel != nullptr;
+  auto whole = product_at(0, b.data, b.line_stride);
+  auto rest =
+      product_at(whole_cols,
+                 is_copied ? b.narrow_panel
+                           : static_cast<const right*>(b.data) + whole_panels * b.panel_stride,
+                 is_copied ? Engine::cols * per_word<right> : b.line_stride);
 
-  for (int left_over = rows; left_over > 0;) {
-    const int height = strip_height<Engine>(left_over);
-    left_over -= height;
-    if (fetches_a) {
-      p.ahead.first = p.a + height * a.stride;
-      p.ahead.lines = min(int{Engine::rows}, left_over);
+  for (int row = 0, height = 0; row < rows; row += height) {
+    height = strip_height<Engine>(rows - row);
+    if (fetches) {
+      const auto* const first = static_cast<const left*>(a.data);
+      const int below = rows - row - height;
+      // After the last strip comes the next stage's first, which lies here if A is in place.
+      ahead.a.line =
+          below != 0 ? first + (row + height) * a.stride : first + a.steps * per_word<left>;
+      ahead.a.lines = min(int{Engine::rows}, below != 0 ? below : a.is_last ? 0 : rows);
+      ahead.a.offset = 0;
     }
-    if (whole_panels != 0) Engine::multiply(p, height, whole_cols);
-    if (whole_cols != cols) {
-      typename Engine::product rest = p;
-      rest.b = b.narrow_panel != nullptr ? static_cast<const right*>(b.narrow_panel)
-                                         : p.b + whole_panels * b.panel_stride;
-      if (b.narrow_panel != nullptr) rest.b_stride = Engine::cols * per_word<right>;
-      if (p.earlier != nullptr) rest.earlier += whole_cols;
-      rest.sums += whole_cols;
-      rest.ahead = {};
-      Engine::multiply(rest, height, cols - whole_cols);
-    }
-    if (left_over == 0) break;
-    if (fetches_b) p.ahead.first = p.ahead.line(p.ahead.lines);
-    p.a += height * a.stride;
-    if (p.earlier != nullptr) p.earlier += height * earlier.stride;
-    p.sums += height * to.stride;
+    const auto multiply = [&](typename Engine::product& p, int col_count) TENON_INLINE_LAMBDA {
+      if (col_count == 0) return;
+      Engine::multiply(p, height, col_count);
+      p.a += height * p.a_stride;
+      if (p.earlier != nullptr) p.earlier += height * p.earlier_stride;
+      p.sums += height * p.sums_stride;
+    };
+    multiply(whole, whole_cols);
+    multiply(rest, cols - whole_cols);
   }
 }
 

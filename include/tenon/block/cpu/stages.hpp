@@ -42,13 +42,14 @@ class cpu_stages : public stage_range<cpu_stages<Engine, Schedule>> {
     const block_tile& tile = job_.tile;
     const auto& a = operands_.a;
     const int steps = steps_in<Engine>(cursor_.depth());
+    const bool is_far = plan_.streams_a && steps > shallow_steps;
     if (plan_.a_in_place) {
       return {{a.address(tile.problem, tile.row, cursor_.k()), a.line_stride, steps, false,
-               cursor_.is_last()}};
+               cursor_.is_last(), is_far}};
     }
     const index_t stride = workspace_.row_stride;
     return {{supply(for_a_, a, stride, tile.row, tile.rows), stride, steps, a.flipped,
-             cursor_.is_last()}};
+             cursor_.is_last(), is_far}};
   }
 
   TENON_HOST_INLINE panel_slab<Engine> panels() const {
@@ -83,8 +84,10 @@ class cpu_stages : public stage_range<cpu_stages<Engine, Schedule>> {
     const index_t k = cursor_.is_last() ? job_.k_begin : cursor_.k() + plan_.depth;
     const slab_bounds next = bounds_of(b.k_major, tile.col, tile.cols, k,
                                        static_cast<int>(min<index_t>(plan_.depth, job_.k_end - k)));
-    return {b.address(tile.problem + (cursor_.is_last() ? 1 : 0), next.line, next.offset),
-            b.line_stride * size, next.lines, next.length * size};
+    const auto* const first =
+        b.address(tile.problem + (cursor_.is_last() ? 1 : 0), next.line, next.offset);
+    if (b.line_stride == next.length) return {first, 0, 1, next.lines * next.length * size};
+    return {first, b.line_stride * size, next.lines, next.length * size};
   }
 
   template <class T>
