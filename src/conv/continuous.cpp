@@ -246,19 +246,21 @@ void continuous_conv_gradients(const queue& q, const pair_terms& terms,
   const bool spreads_gradient =
       results.features ? !pairs.multiplies_first(gradient, features.rows, features.cols)
                        : 2 * gradient.cols * features.rows < features.cols * gradient.rows;
-  if (results.filter && !spreads_gradient) {
-    pairs.sum_products([&](piece_user use) { pairs.for_each_piece(features, use); }, gradient,
-                       *results.filter);
-  }
-  const bool filter_remains = results.filter && spreads_gradient;
-  if (!results.features && !filter_remains) return;
-  pairs.invert();
+  const auto spread_features = [&](piece_user use) { pairs.for_each_piece(features, use); };
+  const auto spread_gradient = [&](piece_user use) { pairs.for_each_piece(gradient, use); };
   const auto go_back = [&](piece_user use) {
-    if (!results.features) return pairs.for_each_piece(gradient, use);
     pairs.convolve(gradient, filter.transposed(), *results.features, {}, use);
   };
-  filter_remains ? pairs.sum_products(go_back, features, results.filter->transposed())
-                 : go_back(ignore_piece);
+  if (results.filter && spreads_gradient) {
+    pairs.invert();
+    if (results.features)
+      return pairs.sum_products(go_back, features, results.filter->transposed());
+    return pairs.sum_products(spread_gradient, features, results.filter->transposed());
+  }
+  if (results.filter) pairs.sum_products(spread_features, gradient, *results.filter);
+  if (!results.features) return;
+  pairs.invert();
+  go_back(ignore_piece);
 }
 
 }  // namespace tenon

@@ -22,24 +22,13 @@ void multiply(const queue& q, const gemm_problem& p) {
   });
 }
 
-template <class T>
-struct plain_store {
-  matrix_view<T> d;
-
-  template <class Group>
-  TENON_INLINE void operator()(Group& group, block_accumulator<Group>& sum,
-                               const block_tile& /*tile*/) const {
-    block_store(group, sum, d);
-  }
-};
-
 /// The same body, without the description that serves every form and option.
 void multiply_small([[maybe_unused]] const queue& q, [[maybe_unused]] const any_const_view& a,
                     [[maybe_unused]] const any_const_view& b, [[maybe_unused]] const any_view& d) {
   if constexpr (has_kernels(target, matrix_type::fp32)) {
     with_type<float, double>(a.type, [&]<class T>(type_tag<T>) {
       for_each_tile(q, tile_schedule{d.rows, d.cols, a.cols}, a.as<const T>(), b.as<const T>(),
-                    gemm_body{plain_store<T>{d.as<T>()}}, cpu_route<true>{});
+                    gemm_body{plain_store<matrix_view<T>>{d.as<T>()}}, cpu_route<true>{});
     });
   }
 }

@@ -22,4 +22,19 @@ struct gemm_body {
 template <class Epilogue>
 gemm_body(Epilogue) -> gemm_body<Epilogue>;
 
+namespace detail {
+
+/// The epilogue that only stores.
+template <class Destination>
+struct plain_store {
+  Destination to;
+
+  template <class Group>
+  TENON_INLINE void operator()(Group& group, block_accumulator<Group>& sum,
+                               const block_tile& /*tile*/) const {
+    block_store(group, sum, to);
+  }
+};
+
+}  // namespace detail
 }  // namespace tenon

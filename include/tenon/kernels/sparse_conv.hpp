@@ -27,17 +27,6 @@ void run_sparse_conv(const queue& q, const sparse_problem& p) {
   }
 }
 
-template <class Sum>
-struct store_segment {
-  batched_view<Sum> parts;
-
-  template <class Group>
-  TENON_INLINE void operator()(Group& group, block_accumulator<Group>& sums,
-                               const block_tile& /*tile*/) const {
-    block_store(group, sums, parts);
-  }
-};
-
 /// Adds one weight's segments, in order.
 template <class T>
 struct add_segments {
@@ -65,7 +54,7 @@ void run_weight_gradient(const queue& q, const weight_gradient_problem& p) {
   const pooled_buffer<sum> memory(q, checked_bytes(segments.count(), rows * cols));
   const batched_view<sum> parts{{memory.data(), rows, cols}, rows * cols};
   Gather::along_pairs(q, segments, p.features.as<const T>(), p.gradient.as<const T>(),
-                      gemm_body{store_segment<sum>{parts}});
+                      gemm_body{plain_store<batched_view<sum>>{parts}});
   for_each_index<typename Gather::launcher>(q, p.pairs.taps * rows * cols,
                                             add_segments<T>{segments, parts, p.result}, 4);
 }
