@@ -90,7 +90,8 @@ target_precompile_headers(gemm_test PRIVATE <gtest/gtest.h> <random>)
 if(CMAKE_CROSSCOMPILING)
   # An emulator is slow, so it gets the examples, and one kind of property test for each engine.
   set(emulator_filter
-      "--gtest_filter=gemm_*:plan.*:*real_num*/f64*:*real_num*/?8_*:*epilogues*/bf16*-*tiling*:*split_sum*:*accuracy")
+      "--gtest_filter=gemm_*:plan.*:*real_num*/f64*:*real_num*/?8_*:*epilogues*/bf16*:*along_k*/f32*:*along_k*/i8_*")
+  string(APPEND emulator_filter "-*tiling*:*split_sum*:*accuracy")
 endif()
 add_runs_on_each_target(gemm gemm_test ${TENON_LIBRARY_TARGETS})
 if(TENON_CUDA)

@@ -42,8 +42,13 @@ bool is_one_pass(const device_info& device, const tile_schedule& schedule, const
   return schedule.m <= work.rows && work.b_readable && streams_rows(device, schedule, work);
 }
 
+bool is_along_k(const tile_schedule& schedule, const cpu_work& work) {
+  return work.b_readable_along_k && suits_lines(schedule.m, schedule.k * work.element_bytes);
+}
+
 /// A strip of A stays in L1 while a slab of B, which fills up to half of L2, passes by.
 int choose_depth(const device_info& device, const tile_schedule& schedule, const cpu_work& work) {
+  if (is_along_k(schedule, work)) return even_piece(schedule.k, 4096 / work.element_bytes, 64);
   // Each k is a stream of its own, and the hardware follows only a few.
   if (is_one_pass(device, schedule, work)) return 8;
   if (is_thin(schedule, work) && streams_rows(device, schedule, work))
@@ -176,6 +181,11 @@ cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule,
   plan.streams_b =
       work.b_stride_bytes != 0 && (streams ? !one_pass : waits && schedule.m > work.rows);
   plan.streams_a = exceeds_l2(device, 4 * schedule.m * schedule.k, work);
+  if (is_along_k(schedule, work)) {
+    plan.b_along_k = plan.b_in_place = true;
+    plan.a_in_place = work.a_readable;
+    plan.streams_a = plan.streams_b = false;
+  }
   choose_rounds(plan, schedule, work);
   return plan;
 }

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "tenon/block/cpu/plan.hpp"
 #include "tenon/block/operand.hpp"
 
 namespace tenon::detail {
@@ -22,10 +23,19 @@ double cost_of(const any_view& a, const any_view& b, const any_view& d) {
   return turning(a) + turning(b) + scattered_store * turning(d);
 }
 
+/// Whether a CPU multiplies B where it is, along K, and A is the smaller.
+bool is_product_of_lines(const any_view& a, const any_view& b) {
+  return b.row_stride == 1 && a.rows <= b.cols &&
+         suits_lines(a.rows, a.cols * static_cast<index_t>(size_of(a.type)));
+}
+
 }  // namespace
 
 bool prefers_transpose(device_kind device, matrix_type type, const any_view& a, const any_view& b,
                        const any_view& d) {
+  if (device == device_kind::cpu && is_product_of_lines(a, b)) return false;
+  if (device == device_kind::cpu && is_product_of_lines(b.transposed(), a.transposed()))
+    return true;
   if (device == device_kind::cpu || (device == device_kind::cuda && type == matrix_type::fp32)) {
     const double straight = cost_of(a, b, d);
     const double transposed = cost_of(b.transposed(), a.transposed(), d.transposed());

@@ -106,6 +106,21 @@ testing::AssertionResult is_product(const any_matrix& a, const any_matrix& b, an
          << d.view().rows << " x " << d.view().cols << " x " << a.view().cols;
 }
 
+/// A few rows or columns, with both operands K-major: a CPU multiplies those along K.
+TEST_P(gemm_property, thin_products_along_k_are_exact) {
+  dice roll = dice_for(9);
+  const auto whole_number = [&] { return static_cast<double>(roll.below(9) - 4); };
+  for (const auto [m, n, k] :
+       {problem_shape{1, 137, 1031}, {7, 70, 2500}, {16, 21, 4160}, {41, 3, 9004}}) {
+    const any_matrix a(measure::stored_as(GetParam().a), 1, m, k, {k, 1}, whole_number);
+    const any_matrix b(measure::stored_as(GetParam().b), 1, k, n, {1, k}, whole_number);
+    any_matrix d(measure::summed_in(GetParam().a), 1, m, n, {n, 1}, whole_number);
+    gemm(test_queue(), a.view(), b.view(), d.view(),
+         {.precision = GetParam().a == tf32 ? float_precision::tf32 : float_precision::full});
+    EXPECT_TRUE(is_product(a, b, d));
+  }
+}
+
 /// Each of the four layouts, and last a group of three.
 TEST_P(gemm_property, large_products_are_exact) {
   dice roll = dice_for(7);

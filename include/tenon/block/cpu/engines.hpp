@@ -51,6 +51,8 @@ struct vector_engine {
   static constexpr int row_step = 1;
   static constexpr int col_step = simd_width<sum>;
   static constexpr int depth_step = per_word<left>;
+  /// Whether line_products can stand in for it.
+  static constexpr bool reads_along_k = true;
 
   /// Whether it can write a block of this size, and nothing beyond.
   static bool writes_exactly(int /*row_count*/, int /*col_count*/) { return true; }
@@ -155,6 +157,7 @@ struct amx_engine {
   static constexpr int row_step = 32;
   static constexpr int col_step = 32;
   static constexpr int depth_step = 16 * per_word<A>;
+  static constexpr bool reads_along_k = dot_product<A, B>::exists;
 
   static bool writes_exactly(int row_count, int col_count) {
     return row_count % rows == 0 && col_count % cols == 0;

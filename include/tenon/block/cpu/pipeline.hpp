@@ -33,7 +33,8 @@ TENON_HOST_INLINE cpu_work describe_work(const Schedule& schedule,
           b.lines != nullptr && !b.k_major && Engine::depth_step == 1,
           b.k_major,
           b.panels != nullptr,
-          b.lines != nullptr ? b.line_stride * index_t{sizeof(*b.lines)} : 0};
+          b.lines != nullptr ? b.line_stride * index_t{sizeof(*b.lines)} : 0,
+          Engine::reads_along_k && b.lines != nullptr && b.k_major && whole_steps};
 }
 
 /// A block of tiles whose shared slabs fit in memory together.

@@ -14,6 +14,11 @@ inline constexpr int longest_packed_line = 1152;
 /// Multiply-adds below which waking another thread costs more than it saves.
 inline constexpr index_t work_per_thread = 300'000;
 
+/// Whether A has so few rows, and K is so long, that line_products are faster than panels.
+constexpr bool suits_lines(index_t m, index_t k_bytes) {
+  return m <= 16 && k_bytes >= 256 * max<index_t>(m, 2);
+}
+
 /// What a plan needs to know of the engine and the operands.
 struct cpu_work {
   int rows, cols, depth_step;  ///< The engine's.
@@ -23,6 +28,8 @@ struct cpu_work {
   bool b_prepacked = false;
   /// Between B's lines, if it is strided and of the engine's type, and else 0.
   index_t b_stride_bytes = 0;
+  /// Whether line_products could read B where it is.
+  bool b_readable_along_k = false;
 };
 
 /// `depth` and `splits` decide the order of summation, and never depend on the threads.
@@ -30,6 +37,8 @@ struct cpu_plan {
   int rows, cols, depth, splits;
   int threads;
   bool a_in_place, b_in_place;
+  /// Whether B is left to line_products.
+  bool b_along_k = false;
   /// Whether B is read just once, from memory, so that each stage should fetch the next.
   bool streams_b = false;
   /// Whether A is too large to be near, so that each strip should fetch the next.

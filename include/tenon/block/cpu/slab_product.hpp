@@ -1,7 +1,7 @@
 // Running an engine over one stage: strips of A, each against all the panels of B.
 #pragma once
 
-#include "tenon/block/cpu/engines.hpp"
+#include "tenon/block/cpu/line_products.hpp"
 
 namespace tenon::detail {
 
@@ -27,6 +27,8 @@ struct slab_of_panels {
   const void* narrow_panel = nullptr;
   /// What a later stage or job will read of B, if that must come from memory.
   look_ahead next = {};
+  /// Whether it has no panels, but a line along K for each column.
+  bool along_k = false;
 };
 
 template <class Sum>
@@ -98,6 +100,9 @@ TENON_INLINE void multiply_slabs(int rows, int cols, const slab_of_rows& a, cons
   };
   const bool is_copied = b.narrow_panel != nullptr;
   auto whole = product_at(0, b.data, b.line_stride);
+  if constexpr (Engine::reads_along_k) {
+    if (b.along_k) return line_products<left, right>::multiply(whole, rows, cols);
+  }
   auto rest =
       product_at(whole_cols,
                  is_copied ? b.narrow_panel

@@ -61,6 +61,9 @@ class cpu_stages : public stage_range<cpu_stages<Engine, Schedule>> {
       return {{b.panels + tile.col / Engine::cols * stride + cursor_.k() * Engine::cols,
                line_length, stride}};
     }
+    if (plan_.b_along_k)
+      return {
+          {b.address(tile.problem, tile.col, cursor_.k()), b.line_stride, 0, nullptr, {}, true}};
     const index_t stride = workspace_.panel_stride;
     if (!plan_.b_in_place)
       return {{supply(for_b_, b, stride, tile.col, tile.cols), line_length, stride, nullptr,

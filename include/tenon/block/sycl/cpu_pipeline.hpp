@@ -25,6 +25,7 @@ struct lone_engine {
   static constexpr int cols = 64 / sizeof(Sum);
   static constexpr int row_step = rows;
   static constexpr int col_step = cols;
+  static constexpr bool reads_along_k = false;
 
   /// The stage and the sums are padded, so it always does whole blocks.
   TENON_INLINE static void multiply(const product& p, int /*row_count*/, int col_count) {
