@@ -46,6 +46,14 @@ bool is_along_k(const tile_schedule& schedule, const cpu_work& work) {
   return work.b_readable_along_k && suits_lines(schedule.m, schedule.k * work.element_bytes);
 }
 
+/// An A that lies by columns is not worth turning for a few panels, unless its columns are far away
+/// or fall into a few sets of L1.
+bool reads_a_by_columns(const device_info& device, const tile_schedule& schedule,
+                        const cpu_work& work) {
+  return work.a_turned_bytes % 512 != 0 && schedule.n <= index_t{2} * work.cols &&
+         (schedule.m <= 64 || !exceeds_l2(device, schedule.m * schedule.k, work));
+}
+
 /// A strip of A stays in L1 while a slab of B, which fills up to half of L2, passes by.
 int choose_depth(const device_info& device, const tile_schedule& schedule, const cpu_work& work) {
   if (is_along_k(schedule, work)) return even_piece(schedule.k, 4096 / work.element_bytes, 64);
@@ -167,7 +175,8 @@ cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule,
   plan.threads = choose_threads(device, schedule);
   choose_tile(plan, device, schedule, work);
   const index_t b_bytes = schedule.k * schedule.n * work.element_bytes;
-  plan.a_in_place = work.a_readable && schedule.n <= 512;
+  plan.a_in_place =
+      (work.a_readable && schedule.n <= 512) || reads_a_by_columns(device, schedule, work);
   const bool b_is_small = b_bytes <= static_cast<index_t>(device.l1_cache_bytes) / 2;
   const bool streams = streams_rows(device, schedule, work);
   const bool one_pass = is_one_pass(device, schedule, work);
@@ -175,7 +184,8 @@ cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule,
   const bool collides = streams && !one_pass && work.b_stride_bytes % 2048 == 0;
   const bool waits = waits_for_b(device, schedule, work);
   const bool is_one_panel =
-      waits && std::abs(work.b_stride_bytes) <= index_t{work.cols} * work.element_bytes;
+      (waits || (work.reads_exactly && schedule.m <= 320)) &&
+      std::abs(work.b_stride_bytes) <= index_t{work.cols} * work.element_bytes;
   plan.b_in_place = work.b_prepacked || (work.b_readable && !collides &&
                                          (is_thin(schedule, work) || b_is_small || is_one_panel));
   plan.streams_b =

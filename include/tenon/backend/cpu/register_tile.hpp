@@ -23,21 +23,25 @@ struct register_tile {
     });
   }
 
-  /// Calls f(register, its place in a matrix).
+  /// Calls f(register, its place in a matrix, whether it is the last of its row).
   template <class T, class F>
   TENON_HOST_INLINE void for_each_at(T* first, index_t stride, F f) {
     static_for<Rows>([&](auto row) TENON_INLINE_LAMBDA {
       if constexpr (row != 0) first += stride;
-      static_for<Vectors>([&](auto v) TENON_INLINE_LAMBDA { f(sums[row][v], first + v * width); });
+      static_for<Vectors>([&](auto v) TENON_INLINE_LAMBDA {
+        f(sums[row][v], first + v * width, v + 1 == Vectors);
+      });
     });
   }
 
-  /// a(row) is the address of that row's factor.
+  /// a(row) is the address of that row's factor. `last` is null, or what exists of B's last vector.
   template <class Factors>
-  TENON_HOST_INLINE void step(Factors a, const B* b) {
+  TENON_HOST_INLINE void step(Factors a, const B* b, const simd_part* last = nullptr) {
     simd<B> line[Vectors];
-    static_for<Vectors>([&](auto v)
-                            TENON_INLINE_LAMBDA { line[v] = simd_load(b + v * simd_width<B>); });
+    static_for<Vectors>([&](auto v) TENON_INLINE_LAMBDA {
+      const B* const from = b + v * simd_width<B>;
+      line[v] = last != nullptr && v + 1 == Vectors ? last->load(from) : simd_load(from);
+    });
     static_for<Rows>([&](auto row) TENON_INLINE_LAMBDA {
       const simd<A> factor = simd_broadcast(a(row));
       static_for<Vectors>([&](auto v) TENON_INLINE_LAMBDA {
@@ -46,8 +50,9 @@ struct register_tile {
     });
   }
 
-  TENON_HOST_INLINE void step(const A* a, index_t a_stride, const B* b) {
-    step([=](int row) TENON_INLINE_LAMBDA { return a + row * a_stride; }, b);
+  TENON_HOST_INLINE void step(const A* a, index_t a_stride, const B* b,
+                              const simd_part* last = nullptr) {
+    step([=](int row) TENON_INLINE_LAMBDA { return a + row * a_stride; }, b, last);
   }
 
   TENON_HOST_INLINE void multiply(const A* a, index_t a_stride, const B* b, index_t b_stride,

@@ -236,6 +236,11 @@ TENON_HOST_INLINE void convert_run(To* to, const From* from, int count) {
     for (; i + simd_width<To> <= count; i += simd_width<To>) {
       simd_store(to + i, simd_load(from + i));
     }
+    if constexpr (has_masks && sizeof(To) >= 4) {
+      const simd_part rest((count - i) * int{sizeof(To)});
+      if (i < count) rest.store(to + i, rest.load(from + i));
+      return;
+    }
   } else if constexpr (std::is_same_v<To, float> && std::is_same_v<From, half>) {
 #if defined(TENON_AVX512)
     for (; i + 16 <= count; i += 16) {

@@ -76,6 +76,43 @@ TENON_HOST_INLINE void simd_store(T* to, simd<T> value) {
   __builtin_memcpy(static_cast<void*>(to), &value, simd_bytes);
 }
 
+#if defined(TENON_AVX512)
+inline constexpr bool has_masks = true;
+#else
+inline constexpr bool has_masks = false;
+#endif
+
+/// Loads and stores only the first `bytes` of a vector, a multiple of 4. It is fast if has_masks.
+class simd_part {
+ public:
+  TENON_HOST_INLINE explicit simd_part(int bytes)
+      : size_(has_masks ? (1 << bytes / 4) - 1 : bytes) {}
+
+  /// The rest is zero.
+  template <class T>
+  TENON_HOST_INLINE simd<T> load(const T* from) const {
+#if defined(TENON_AVX512)
+    return simd<T>(_mm512_maskz_loadu_epi32(static_cast<__mmask16>(size_), from));
+#else
+    simd<T> value{};
+    __builtin_memcpy(&value, static_cast<const void*>(from), size_);
+    return value;
+#endif
+  }
+
+  template <class T>
+  TENON_HOST_INLINE void store(T* to, simd<T> value) const {
+#if defined(TENON_AVX512)
+    _mm512_mask_storeu_epi32(to, static_cast<__mmask16>(size_), __m512i(value));
+#else
+    __builtin_memcpy(static_cast<void*>(to), &value, size_);
+#endif
+  }
+
+ private:
+  int size_;  ///< As a mask of words, or else in bytes.
+};
+
 /// One float or double, or 32 bits of narrower elements, in every place.
 template <class T>
 TENON_HOST_INLINE simd<T> simd_broadcast(const T* from) {

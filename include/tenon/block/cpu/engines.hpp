@@ -33,6 +33,8 @@ struct panel_product {
   sum_type<Left>* sums;
   index_t sums_stride;
   fetch_plan* ahead = nullptr;
+  /// Between two steps of a row of A. Only an engine that reads_any_a heeds it.
+  index_t a_step = per_word<Left>;
 };
 
 template <class Left, class Right>
@@ -53,6 +55,9 @@ struct vector_engine {
   static constexpr int depth_step = per_word<left>;
   /// Whether line_products can stand in for it.
   static constexpr bool reads_along_k = true;
+  /// Whether it reads nothing beyond a narrow panel, and whether A may lie by columns.
+  static constexpr bool reads_exactly = has_masks;
+  static constexpr bool reads_any_a = has_masks && depth_step == 1;
 
   /// Whether it can write a block of this size, and nothing beyond.
   static bool writes_exactly(int /*row_count*/, int /*col_count*/) { return true; }
@@ -81,35 +86,54 @@ struct vector_engine {
         if (earlier != nullptr && earlier != sums)
           fetch_block<Rows, Vectors>(earlier, p.earlier_stride);
       }
-      const left* a = p.a;
-      const right* b = p.b + panel * p.panel_stride;
-      int steps_left = p.steps;
-      do {
-        const int steps = p.ahead != nullptr ? p.ahead->fetch_before(steps_left) : steps_left;
-        // A step of the widest vectors hides the loop's own instructions without unrolling.
-        if constexpr (simd_bytes == 64) {
-          scalar_loop(0, steps, [&](index_t i) TENON_INLINE_LAMBDA {
-            tile.step(a + i * per_word<left>, p.a_stride, b + i * p.b_stride);
-          });
-        } else {
-          tile.multiply(a, p.a_stride, b, p.b_stride, steps);
-        }
-        a += steps * per_word<left>;
-        b += steps * p.b_stride;
-        steps_left -= steps;
-      } while (steps_left != 0);
+      const bool is_whole = col_count >= width;
+      const simd_part last(is_whole ? simd_bytes : col_count % col_step * int{sizeof(sum)});
+      add_steps(tile, p, p.b + panel * p.panel_stride, is_whole, last);
       if (earlier != nullptr) {
         tile.for_each_at(earlier, p.earlier_stride,
-                         [](auto& value, const sum* from)
+                         [](auto& value, const sum* from, bool)
                              TENON_INLINE_LAMBDA { value += simd_load(from); });
       }
-      // A narrow panel goes by way of `spill`, since masked stores are slow or missing.
+      if (has_masks && !is_whole) {
+        return tile.for_each_at(sums, p.sums_stride,
+                                [&](auto& value, sum* to, bool is_last) TENON_INLINE_LAMBDA {
+                                  is_last ? last.store(to, value) : simd_store(to, value);
+                                });
+      }
+      // Without masks, a narrow panel goes by way of `spill`.
       sum spill[Rows][width];
-      const bool is_whole = col_count >= width;
       tile.for_each_at(is_whole ? sums : spill[0], is_whole ? p.sums_stride : width,
-                       [](auto& value, sum* to) TENON_INLINE_LAMBDA { simd_store(to, value); });
+                       [](auto& value, sum* to, bool)
+                           TENON_INLINE_LAMBDA { simd_store(to, value); });
       if (!is_whole) return copy_block(sums, p.sums_stride, spill[0], width, Rows, col_count);
     } while (Vectors == register_tile_vectors && ++panel * width < col_count);
+  }
+
+  template <class Tile>
+  TENON_HOST_INLINE static void add_steps(Tile& tile, const product& p, const right* b,
+                                          [[maybe_unused]] bool is_whole,
+                                          [[maybe_unused]] const simd_part& last) {
+    const index_t a_step = reads_any_a ? p.a_step : per_word<left>;
+    const left* a = p.a;
+    int steps_left = p.steps;
+    do {
+      const int steps = p.ahead != nullptr ? p.ahead->fetch_before(steps_left) : steps_left;
+      if constexpr (has_masks) {
+        // A step of vectors this wide hides the loop's own instructions without unrolling.
+        const auto run = [&](const simd_part* part) TENON_INLINE_LAMBDA {
+          scalar_loop(0, steps, [&](index_t i) TENON_INLINE_LAMBDA {
+            tile.step(a + i * a_step, p.a_stride, b + i * p.b_stride, part);
+          });
+        };
+        // On Intel's CPUs, a masked load takes the place of a multiplication.
+        is_whole ? run(nullptr) : run(&last);
+      } else {
+        tile.multiply(a, p.a_stride, b, p.b_stride, steps);
+      }
+      a += steps * a_step;
+      b += steps * p.b_stride;
+      steps_left -= steps;
+    } while (steps_left != 0);
   }
 
   template <int Rows, int Vectors>
@@ -158,6 +182,8 @@ struct amx_engine {
   static constexpr int col_step = 32;
   static constexpr int depth_step = 16 * per_word<A>;
   static constexpr bool reads_along_k = dot_product<A, B>::exists;
+  static constexpr bool reads_exactly = false;
+  static constexpr bool reads_any_a = false;
 
   static bool writes_exactly(int row_count, int col_count) {
     return row_count % rows == 0 && col_count % cols == 0;

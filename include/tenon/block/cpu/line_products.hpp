@@ -16,8 +16,9 @@ class line_products {
   TENON_NO_INLINE static void multiply(const product& p, int row_count, int col_count) {
     for (int col = 0; col < col_count; col += cols) {
       int row = 0;
-      for (; row + rows <= row_count; row += rows) kernel<rows>(p, row, col, col_count);
-      for (; row < row_count; ++row) kernel<1>(p, row, col, col_count);
+      for (; row + rows / 2 < row_count; row += rows)
+        kernel<rows>(p, row, row_count, col, col_count);
+      for (; row < row_count; ++row) kernel<1>(p, row, row_count, col, col_count);
     }
   }
 
@@ -28,9 +29,12 @@ class line_products {
   static constexpr int length = simd_width<Left>;
 
   template <int Rows>
-  TENON_HOST_INLINE static void kernel(const product& p, int row, int col, int col_count) {
-    const Left* const a = p.a + row * p.a_stride;
-    // Columns beyond the edge repeat the last.
+  TENON_HOST_INLINE static void kernel(const product& p, int row, int row_count, int col,
+                                       int col_count) {
+    // Rows and columns beyond the edge repeat the last.
+    const Left* a[Rows];
+    static_for<Rows>(
+        [&](auto i) TENON_INLINE_LAMBDA { a[i] = p.a + min(row + i, row_count - 1) * p.a_stride; });
     const Right* b[cols];
     static_for<cols>(
         [&](auto j) TENON_INLINE_LAMBDA { b[j] = p.b + min(col + j, col_count - 1) * p.b_stride; });
@@ -38,7 +42,7 @@ class line_products {
     simd<sum> sums[Rows][cols] = {};
     const auto add = [&](int k, auto load) TENON_INLINE_LAMBDA {
       simd<Left> left[Rows];
-      static_for<Rows>([&](auto i) TENON_INLINE_LAMBDA { left[i] = load(a + i * p.a_stride + k); });
+      static_for<Rows>([&](auto i) TENON_INLINE_LAMBDA { left[i] = load(a[i] + k); });
       static_for<cols>([&](auto j) TENON_INLINE_LAMBDA {
         const simd<Right> right = load(b[j] + k);
         __builtin_prefetch(b[j] + cols * p.b_stride + k, 0, 2);
@@ -49,27 +53,21 @@ class line_products {
     };
     const int depth = p.steps * per_word<Left>;
     const int rest = depth % length;
-    if (rest != 0)
-      add(depth - rest,
-          [rest](const auto* from) TENON_INLINE_LAMBDA { return load_part(from, rest); });
+    if (rest != 0) {
+      const simd_part part(rest * int{sizeof(Left)});
+      add(depth - rest, [part](const auto* from) TENON_INLINE_LAMBDA { return part.load(from); });
+    }
     for (int k = 0; k < depth - rest; k += length)
       add(k, [](const auto* from) TENON_INLINE_LAMBDA { return simd_load(from); });
 
     static_for<Rows * cols>([&](auto place) TENON_INLINE_LAMBDA {
       const int i = row + place / cols, j = col + place % cols;
-      if (j >= col_count) return;
+      if (i >= row_count || j >= col_count) return;
       const auto total = static_cast<sum>(total_of(sums[place / cols][place % cols]));
       p.sums[i * p.sums_stride + j] =
           p.earlier == nullptr ? total
                                : multiply_add(total, sum{1}, p.earlier[i * p.earlier_stride + j]);
     });
-  }
-
-  template <class T>
-  TENON_NO_INLINE static simd<T> load_part(const T* from, int count) {
-    simd<T> value{};
-    __builtin_memcpy(&value, static_cast<const void*>(from), count * sizeof(T));
-    return value;
   }
 
   /// By halves, which compilers turn into shuffles.

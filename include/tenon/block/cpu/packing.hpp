@@ -1,6 +1,7 @@
 // Copying a slab of an operand into the order and type that an engine reads.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <type_traits>
 
@@ -173,28 +174,32 @@ TENON_NO_INLINE void pack_panels(Packed* to, index_t stride, const Operand& from
     }
     return;
   }
-  const auto pack_step = [=](int step, const auto& lines) TENON_INLINE_LAMBDA {
+  const auto pack_step = [=](int step, const auto& lines, int length) TENON_INLINE_LAMBDA {
     Packed* panel = to + step * line_length;
     int col = 0;
-    for (; col + Cols <= cols; col += Cols, panel += stride) lines.join(panel, col, Cols);
-    lines.join(panel, col, cols - col);
+    for (; col + Cols <= length; col += Cols, panel += stride) lines.join(panel, col, Cols);
+    if (length != cols)
+      write_as(panel + (cols - col - ColStep) * word_length,
+               std::array<Packed, ColStep * word_length>{});
+    lines.join(panel, col, length - col);
   };
   int step = 0;
   // Finding a short line costs more than packing it, so plain ones have a loop of their own.
   if constexpr (may_be_strided<typename Operand::lines_type>) {
     const auto plain = strided_form(from.lines);
-    const bool is_plain = is_strided(from.lines) && plain.col_stride == 1 && bounds.length == cols;
+    const bool is_plain = is_strided(from.lines) && plain.col_stride == 1;
     for (const int end = is_plain ? bounds.lines / word_length : 0; step < end; ++step) {
-      if (plain.row_stride != cols) slab.prefetch((step + lines_ahead) * word_length, word_length);
+      if (plain.row_stride != bounds.length)
+        slab.prefetch((step + lines_ahead) * word_length, word_length);
       step_lines<Packed, typename Operand::lines_type::value_type> found;
       for (int i = 0; i < word_length; ++i)
         found.lines[i] = &plain(bounds.line + step * word_length + i, bounds.offset);
-      pack_step(step, found);
+      pack_step(step, found, bounds.length);
     }
   }
   for (; step < steps; ++step) {
     slab.prefetch((step + lines_ahead) * word_length, word_length);
-    pack_step(step, slab.view_step(buffers[0], step, cols));
+    pack_step(step, slab.view_step(buffers[0], step, cols), cols);
   }
 }
 

@@ -34,7 +34,11 @@ TENON_HOST_INLINE cpu_work describe_work(const Schedule& schedule,
           b.k_major,
           b.panels != nullptr,
           b.lines != nullptr ? b.line_stride * index_t{sizeof(*b.lines)} : 0,
-          Engine::reads_along_k && b.lines != nullptr && b.k_major && whole_steps};
+          Engine::reads_along_k && b.lines != nullptr && b.k_major && whole_steps,
+          Engine::reads_any_a && a.lines != nullptr && !a.k_major
+              ? a.line_stride * index_t{sizeof(*a.lines)}
+              : 0,
+          Engine::reads_exactly};
 }
 
 /// A block of tiles whose shared slabs fit in memory together.
@@ -73,7 +77,7 @@ TENON_HOST_INLINE bool run_unplanned(const queue& q, const Schedule& schedule,
                 static_cast<int>(round_up(k, Engine::depth_step)),
                 /*splits=*/1,
                 /*threads=*/1,
-                work.a_readable,
+                work.a_readable || work.a_turned_bytes != 0,
                 work.b_readable || work.b_prepacked};
   cpu_workspace<Engine> workspace(plan, k);
   alignas(64) std::byte memory[48 << 10];

@@ -30,6 +30,10 @@ struct cpu_work {
   index_t b_stride_bytes = 0;
   /// Whether line_products could read B where it is.
   bool b_readable_along_k = false;
+  /// Between the columns of an A that the engine could read by columns, and else 0.
+  index_t a_turned_bytes = 0;
+  /// Whether a narrow panel of B needs no copy.
+  bool reads_exactly = false;
 };
 
 /// `depth` and `splits` decide the order of summation, and never depend on the threads.

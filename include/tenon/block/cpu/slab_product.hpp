@@ -18,6 +18,8 @@ struct slab_of_rows {
   bool is_last = false;
   /// Whether its strips must come from afar.
   bool is_far = false;
+  /// 0, or if it lies by columns, the stride between them.
+  index_t turned_stride = 0;
 };
 
 struct slab_of_panels {
@@ -96,7 +98,8 @@ TENON_INLINE void multiply_slabs(int rows, int cols, const slab_of_rows& a, cons
                                     earlier.stride,
                                     to.data + col,
                                     to.stride,
-                                    fetches ? &ahead : nullptr};
+                                    fetches ? &ahead : nullptr,
+                                    a.turned_stride != 0 ? a.turned_stride : per_word<left>};
   };
   const bool is_copied = b.narrow_panel != nullptr;
   auto whole = product_at(0, b.data, b.line_stride);

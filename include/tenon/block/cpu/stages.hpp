@@ -43,6 +43,10 @@ class cpu_stages : public stage_range<cpu_stages<Engine, Schedule>> {
     const auto& a = operands_.a;
     const int steps = steps_in<Engine>(cursor_.depth());
     const bool is_far = plan_.streams_a && steps > shallow_steps;
+    if (Engine::reads_any_a && plan_.a_in_place && !a.k_major) {
+      return {{a.address(tile.problem, cursor_.k(), tile.row), 1, steps, false, cursor_.is_last(),
+               false, a.line_stride}};
+    }
     if (plan_.a_in_place) {
       return {{a.address(tile.problem, tile.row, cursor_.k()), a.line_stride, steps, false,
                cursor_.is_last(), is_far}};
@@ -71,7 +75,7 @@ class cpu_stages : public stage_range<cpu_stages<Engine, Schedule>> {
 
     const int rest = tile.cols % Engine::cols;
     return {{b.address(tile.problem, cursor_.k(), tile.col), b.line_stride, Engine::cols,
-             rest % Engine::col_step == 0
+             Engine::reads_exactly || rest % Engine::col_step == 0
                  ? nullptr
                  : supply(for_b_, b, stride, tile.col + tile.cols - rest, rest),
              next_of_b()}};
