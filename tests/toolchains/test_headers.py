@@ -27,7 +27,7 @@ def for_gpus(path):
 @pytest.mark.parametrize("standard", ["c++17", "c++20"])
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_alone(root, tool, succeed, tmp_path, compiler, standard):
-    """Each compiler takes all the headers together, and in one standard those that it must alone."""
+    """Each compiler takes all the headers together. As C++17, g++ and nvcc take them singly."""
     include = root / "include"
     command = [tool(compiler), f"-std={standard}", f"-I{include}", *COMPILERS[compiler]]
 
