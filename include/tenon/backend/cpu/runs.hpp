@@ -99,46 +99,50 @@ TENON_HOST_INLINE int interleave_by_shuffles([[maybe_unused]] To* to,
                                              [[maybe_unused]] const From* const (&from)[Lines],
                                              [[maybe_unused]] int first,
                                              [[maybe_unused]] int count) {
-  int i = 0;
+  [[maybe_unused]] const int whole = count / 16 * 16;
 #if defined(TENON_AVX2) || defined(TENON_AVX512)
   if constexpr (std::is_same_v<To, std::int16_t> && is_one_of<From, std::int8_t, std::uint8_t>) {
     const auto widened = [](__m128i bytes) TENON_INLINE_LAMBDA {
       return std::is_signed_v<From> ? _mm256_cvtepi8_epi16(bytes) : _mm256_cvtepu8_epi16(bytes);
     };
-    for (; i + 16 <= count; i += 16) {
+    for (int i = 0; i < whole; i += 16) {
       const auto even = read_as<__m128i>(from[0] + first + i);
       const auto odd = read_as<__m128i>(from[1] + first + i);
       write_as(to + 2 * i, widened(_mm_unpacklo_epi8(even, odd)));
       write_as(to + 2 * i + 16, widened(_mm_unpackhi_epi8(even, odd)));
     }
+    return whole;
   }
 #endif
 #if defined(TENON_AVX512) && defined(__AVX512BW__)
   // The masked forms, since the others trip -Wmaybe-uninitialized in g++ 12.
-  for (; std::is_same_v<To, From> && i + 16 <= count; i += 16) {
-    __m512i words;
-    if constexpr (Lines == 2) {
-      constexpr word_vector places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-      const auto half = [&](int line) TENON_INLINE_LAMBDA {
-        return _mm512_castsi256_si512(read_as<__m256i>(from[line] + first + i));
-      };
-      words = _mm512_permutex2var_epi16(half(0), __m512i(places | (places + 32) << 16), half(1));
-    } else {
-      words = _mm512_maskz_broadcast_i32x4(0xFFFF, read_as<__m128i>(from[0] + first + i));
-      static_for<3>([&](auto line) TENON_INLINE_LAMBDA {
-        words = _mm512_mask_broadcast_i32x4(words, 0xF0 << 4 * line,
-                                            read_as<__m128i>(from[line + 1] + first + i));
-      });
-      // Turns the square of words, and then each quarter's square of bytes.
-      constexpr word_vector turned = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
-      words = _mm512_maskz_permutexvar_epi32(0xFFFF, __m512i(turned), words);
-      words = _mm512_shuffle_epi8(
-          words, _mm512_set4_epi32(0x0F0B0703, 0x0E0A0602, 0x0D090501, 0x0C080400));
+  if constexpr (std::is_same_v<To, From>) {
+    for (int i = 0; i < whole; i += 16) {
+      __m512i words;
+      if constexpr (Lines == 2) {
+        constexpr word_vector places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+        const auto half = [&](int line) TENON_INLINE_LAMBDA {
+          return _mm512_castsi256_si512(read_as<__m256i>(from[line] + first + i));
+        };
+        words = _mm512_permutex2var_epi16(half(0), __m512i(places | (places + 32) << 16), half(1));
+      } else {
+        words = _mm512_maskz_broadcast_i32x4(0xFFFF, read_as<__m128i>(from[0] + first + i));
+        static_for<3>([&](auto line) TENON_INLINE_LAMBDA {
+          words = _mm512_mask_broadcast_i32x4(words, 0xF0 << 4 * line,
+                                              read_as<__m128i>(from[line + 1] + first + i));
+        });
+        // Turns the square of words, and then each quarter's square of bytes.
+        constexpr word_vector turned = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+        words = _mm512_maskz_permutexvar_epi32(0xFFFF, __m512i(turned), words);
+        words = _mm512_shuffle_epi8(
+            words, _mm512_set4_epi32(0x0F0B0703, 0x0E0A0602, 0x0D090501, 0x0C080400));
+      }
+      write_as(to + i * Lines, words);
     }
-    write_as(to + i * Lines, words);
+    return whole;
   }
 #endif
-  return i;
+  return 0;
 }
 
 /// to[i * Lines + line] = from[line][first + i], converted, where Lines of To fill a word.
