@@ -120,6 +120,7 @@ struct row_patch {
   TENON_HOST_INLINE static void fetch_later_row([[maybe_unused]] const Destination& to,
                                                 [[maybe_unused]] const T* row,
                                                 [[maybe_unused]] int count) {
+#ifndef TENON_SYCL_COMPILER
     if constexpr (may_be_strided<Destination>) {
       constexpr int rows_ahead = 16;
       constexpr int per_cache_line = 64 / int{sizeof(T)};
@@ -127,6 +128,7 @@ struct row_patch {
       const T* const later = row + rows_ahead * strided_form(to).row_stride;
       for (int i = 0; i < count; i += per_cache_line) __builtin_prefetch(later + i, 1);
     }
+#endif
   }
 };
 
