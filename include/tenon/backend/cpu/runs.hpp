@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "tenon/backend/cpu/simd.hpp"
+#include "tenon/backend/generic/fragment.hpp"
 
 namespace tenon::detail {
 inline namespace TENON_TARGET {
