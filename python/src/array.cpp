@@ -94,11 +94,11 @@ array array_reader::read(nb::handle source, const char* role) const {
   x.source = found[1];
   x.is_plain = nb::cast<bool>(found[3]);
   if (std::string_view type; nb::try_cast(found[2], type)) {
-    x.type = known_type(type, role);
+    x.type = type_named(type, call_, role, takes_int64_);
     read_buffer(x, x.source, call_);
   } else {
     read_dlpack(x, found[2], call_);
-    x.type = known_type(python_name(x.tensor.dtype()), role);
+    x.type = type_named(python_name(x.tensor.dtype()), call_, role, takes_int64_);
   }
   if (!found[4].is_none() && !x.is_empty()) {
     const auto [begin, end] = address_range(x);
@@ -143,8 +143,7 @@ array array_reader::empty_like(const array& model, const shape& sizes, matrix_ty
 }
 
 nb::ndarray<nb::array_api> allocate(const shape& sizes, std::string_view type, int device) {
-  const matrix_type element =
-      type == "int64" ? matrix_type::sint64 : type_named(type, "tenon", "the result");
+  const matrix_type element = type_named(type, "tenon", "the result", /*takes_int64=*/true);
   const std::size_t bytes = bytes_in(sizes, element);
   auto memory = std::make_unique<buffer<std::byte>>(queue(device_name(device)), bytes);
   void* const data = memory->data();

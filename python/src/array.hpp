@@ -62,10 +62,6 @@ class array_reader {
   array empty_like(const array& model, const shape& sizes, matrix_type type) const;
 
  private:
-  matrix_type known_type(std::string_view name, const char* role) const {
-    return takes_int64_ && name == "int64" ? matrix_type::sint64 : type_named(name, call_, role);
-  }
-
   const char* call_;
   nb::handle describe_;
   bool takes_int64_;

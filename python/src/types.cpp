@@ -64,9 +64,11 @@ std::string python_name(nb::dlpack::dtype type) {
   }
 }
 
-matrix_type type_named(std::string_view name, const char* call, const char* role) {
+matrix_type type_named(std::string_view name, const char* call, const char* role,
+                       bool takes_int64) {
   const auto* const found = std::ranges::find(known_types, name, &known_type::name);
-  if (found == std::end(known_types) || found->type == sint64) refuse_type(name, call, role);
+  if (found == std::end(known_types) || (found->type == sint64 && !takes_int64))
+    refuse_type(name, call, role);
   return found->type;
 }
 

@@ -16,8 +16,10 @@ nanobind::dlpack::dtype dlpack_type(matrix_type type);
 /// Of any type, for messages too.
 std::string python_name(nanobind::dlpack::dtype type);
 
-/// Raises a TypeError about `call`'s argument `role` if no product has such a type.
-matrix_type type_named(std::string_view name, const char* call, const char* role);
+/// Raises a TypeError about `call`'s argument `role` if no product has such a type, unless it
+/// is int64 and the caller takes that.
+matrix_type type_named(std::string_view name, const char* call, const char* role,
+                       bool takes_int64 = false);
 
 /// The same for int32, which is only for results.
 void check_multiplies(matrix_type type, const char* call, const char* role);
