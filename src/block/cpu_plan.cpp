@@ -115,9 +115,10 @@ void choose_tile(cpu_plan& plan, const device_info& device, const tile_schedule&
   // Tall tiles repay the fetching of B, but with a short K the sums matter more, and must stay in
   // L2.
   const index_t cached_rows = l2 / 8 / (index_t{plan.cols} * work.sum_bytes);
-  const index_t most_rows = streams                   ? round_up(schedule.m, work.rows)
-                            : schedule.k > plan.depth ? std::max(cached_rows, schedule.k / 2)
-                                                      : cached_rows;
+  const index_t most_rows = streams ? round_up(schedule.m, work.rows)
+                            : schedule.k > plan.depth
+                                ? std::max({cached_rows, schedule.k / 2, index_t{256}})
+                                : cached_rows;
   const index_t affordable_rows =
       (index_t{2} << 20) / (index_t{std::max(plan.cols, 128)} * work.sum_bytes);
   index_t rows = std::min({most_rows, affordable_rows, index_t{longest_packed_line}});
@@ -135,10 +136,15 @@ void choose_tile(cpu_plan& plan, const device_info& device, const tile_schedule&
     if (plan.threads == 1 || jobs >= index_t{8} * plan.threads || (!can_cut_rows && !can_cut_cols))
       break;
     if (jobs % plan.threads == 0 && plan.rows <= 256) break;
-    if (can_cut_rows && (2 * plan.rows >= plan.cols || !can_cut_cols)) {
+    const int narrower =
+        even_piece(schedule.n, round_up(ceil_div(plan.cols, 2), work.cols), work.cols);
+    // Panels are wide, and a thread whose columns are short of one would soon be idle.
+    const bool is_lopsided =
+        8 * (round_up(schedule.n, narrower) - round_up(schedule.n, work.cols / 4)) > schedule.n;
+    if (can_cut_rows && (2 * plan.rows >= plan.cols || !can_cut_cols || is_lopsided)) {
       plan.rows = even_piece(schedule.m, round_up(ceil_div(plan.rows, 2), work.rows), work.rows);
     } else {
-      plan.cols = even_piece(schedule.n, round_up(ceil_div(plan.cols, 2), work.cols), work.cols);
+      plan.cols = narrower;
     }
   }
 }
@@ -150,8 +156,14 @@ void choose_rounds(cpu_plan& plan, const tile_schedule& schedule, const cpu_work
   const index_t b_strip = plan.cols * kept_line_bytes(plan, schedule, work);
   const index_t budget = budget_of(plan);
 
-  plan.keeps_a = !plan.a_in_place && across > 1 && a_strip <= budget;
-  plan.keeps_b = !plan.b_in_place && down > 1 && plan.rows < 512 && b_strip <= budget / 6 &&
+  // Reading what another core has just packed takes longer than making a plain copy, or than
+  // packing a lone stage. So a slab is not kept if no thread would use it twice.
+  const index_t team = ceil_div(plan.threads, schedule.problems * plan.splits);
+  const bool is_one_stage = schedule.k <= plan.depth;
+  const bool shares_a = across > (work.a_readable || is_one_stage ? team : 1);
+  const bool shares_b = down > (work.b_readable || is_one_stage ? ceil_div(team, across) : 1);
+  plan.keeps_a = !plan.a_in_place && shares_a && a_strip <= budget;
+  plan.keeps_b = !plan.b_in_place && shares_b && plan.rows < 512 && b_strip <= budget / 6 &&
                  (!plan.keeps_a || a_strip <= budget * 2 / 3);
   plan.round_across =
       plan.keeps_b ? even_piece(across, budget / (plan.keeps_a ? 3 : 1) / b_strip, 1) : across;
@@ -177,7 +189,9 @@ cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule,
   const index_t b_bytes = schedule.k * schedule.n * work.element_bytes;
   plan.a_in_place =
       (work.a_readable && schedule.n <= 512) || reads_a_by_columns(device, schedule, work);
-  const bool b_is_small = b_bytes <= static_cast<index_t>(device.l1_cache_bytes) / 2;
+  const auto l1 = static_cast<index_t>(device.l1_cache_bytes);
+  // From L2, a wide panel's whole cache lines come as fast as packed ones.
+  const bool b_is_small = b_bytes <= (work.reads_exactly && work.b_aligned ? 2 * l1 : l1 / 2);
   const bool streams = streams_rows(device, schedule, work);
   const bool one_pass = is_one_pass(device, schedule, work);
   // Such rows fall into a few sets of L1, and push each other out between two strips.

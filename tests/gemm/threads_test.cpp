@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "support/expect.hpp"
+#include "tenon/backend/cpu/threads.hpp"
 #include "tenon/gemm_plan.hpp"
 
 namespace tenon::test {
@@ -104,6 +105,34 @@ TEST(gemm_threads, share_a_packed_matrix_among_callers) {
   EXPECT_EQ(right, 6 * m * n);
 }
 
+TEST(work_counter, gives_each_number_once_however_few_callers_come) {
+  for (const index_t count : {0, 1, 5, 64, 1001}) {
+    for (const int threads : {1, 2, 7, 40}) {
+      for (const int absent : {0, threads / 2, threads - 1}) {
+        detail::work_counter work(count, threads);
+        std::vector<std::atomic<int>> visits(count);
+        {
+          std::vector<std::jthread> callers;
+          callers.reserve(threads);
+          for (int thread = absent; thread < threads; ++thread)
+            callers.emplace_back(
+                [&, thread] { work.drain(thread, [&](index_t i) { ++visits.at(i); }); });
+        }
+        EXPECT_TRUE(std::ranges::all_of(visits, [](int times) { return times == 1; }))
+            << count << " numbers for " << threads << " threads, of which " << absent
+            << " are absent";
+      }
+    }
+  }
+}
+
+TEST(work_counter, starts_a_thread_on_its_own_range) {
+  detail::work_counter work(7, 3);
+  std::vector<index_t> order;
+  work.drain(1, [&](index_t i) { order.push_back(i); });
+  EXPECT_EQ(order, (std::vector<index_t>{3, 4, 5, 6, 0, 1, 2}));
+}
+
 template <class T>
 void expect_same_bits(index_t m, index_t n, index_t k) {
   const auto inexact = [](index_t row, index_t col) {
@@ -126,6 +155,8 @@ void expect_same_bits(index_t m, index_t n, index_t k) {
 
 TEST(gemm_threads, never_change_the_bits) {
   expect_same_bits<float>(8, 8, 50000);
+  expect_same_bits<float>(128, 128, 128);
+  expect_same_bits<float>(150, 530, 300);
   expect_same_bits<float>(500, 500, 500);
   expect_same_bits<float>(5, 1301, 700);
   expect_same_bits<bfloat16>(70, 60, 9000);

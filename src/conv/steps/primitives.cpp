@@ -23,8 +23,8 @@ class pieces {
   template <class F>
   void for_each(F f) const {
     work_counter work(count_, count_);
-    run_on_threads(count_, [&](int /*thread*/) {
-      work.drain([&](index_t piece) {
+    run_on_threads(count_, [&](int thread) {
+      work.drain(thread, [&](index_t piece) {
         f(piece, length_ * piece / count_, length_ * (piece + 1) / count_);
       });
     });

@@ -37,7 +37,7 @@ void cpu_launcher::launch(const queue& q, const grid& groups, const Kernel& kern
     std::byte* const local = all_local + local_bytes * thread;
     std::optional<sub_group_scheduler> scheduler;
     if (options.sub_groups > 1) scheduler.emplace();
-    work.drain([&](index_t number) {
+    work.drain(thread, [&](index_t number) {
       const index_t z = take_digit(number, groups.size[2]);
       const index_t y = take_digit(number, groups.size[1]);
       const index_t id[3] = {number, y, z};

@@ -15,26 +15,41 @@ TENON_API void run_on_threads(int threads, function_ref<int> task);
 /// Lets another thread run.
 TENON_API void yield_thread();
 
-/// Hands out the numbers from 0 to count - 1, a few at a time, to whichever thread asks.
+/// Hands out the numbers from 0 to count - 1, a few at a time. Each thread starts on a range of its
+/// own, so that from call to call it meets the data that its cache holds, and then helps the
+/// others.
 class work_counter {
  public:
-  work_counter(index_t count, int threads)
-      : count_(count),
-        share_(threads == 1 ? count : max<index_t>(1, count / (16 * index_t{threads}))) {}
+  /// The less equal the numbers' costs are, the more portions they need.
+  work_counter(index_t count, int threads, index_t portions_a_thread = 16)
+      : range_count_(min(threads, int{most_ranges})),
+        portion_(threads == 1 ? count : max<index_t>(1, count / (portions_a_thread * threads))) {
+    const index_t each = count / range_count_, longer = count % range_count_;
+    const auto start_of = [&](int i) { return i * each + min<index_t>(i, longer); };
+    for (int i = 0; i < range_count_; ++i) ranges_[i] = {start_of(i), start_of(i + 1)};
+  }
 
   template <class F>
-  TENON_HOST_INLINE void drain(F f) {
-    for (;;) {
-      const index_t first = __atomic_fetch_add(&next_, share_, __ATOMIC_RELAXED);
-      if (first >= count_) return;
-      for (index_t i = first; i < min(first + share_, count_); ++i) f(i);
+  TENON_HOST_INLINE void drain(int thread, F f) {
+    for (int turn = 0; turn < range_count_; ++turn) {
+      range& from = ranges_[(thread + turn) % range_count_];
+      // Only reading a spent range leaves its cache line to be shared.
+      while (__atomic_load_n(&from.next, __ATOMIC_RELAXED) < from.end) {
+        const index_t first = __atomic_fetch_add(&from.next, portion_, __ATOMIC_RELAXED);
+        for (index_t i = first, end = min(first + portion_, from.end); i < end; ++i) f(i);
+      }
     }
   }
 
  private:
-  index_t count_;
-  index_t share_;
-  index_t next_ = 0;
+  struct alignas(64) range {
+    index_t next, end;
+  };
+  static constexpr int most_ranges = 32;
+
+  int range_count_;
+  index_t portion_;
+  range ranges_[most_ranges];
 };
 
 /// Runs the sub-groups of one work-group on the calling thread. They run one after another on its

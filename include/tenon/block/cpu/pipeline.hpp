@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 
 #include "tenon/backend/target.hpp"
@@ -38,7 +39,11 @@ TENON_HOST_INLINE cpu_work describe_work(const Schedule& schedule,
           Engine::reads_any_a && a.lines != nullptr && !a.k_major
               ? a.line_stride * index_t{sizeof(*a.lines)}
               : 0,
-          Engine::reads_exactly};
+          Engine::reads_exactly,
+          (reinterpret_cast<std::uintptr_t>(b.lines) |
+           static_cast<std::uintptr_t>(b.line_stride | b.batch_stride) * sizeof(*b.lines)) %
+                  64 ==
+              0};
 }
 
 /// A block of tiles whose shared slabs fit in memory together.
@@ -115,7 +120,7 @@ TENON_NO_INLINE void run_planned(const queue& q, matrix_type type, const Schedul
     work_counter work(round.problems * round.down * round.across * tiles.splits, plan.threads);
     run_on_threads(plan.threads, [&](int thread) {
       [[maybe_unused]] const typename Engine::scope ready{};
-      work.drain([&](index_t number) {
+      work.drain(thread, [&](index_t number) {
         const index_t i = take_digit(number, round.down);
         const index_t j = take_digit(number, round.across);
         const auto part = static_cast<int>(take_digit(number, tiles.splits));

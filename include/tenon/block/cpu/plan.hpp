@@ -34,6 +34,8 @@ struct cpu_work {
   index_t a_turned_bytes = 0;
   /// Whether a narrow panel of B needs no copy.
   bool reads_exactly = false;
+  /// Whether each of B's lines starts a line of the cache.
+  bool b_aligned = false;
 };
 
 /// `depth` and `splits` decide the order of summation, and never depend on the threads.

@@ -138,8 +138,9 @@ class cpu_gather {
   }
 
   static void share_out(int threads, index_t count, function_ref<int, index_t> job) {
-    work_counter work(count, 4 * threads);
-    run_on_threads(threads, [&](int thread) { work.drain([&](index_t i) { job(thread, i); }); });
+    work_counter work(count, threads, /*portions_a_thread=*/64);
+    run_on_threads(threads,
+                   [&](int thread) { work.drain(thread, [&](index_t i) { job(thread, i); }); });
   }
 
   static void pack_tap(sum* to, const matrix_view<const T>& weights, index_t first, int cols) {
