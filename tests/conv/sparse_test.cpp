@@ -60,8 +60,32 @@ std::vector<term> terms_of(const std::vector<cell>& inputs, const conv_geometry&
 
 /// Small whole numbers sum exactly, so each result must be the exact one, rounded once.
 template <class T>
-void check_random_layers() {
+void check_layer(dice& roll, const conv_geometry& geometry, index_t sites, bool is_inverted) {
   const queue& q = test_queue();
+  const std::vector<cell> cells = random_cells(roll, sites, geometry.grid);
+  const matrix<std::int32_t> coords(std::ssize(cells), 3, roll.place(std::ssize(cells), 3, false),
+                                    [&](index_t row, index_t axis) { return cells[row][axis]; });
+  neighbour_map map(q, coords.view(), geometry);
+  std::vector<term> terms = terms_of(cells, geometry, map);
+  ASSERT_EQ(map.pairs(), std::ssize(terms));
+  if (is_inverted) {
+    map = map.inverted();
+    for (term& pair : terms) std::swap(pair.input, pair.output);
+  }
+
+  conv_operands<T> x(roll, map.inputs(), map.outputs(), map.taps());
+  sparse_conv(q, map, x.features.view(), x.by_tap(x.weights), x.out.view(),
+              {.bias = x.bias.view(), .activation = activation::relu});
+  sparse_conv_feature_gradient(q, map, x.gradient.view(), x.by_tap(x.weights),
+                               x.for_features.view());
+  sparse_conv_weight_gradient(q, map, x.features.view(), x.gradient.view(),
+                              x.by_tap(x.for_weights));
+  conv_bias_gradient(q, x.gradient.view(), x.for_bias.view());
+  x.check(terms, 0);
+}
+
+template <class T>
+void check_random_layers() {
   dice roll(sizeof(T));
   for (int round = 0; round < 18; ++round) {
     SCOPED_TRACE(round);
@@ -70,27 +94,7 @@ void check_random_layers() {
     };
     const conv_geometry geometry{sizes(1, 3), conv_form{round % 3}, sizes(1, 2),
                                  sizes(0, 2), sizes(1, 2),          sizes(6, 4)};
-    const std::vector<cell> cells =
-        random_cells(roll, round < 15 ? roll.below(260) : 0, geometry.grid);
-    const matrix<std::int32_t> coords(std::ssize(cells), 3, roll.place(std::ssize(cells), 3, false),
-                                      [&](index_t row, index_t axis) { return cells[row][axis]; });
-    neighbour_map map(q, coords.view(), geometry);
-    std::vector<term> terms = terms_of(cells, geometry, map);
-    ASSERT_EQ(map.pairs(), std::ssize(terms));
-    if (round % 2 == 1) {
-      map = map.inverted();
-      for (term& pair : terms) std::swap(pair.input, pair.output);
-    }
-
-    conv_operands<T> x(roll, map.inputs(), map.outputs(), map.taps());
-    sparse_conv(q, map, x.features.view(), x.by_tap(x.weights), x.out.view(),
-                {.bias = x.bias.view(), .activation = activation::relu});
-    sparse_conv_feature_gradient(q, map, x.gradient.view(), x.by_tap(x.weights),
-                                 x.for_features.view());
-    sparse_conv_weight_gradient(q, map, x.features.view(), x.gradient.view(),
-                                x.by_tap(x.for_weights));
-    conv_bias_gradient(q, x.gradient.view(), x.for_bias.view());
-    x.check(terms, 0);
+    check_layer<T>(roll, geometry, round < 15 ? roll.below(260) : 0, round % 2 == 1);
   }
 }
 
@@ -98,6 +102,13 @@ TEST(sparse_conv, f32) { check_random_layers<float>(); }
 TEST(sparse_conv, f64) { check_random_layers<double>(); }
 TEST(sparse_conv, bf16) { check_random_layers<bfloat16>(); }
 TEST(sparse_conv, f16) { check_random_layers<half>(); }
+
+/// A CPU looks for 64 taps at a time, and for only half of an odd kernel's.
+TEST(sparse_conv, kernels_of_many_taps) {
+  dice roll(5);
+  for (const cell& kernel : {cell{7, 7, 7}, cell{4, 4, 4}, cell{6, 5, 5}})
+    check_layer<float>(roll, {.kernel = kernel, .grid = {6, 7, 8}}, 100, /*is_inverted=*/false);
+}
 
 TEST(sparse_conv, bad_arguments_are_named) {
   const queue& q = test_queue();

@@ -46,6 +46,13 @@ TENON_INLINE void atomic_set_bits(std::uint32_t* at, std::uint32_t bits) {
 #endif
 }
 
+/// Starts to bring a word into a CPU's cache. A GPU hides the wait behind its other work-items.
+TENON_INLINE void fetch_word([[maybe_unused]] const void* at) {
+#ifndef TENON_CUDA_PASS
+  __builtin_prefetch(at);
+#endif
+}
+
 /// The number of the lowest bit that is set, of which there must be one.
 TENON_INLINE int lowest_bit(std::uint64_t bits) {
 #ifdef TENON_CUDA_PASS

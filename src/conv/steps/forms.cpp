@@ -76,6 +76,12 @@ struct table_run {
   index_t rows, runs;
 
   TENON_INLINE index_t place(index_t number) const { return number % taps * runs + number / taps; }
+
+  /// The taps of a run share out the fetching of the next.
+  TENON_INLINE void fetch_next(index_t number) const {
+    for (int i = 0; i < tap_pairs::run; i += 16)
+      fetch_word(table + min((number + taps) * tap_pairs::run + i, rows * taps));
+  }
 };
 
 /// Until the pairs are written, a run's start is its count.
@@ -87,6 +93,7 @@ struct mark_run {
   TENON_INLINE void operator()(index_t number) const {
     const index_t first = number / all.taps * tap_pairs::run;
     const std::int32_t* const column = all.table + first * all.taps + number % all.taps;
+    all.fetch_next(number);
     std::uint32_t present = 0;
     int count = 0;
     TENON_UNROLL_BY_FOUR
@@ -105,11 +112,16 @@ struct write_run {
   table_run all;
   const std::uint32_t* marks;
   const std::int64_t* starts;
+  index_t pairs;
   std::int32_t *rows, *sources;
 
   TENON_INLINE void operator()(index_t number) const {
     const index_t first = number / all.taps * tap_pairs::run, tap = number % all.taps;
     index_t pair = starts[all.place(number)];
+    all.fetch_next(number);
+    // Each tap writes two streams, which are more than a CPU follows unaided.
+    fetch_word(rows + min(pair + tap_pairs::run, pairs));
+    fetch_word(sources + min(pair + tap_pairs::run, pairs));
     for (std::uint32_t present = marks[number]; present != 0; present &= present - 1, ++pair) {
       const index_t row = first + lowest_bit(present);
       rows[pair] = static_cast<std::int32_t>(row);
@@ -149,9 +161,10 @@ pair_form as_pairs(const queue& q, const numbers& table, int taps) {
   const index_t pairs = read_back(q, form.starts.data() + count);
   form.rows = numbers(q, pairs);
   form.sources = numbers(q, pairs);
-  for_each_index(
-      q, count,
-      write_run{all, marks.data(), form.starts.data(), form.rows.data(), form.sources.data()}, 16);
+  for_each_index(q, count,
+                 write_run{all, marks.data(), form.starts.data(), pairs, form.rows.data(),
+                           form.sources.data()},
+                 16);
   return form;
 }
 

@@ -32,6 +32,9 @@ TENON_INLINE std::uint64_t scramble(std::uint64_t key) {
 /// largest; and it is the one that stays, whatever the order of arrival.
 struct site_set {
   static constexpr std::int32_t empty = -highest_value<std::int32_t> - 1;
+  /// How many rows ahead to `expect` an insertion, whose atomic write lets no other read overlap
+  /// it.
+  static constexpr int lead = 16;
 
   const site* members;
   std::int32_t* slots;
@@ -58,6 +61,13 @@ struct site_set {
       if (slots[slot] == empty) return -1;
       if (wanted.is(members[~slots[slot]])) return ~slots[slot];
     }
+  }
+
+  /// These fetch what a search will read: its slot, and once that is near, the slot's member.
+  TENON_INLINE void expect(std::uint64_t hash) const { fetch_word(slots + first_slot(hash)); }
+  TENON_INLINE void expect_member(std::uint64_t hash) const {
+    const std::int32_t found = slots[first_slot(hash)];
+    fetch_word(members + (found == empty ? 0 : ~found));
   }
 
   TENON_INLINE index_t first_slot(std::uint64_t hash) const {

@@ -1,29 +1,10 @@
 // Which sites a convolution connects.
 #include <numeric>
 
-#include "conv/steps/site_set.hpp"
+#include "conv/steps/site_finder.hpp"
 
 namespace tenon::detail {
 namespace {
-
-/// Sixteen bits for each slot of a set. Most sites that are not in it miss their bit, which takes
-/// no branch to see. Neighbours along the last axis share a word, and so a read from memory.
-struct site_filter {
-  std::uint32_t* words;
-  int bits;
-
-  struct place {
-    std::uint32_t* word;
-    std::uint32_t mask;
-  };
-
-  /// `key` is that of the site, and `last` its last coordinate.
-  TENON_INLINE place place_of(std::uint64_t key, index_t last) const {
-    const std::uint64_t hash = scramble(key - wide_site{{0, 0, 0, last & 31}}.key());
-    // The bits are turned, or all sites of a level floor would have the same one.
-    return {words + (hash >> (65 - bits)), 1U << ((hash >> 27) + last) % 32};
-  }
-};
 
 struct read_site {
   matrix_view<const std::int32_t> coords;
@@ -32,102 +13,6 @@ struct read_site {
   TENON_INLINE void operator()(index_t i) const {
     const index_t x = coords.cols - 3;
     to[i] = {{x == 0 ? 0 : coords(i, 0), coords(i, x), coords(i, x + 1), coords(i, x + 2)}};
-  }
-};
-
-struct insert_input {
-  site_set set;
-  site_filter filter;
-  std::int32_t* has_duplicate;
-
-  TENON_INLINE void operator()(index_t i) const {
-    const wide_site own = wide_site::of(set.members[i]);
-    bool was_there = false;
-    set.insert(static_cast<std::int32_t>(i), scramble(own.key()), was_there);
-    if (was_there) atomic_maximum(has_duplicate, 1);
-    if (filter.words == nullptr) return;
-    const site_filter::place bit = filter.place_of(own.key(), own.at[3]);
-    atomic_set_bits(bit.word, bit.mask);
-  }
-};
-
-struct tap_offset {
-  wide_site apart;
-  std::uint64_t key;
-};
-
-struct find_offset {
-  index_t kernel[3], dilation[3];
-  tap_offset* offsets;
-
-  TENON_INLINE void operator()(index_t tap) const {
-    wide_site apart{};
-    index_t rest = tap;
-    for (int axis = 2; axis >= 0; --axis)
-      apart.at[axis + 1] = (take_digit(rest, kernel[axis]) - kernel[axis] / 2) * dilation[axis];
-    offsets[tap] = {apart, apart.key()};
-  }
-};
-
-struct site_finder {
-  site_set set;
-  site_filter filter;
-  const tap_offset* offsets;
-  int taps;
-
-  /// `key` is that of `own`.
-  TENON_INLINE bool may_find(const site& own, std::uint64_t key, int tap) const {
-    const site_filter::place bit =
-        filter.place_of(key + offsets[tap].key, own.at[3] + offsets[tap].apart.at[3]);
-    return (*bit.word & bit.mask) != 0;
-  }
-
-  TENON_INLINE std::int32_t find(const site& own, std::uint64_t key, int tap) const {
-    wide_site wanted = offsets[tap].apart;
-    for (int axis = 0; axis < 4; ++axis) wanted.at[axis] += own.at[axis];
-    return set.find(wanted, scramble(key + offsets[tap].key));
-  }
-};
-
-/// For a GPU, whose neighbouring work-items so write neighbouring entries.
-struct look_at_tap {
-  site_finder finder;
-  std::int32_t* table;
-
-  TENON_INLINE void operator()(index_t entry) const {
-    index_t row = entry;
-    const auto tap = static_cast<int>(take_digit(row, finder.taps));
-    const site own = finder.set.members[row];
-    const std::uint64_t key = wide_site::of(own).key();
-    table[entry] = finder.may_find(own, key, tap) ? finder.find(own, key, tap) : -1;
-  }
-};
-
-/// For a CPU, in a table of -1. In a symmetric kernel each pair also gives its mirror image, so
-/// half the taps are enough.
-struct look_around {
-  site_finder finder;
-  bool is_symmetric;
-  std::int32_t* table;
-
-  TENON_INLINE void operator()(index_t row) const {
-    const site own = finder.set.members[row];
-    const std::uint64_t key = wide_site::of(own).key();
-    const int taps = finder.taps, searched = is_symmetric ? taps / 2 : taps;
-    if (is_symmetric) table[row * taps + searched] = static_cast<std::int32_t>(row);
-    for (int first = 0; first < searched; first += 64) {
-      std::uint64_t likely = 0;
-      for (int i = min(64, searched - first) - 1; i >= 0; --i)
-        likely = 2 * likely + finder.may_find(own, key, first + i);
-      for (; likely != 0; likely &= likely - 1) {
-        const int tap = first + lowest_bit(likely);
-        const std::int32_t found = finder.find(own, key, tap);
-        if (found < 0) continue;
-        table[row * taps + tap] = found;
-        if (is_symmetric)
-          table[index_t{found} * taps + taps - 1 - tap] = static_cast<std::int32_t>(row);
-      }
-    }
   }
 };
 
@@ -275,7 +160,11 @@ numbers submanifold_table(const queue& q, const site_set& set, const site_filter
     return table;
   }
   numbers table = filled(q, rows * taps, -1);
-  for_each_index(q, rows, look_around{finder, taps % 2 == 1, table.data()}, taps);
+#ifdef TENON_CPU_PASS
+  for_each_index<cpu_launcher>(q, ceil_div(rows, look_around::run),
+                               look_around{finder, rows, taps % 2 == 1, table.data()},
+                               index_t{look_around::run} * taps);
+#endif
   return table;
 }
 
@@ -320,7 +209,7 @@ conv_sites connect_sites(const queue& q, const matrix_view<const std::int32_t>& 
       zeros<std::int32_t>(q, 1 + (is_submanifold ? index_t{1} << (memory.bits - 1) : 0));
   const site_filter filter{
       is_submanifold ? reinterpret_cast<std::uint32_t*>(words.data() + 1) : nullptr, memory.bits};
-  for_each_index(q, coords.rows, insert_input{memory.set, filter, words.data()}, 4);
+  for_each_index(q, coords.rows, insert_input{memory.set, filter, coords.rows, words.data()}, 4);
   if (read_back(q, words.data()) != 0) name_duplicate(q, found.inputs, coords.cols == 4);
 
   if (is_submanifold) {

@@ -9,9 +9,11 @@ namespace {
 struct insert_site {
   site_set set;
   bool skips_marked;
+  index_t count;
   std::int32_t* slots_taken;
 
   TENON_INLINE void operator()(index_t i) const {
+    set.expect(scramble(wide_site::of(set.members[min(i + site_set::lead, count - 1)]).key()));
     bool was_there = false;
     if (skips_marked && set.members[i].at[0] != 0) return;
     const std::uint64_t hash = scramble(wide_site::of(set.members[i]).key());
@@ -113,7 +115,7 @@ numbered_sites number_sites(const queue& q, const sites& given, bool skips_marke
   const offsets firsts_before(q, count + 1);
   {
     const site_set_memory memory(q, given);
-    for_each_index(q, count, insert_site{memory.set, skips_marked, number.data()}, 4);
+    for_each_index(q, count, insert_site{memory.set, skips_marked, count, number.data()}, 4);
     for_each_index(
         q, count + 1,
         mark_firsts{memory.set, skips_marked, count, number.data(), firsts_before.data()});
