@@ -9,7 +9,7 @@ for group in "$@"; do
     build) wanted+=(g++ cmake ninja-build libcli11-dev libfmt-dev nlohmann-json3-dev) ;;
     test) wanted+=(libblas-test libgtest-dev python3-dev python3-venv) ;;
     cross)
-      wanted+=(clang-19 lld-19 libamdhip64-dev qemu-user)
+      wanted+=(clang-19 clang-tools-19 lld-19 libamdhip64-dev qemu-user)
       [[ $(uname -m) == aarch64 ]] || wanted+=(g++-aarch64-linux-gnu googletest)
       ;;
     lint) wanted+=(clang-19 clang-format-19 libclang-rt-19-dev libomp-19-dev git) ;;
