@@ -9,6 +9,8 @@ namespace {
 // With a thread's own buffers, of up to 7 MiB, these keep a product under 32 MiB a thread.
 constexpr index_t kept_bytes_per_thread = index_t{19} << 20;
 constexpr index_t split_bytes = index_t{2} << 20;
+/// A tile of this height repays the fetching of its slab of B.
+constexpr index_t tall_rows = 256;
 
 /// The size of equal pieces, none above `most`, that cover `extent`; a multiple of `step`.
 int even_piece(index_t extent, index_t most, int step) {
@@ -117,7 +119,7 @@ void choose_tile(cpu_plan& plan, const device_info& device, const tile_schedule&
   const index_t cached_rows = l2 / 8 / (index_t{plan.cols} * work.sum_bytes);
   const index_t most_rows = streams ? round_up(schedule.m, work.rows)
                             : schedule.k > plan.depth
-                                ? std::max({cached_rows, schedule.k / 2, index_t{256}})
+                                ? std::max({cached_rows, schedule.k / 2, tall_rows})
                                 : cached_rows;
   const index_t affordable_rows =
       (index_t{2} << 20) / (index_t{std::max(plan.cols, 128)} * work.sum_bytes);
@@ -135,7 +137,7 @@ void choose_tile(cpu_plan& plan, const device_info& device, const tile_schedule&
     const bool can_cut_cols = plan.cols >= 32 + work.cols;
     if (plan.threads == 1 || jobs >= index_t{8} * plan.threads || (!can_cut_rows && !can_cut_cols))
       break;
-    if (jobs % plan.threads == 0 && plan.rows <= 256) break;
+    if (jobs % plan.threads == 0 && plan.rows <= tall_rows) break;
     const int narrower =
         even_piece(schedule.n, round_up(ceil_div(plan.cols, 2), work.cols), work.cols);
     // Panels are wide, and a thread whose columns are short of one would soon be idle.

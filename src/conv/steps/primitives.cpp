@@ -22,11 +22,8 @@ class pieces {
   /// Calls f(piece, begin, end).
   template <class F>
   void for_each(F f) const {
-    work_counter work(count_, count_);
-    run_on_threads(count_, [&](int thread) {
-      work.drain(thread, [&](index_t piece) {
-        f(piece, length_ * piece / count_, length_ * (piece + 1) / count_);
-      });
+    share_out(count_, count_, [&](int /*thread*/, index_t piece) {
+      f(piece, length_ * piece / count_, length_ * (piece + 1) / count_);
     });
   }
 

@@ -1,4 +1,4 @@
-// The steps that look up a site's neighbours among the inputs, for a submanifold convolution.
+// The steps that put the inputs in a set, and look up each site's neighbours in it.
 #pragma once
 
 #include <cstdint>

@@ -52,6 +52,13 @@ class work_counter {
   range ranges_[most_ranges];
 };
 
+/// Calls job(thread, number) for each number below `count`.
+inline void share_out(int threads, index_t count, function_ref<int, index_t> job) {
+  work_counter work(count, threads, /*portions_a_thread=*/64);
+  run_on_threads(threads,
+                 [&](int thread) { work.drain(thread, [&](index_t i) { job(thread, i); }); });
+}
+
 /// Runs the sub-groups of one work-group on the calling thread. They run one after another on its
 /// stack until one waits at a barrier; only then do the rest get stacks of their own.
 class TENON_API sub_group_scheduler {

@@ -40,10 +40,7 @@ TENON_HOST_INLINE cpu_work describe_work(const Schedule& schedule,
               ? a.line_stride * index_t{sizeof(*a.lines)}
               : 0,
           Engine::reads_exactly,
-          (reinterpret_cast<std::uintptr_t>(b.lines) |
-           static_cast<std::uintptr_t>(b.line_stride | b.batch_stride) * sizeof(*b.lines)) %
-                  64 ==
-              0};
+          is_aligned(b.lines, 64) && (b.line_stride | b.batch_stride) * sizeof(*b.lines) % 64 == 0};
 }
 
 /// A block of tiles whose shared slabs fit in memory together.

@@ -120,16 +120,13 @@ void* pack_whole(const queue& q, scratch& memory, const Operand& b, index_t k, i
   if (!device_of(q).runs_kernels()) return panels;
   const auto threads =
       static_cast<int>(min<index_t>(q.info().compute_units, 1 + k * n / (4 * piece * piece)));
-  work_counter work(ceil_div(k, piece) * ceil_div(n, width), threads);
-  run_on_threads(threads, [&](int thread) {
-    work.drain(thread, [&](index_t number) {
-      const index_t col = take_digit(number, ceil_div(n, width)) * width;
-      const index_t row = number * piece;
-      pack_b<Engine, T, Operand>(&b, panels + col / Engine::cols * stride + row * Engine::cols,
-                                 stride,
-                                 {0, col, static_cast<int>(min<index_t>(width, n - col)), row,
-                                  static_cast<int>(min<index_t>(piece, k - row))});
-    });
+  share_out(threads, ceil_div(k, piece) * ceil_div(n, width), [&](int /*thread*/, index_t number) {
+    const index_t col = take_digit(number, ceil_div(n, width)) * width;
+    const index_t row = number * piece;
+    pack_b<Engine, T, Operand>(&b, panels + col / Engine::cols * stride + row * Engine::cols,
+                               stride,
+                               {0, col, static_cast<int>(min<index_t>(width, n - col)), row,
+                                static_cast<int>(min<index_t>(piece, k - row))});
   });
   return panels;
 }

@@ -137,12 +137,6 @@ class cpu_gather {
     return static_cast<int>(min<index_t>(q.info().compute_units, 1 + terms / (1 << 19)));
   }
 
-  static void share_out(int threads, index_t count, function_ref<int, index_t> job) {
-    work_counter work(count, threads, /*portions_a_thread=*/64);
-    run_on_threads(threads,
-                   [&](int thread) { work.drain(thread, [&](index_t i) { job(thread, i); }); });
-  }
-
   static void pack_tap(sum* to, const matrix_view<const T>& weights, index_t first, int cols) {
     const auto from = make_operand(weights, /*rows_along_k=*/false);
     for (index_t k = 0; k < weights.rows; k += longest_packed_line) {
