@@ -17,6 +17,7 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 include(cmake/instruction_sets.cmake)
 include(cmake/cuda.cmake)
+include(cmake/optimisation.cmake)
 
 # The language level and warnings of everything that this project compiles.
 function(tenon_configure target)
@@ -27,7 +28,7 @@ function(tenon_configure target)
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra>"
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>"
     # A parent project that names no build type still wants fast kernels.
-    "$<$<CONFIG:>:-O3>")
+    "$<$<CONFIG:>:$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>-O3>")
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${TENON_WARNINGS_AS_ERRORS})
 endfunction()
 
@@ -67,12 +68,11 @@ endif()
 if(TENON_PYTHON)
   add_subdirectory(python)
 endif()
+if(TENON_QUICK_BUILD)
+  set(TENON_CUDA_ARCHITECTURES 90a-virtual)
+endif()
 if(TENON_TESTS)
   enable_testing()
-  option(TENON_TESTS_AS_PTX "Compile the tests' and examples' CUDA kernels only to Hopper's PTX, which is quicker" OFF)
-  if(TENON_TESTS_AS_PTX)
-    set(TENON_CUDA_ARCHITECTURES 90a-virtual)
-  endif()
   add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

@@ -11,6 +11,7 @@ endif()
 # Random products, their checking and their timing, which the benchmarks share.
 add_library(tenon_measure STATIC measure/host_matrix.cpp measure/race.cpp measure/reference.cpp measure/trial.cpp)
 tenon_configure(tenon_measure)
+tenon_hurry(tenon_measure 1)
 target_include_directories(tenon_measure PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 # Header-only, so that the installed command needs no library but Tenon's.
 target_link_libraries(tenon_measure PUBLIC tenon fmt::fmt-header-only nlohmann_json::nlohmann_json)
@@ -18,6 +19,7 @@ target_link_libraries(tenon_measure PUBLIC tenon fmt::fmt-header-only nlohmann_j
 add_executable(tenon_cli array_file.cpp bench_command.cpp coloured_voxels.cpp conv_command.cpp conv_layer.cpp
                gemm_command.cpp info_command.cpp main.cpp rounding.cpp)
 tenon_configure(tenon_cli)
+tenon_hurry(tenon_cli 0)
 target_link_libraries(tenon_cli PRIVATE tenon_io tenon_measure CLI11::CLI11)
 target_compile_definitions(tenon_cli PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 # These only parse and print, and optimising their libraries takes most of a minute.

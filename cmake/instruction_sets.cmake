@@ -3,6 +3,7 @@
 #   TENON_LIBRARY_TARGETS   those that the library's kernels are compiled for
 #   TENON_CONV_TARGETS      those that its convolutions are compiled for
 #   TENON_HOST_SETS         those that the building machine can run
+#   TENON_RUN_SETS          those on which the library's tests can run, here or on an emulator
 
 set(TENON_FLAGS_portable -DTENON_PORTABLE)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -40,6 +41,13 @@ foreach(isa word IN ZIP_LISTS sets words)
 endforeach()
 
 list(GET TENON_HOST_SETS -1 TENON_BEST_HOST_SET)
+
+set(TENON_RUN_SETS ${TENON_HOST_SETS})
+if(CMAKE_CROSSCOMPILING)
+  # An emulator is slow, and the portable code is the same as on the building machine.
+  set(TENON_RUN_SETS ${TENON_LIBRARY_TARGETS})
+  list(REMOVE_ITEM TENON_RUN_SETS portable)
+endif()
 
 if(TENON_NATIVE)
   list(JOIN TENON_HOST_SETS "|" runnable)

@@ -19,6 +19,7 @@ nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
   src/stacked_product.cpp
   src/types.cpp)
 tenon_configure(_core)
+tenon_hurry(_core 0)
 target_link_libraries(_core PRIVATE tenon)
 target_compile_definitions(_core PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY tenon INSTALL_RPATH $ORIGIN)

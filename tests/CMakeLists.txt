@@ -15,10 +15,18 @@ if(TENON_NATIVE)
   list(REMOVE_DUPLICATES TENON_TESTED_SETS)
 else()
   set(TENON_TESTED_SETS ${TENON_INSTRUCTION_SETS})
+  if(CMAKE_CROSSCOMPILING)
+    list(REMOVE_ITEM TENON_TESTED_SETS portable)
+  endif()
 endif()
+
+# Most of the tests' time goes into making operands and reference results, where a sanitizer has nothing to find.
+set_source_files_properties(support/any_matrix.cpp gemm/scenario.cpp PROPERTIES
+  COMPILE_OPTIONS "-O2;-fno-sanitize=all" SKIP_PRECOMPILE_HEADERS ON)
 
 add_library(test_support STATIC support/any_matrix.cpp support/guarded_memory.cpp support/main.cpp)
 tenon_configure(test_support)
+tenon_optimise(test_support 1)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src
                            ${PROJECT_SOURCE_DIR}/cli)
 target_link_libraries(test_support PUBLIC tenon GTest::gtest ${CMAKE_DL_LIBS})
@@ -32,7 +40,8 @@ function(add_test_program name)
   tenon_configure(${name})
   target_link_libraries(${name} PRIVATE test_support)
   # Tests are compiled more often than their speed matters.
-  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>-O1)
+  tenon_optimise(${name} 1)
+  tenon_hurry(${name} 1)
 endfunction()
 
 # A test that exits with 77 could not run on this machine.
@@ -50,6 +59,9 @@ endfunction()
 
 function(add_runs_on_each_target name program)
   foreach(isa ${ARGN})
+    if(CMAKE_CROSSCOMPILING AND NOT isa IN_LIST TENON_RUN_SETS)
+      continue()
+    endif()
     add_run(${name}.${isa} ${program} --backend=${isa} ${emulator_filter})
     # These names cap the library at exactly that target.
     string(REGEX REPLACE "^(avx2|avx512|neon)$" "\\1_base" cap ${isa})

@@ -129,11 +129,12 @@ TEST(gemm_cases, offsets_pass_two_to_the_31) {
 }
 
 TEST(gemm_cases, scales_apply_once_to_a_split_sum) {
-  constexpr index_t k = 65536;
-  const matrix<bfloat16> a(1, k, all(1));
-  const matrix<bfloat16> b(k, 1, [](index_t row, index_t) { return row < k / 2 ? 2 : -1; });
   const matrix<float> bias(1, 1, all(1));
   for (const pipeline_choice pipeline : {pipeline_choice::automatic, pipeline_choice::generic}) {
+    // The generic pipeline multiplies a whole tile for the one element.
+    const index_t k = pipeline == pipeline_choice::generic ? 4096 : 65536;
+    const matrix<bfloat16> a(1, k, all(1));
+    const matrix<bfloat16> b(k, 1, [k](index_t row, index_t) { return row < k / 2 ? 2 : -1; });
     for (const int splits : {0, 1, 2, 7, 100000}) {
       if (pipeline == pipeline_choice::generic && splits > 1 && splits != 7) continue;
       matrix<float> d(1, 1, all(3));
@@ -145,7 +146,7 @@ TEST(gemm_cases, scales_apply_once_to_a_split_sum) {
             .bias = bias.view(),
             .activation = activation::relu,
             .splits = splits});
-      EXPECT_TRUE(holds(d, all(16391))) << splits << " parts";
+      EXPECT_TRUE(holds(d, all(static_cast<double>(k) / 4 + 7))) << splits << " parts";
     }
   }
 }

@@ -1,6 +1,6 @@
 add_test_program(io_test readers_test.cpp sample_files.cpp)
 # Its time goes into the library, and optimising GoogleTest's macros is slow.
-target_compile_options(io_test PRIVATE -O0)
+tenon_optimise(io_test 0)
 add_run(io io_test)
 
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")

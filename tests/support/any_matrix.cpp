@@ -20,10 +20,13 @@ any_matrix::any_matrix(matrix_type type, index_t count, index_t rows, index_t co
       device_(test_queue(), values_.size() * size_of(type)),
       view_(device_.data() + first_ * size_of(type), type, rows, cols, place.row_stride,
             place.col_stride) {
-  for (index_t i = 0; i < count * rows * cols; ++i) {
-    const std::size_t at = place_of(i / cols / rows, i / cols % rows, i % cols);
-    values_[at] = value();
-    is_element_[at] = true;
+  for (index_t line = 0; line < count * rows; ++line) {
+    const index_t problem = line / rows, row = line % rows;
+    for (index_t col = 0; col < cols; ++col) {
+      const std::size_t at = place_of(problem, row, col);
+      values_[at] = value();
+      is_element_[at] = true;
+    }
   }
   std::vector<std::byte> bytes(device_.size());
   measure::visit_type(type, [&]<class T>(T) {

@@ -28,13 +28,13 @@ tenon_sycl_object(conformance ../matrix/conformance/kernels.cpp ${conformance} -
 tenon_sycl_object(tiles tiles_test.cpp ${includes})
 add_module(tile_module conformance tiles)
 # The kernels ask for no size, so the variable sets it, and smaller groups give a part of a sub-group.
-# Each size compiles them anew, at seconds for each transfer, so by default the sizes share those out.
-option(TENON_SYCL_ALL_TRANSFERS "Test every transfer at every sub-group size" OFF)
+# Each size compiles them anew, at seconds for each, so by default the sizes share them out.
+option(TENON_SYCL_ALL_SIZES "Test every kernel at every sub-group size" OFF)
 set(sizes 8 16 32)
 foreach(size ${sizes})
   list(FIND sizes ${size} number)
   add_sycl_run(tiles.${size} sycl_host ${tile_module} --backend=dropin --lanes=${size},1,5
-               --share=$<IF:$<BOOL:${TENON_SYCL_ALL_TRANSFERS}>,0/1,${number}/3>
+               --share=$<IF:$<BOOL:${TENON_SYCL_ALL_SIZES}>,0/1,${number}/3>
                ENVIRONMENT CL_CONFIG_CPU_VECTORIZER_MODE=${size})
   set_tests_properties(sycl.tiles.${size} PROPERTIES COST ${size} TIMEOUT 3000)
 endforeach()

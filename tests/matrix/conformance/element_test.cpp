@@ -25,8 +25,7 @@ TEST_F(elements, are_copied_and_converted_across_type_use_and_layout) {
   constexpr std::array<std::uint32_t, 10> hard_floats{
       0x7F800001, 0x7FFFFFFF, 0x3F808000, 0x3F818000, 0x3F808001,
       0x7F800000, 0xFF800000, 0x80000000, 0x477FF000, 0x33000001};
-  ASSERT_FALSE(chosen_suite().copies.empty());
-  for (const auto& entry : chosen_suite().copies) {
+  for (const auto& entry : share_of(chosen_suite().copies)) {
     const tile_spec& from = entry.tiles[0];
     const tile_spec& to = entry.tiles[1];
     const index_t count = index_t{from.rows} * from.cols;
@@ -51,7 +50,7 @@ TEST_F(elements, are_copied_and_converted_across_type_use_and_layout) {
 }
 
 TEST_F(elements, of_two_tiles_meet_and_are_both_written_back) {
-  for (const auto& entry : chosen_suite().copies) {
+  for (const auto& entry : share_of(chosen_suite().copies)) {
     const std::vector<double> x = fill_with_whole_numbers(entry.tiles[0], first.begin(), 0, 4);
     const std::vector<double> y = fill_with_whole_numbers(entry.tiles[1], second.begin(), 0, 4);
     entry.run({first.begin(), second.begin(), true});
@@ -73,8 +72,7 @@ TEST_F(elements, keep_their_operands_in_order_and_are_visited_once) {
 }
 
 TEST_F(elements, reduce_and_broadcast_along_rows_and_columns) {
-  ASSERT_FALSE(chosen_suite().reductions.empty());
-  for (const auto& entry : chosen_suite().reductions) {
+  for (const auto& entry : share_of(chosen_suite().reductions)) {
     // All of one sign, so that a zero from the padding would win a maximum or a minimum.
     for (const int sign : {-1, 1}) {
       const tile_spec& tile = entry.tiles.front();
@@ -107,8 +105,7 @@ TEST_F(elements, reduce_and_broadcast_along_rows_and_columns) {
 }
 
 TEST_F(elements, come_through_ldg_from_the_end_of_an_allocation) {
-  ASSERT_FALSE(chosen_suite().read_only_loads.empty());
-  for (const ldg_case& entry : chosen_suite().read_only_loads) {
+  for (const ldg_case& entry : share_of(chosen_suite().read_only_loads)) {
     std::byte* const from = first.end() - detail::round_up(entry.bytes, entry.alignment);
     scramble(from, entry.bytes);
     entry.run(from, second.begin());

@@ -9,6 +9,7 @@
 
 #include "matrix/conformance/cases.hpp"
 #include "measure/host_matrix.hpp"
+#include "support/device.hpp"
 #include "support/guarded_memory.hpp"
 
 namespace tenon::test {
@@ -61,6 +62,18 @@ struct lines {
     return line(row, col) * stride + offset(row, col);
   }
 };
+
+/// The cases that this run checks, which are all of them without --share.
+template <class Case>
+std::vector<Case> share_of(const std::vector<Case>& cases) {
+  std::vector<Case> own;
+  for (int i = 0; i < std::ssize(cases); ++i) {
+    // Moved on by one each round, so that every share has every layout.
+    if (in_test_share(i + i / 6)) own.push_back(cases[i]);
+  }
+  EXPECT_FALSE(own.empty());
+  return own;
+}
 
 /// Has four guarded blocks, which the device reads and writes directly.
 class conformance : public testing::Test {

@@ -93,30 +93,29 @@ class mads : public conformance {
 };
 
 TEST_F(mads, of_whole_numbers_are_exact) {
-  ASSERT_FALSE(chosen_suite().mads.empty());
-  for (const auto& entry : chosen_suite().mads) {
+  for (const auto& entry : share_of(chosen_suite().mads)) {
     check(entry, values::whole, 0, true);
     check(entry, values::whole, 3, false);
   }
 }
 
 TEST_F(mads, stay_within_the_bound_and_integers_wrap) {
-  for (const auto& entry : chosen_suite().mads) check(entry, values::real, 8, true);
+  for (const auto& entry : share_of(chosen_suite().mads)) check(entry, values::real, 8, true);
 }
 
 TEST_F(mads, by_the_identity_give_a_in_every_pair_of_layouts) {
-  int pairs = 0;
-  for (const auto& entry : chosen_suite().mads) {
+  const auto suits = [](const tile_case<mad_call>& entry) {
     const tile_spec& a = entry.tiles[0];
-    if (a.type != matrix_type::bf16 || a.rows != 16 || a.cols != 16 ||
-        entry.tiles[3].type != matrix_type::fp32)
-      continue;
+    return a.type == matrix_type::bf16 && a.rows == 16 && a.cols == 16 &&
+           entry.tiles[3].type == matrix_type::fp32;
+  };
+  EXPECT_GE(std::ranges::count_if(chosen_suite().mads, suits), 6);
+  for (const auto& entry : share_of(chosen_suite().mads)) {
+    if (!suits(entry)) continue;
     check(entry, values::identity, 0, true);
     EXPECT_EQ(get(matrix_type::fp32, fourth.begin(), 1 * 16 + 2), 18);
     EXPECT_EQ(get(matrix_type::fp32, fourth.begin(), 2 * 16 + 1), 33);
-    ++pairs;
   }
-  EXPECT_GE(pairs, 6);
 }
 
 /// The cases were sized by matrix_params, so this also ties the two queries together.

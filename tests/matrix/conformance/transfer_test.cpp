@@ -2,7 +2,6 @@
 #include <numeric>
 
 #include "matrix/conformance/host.hpp"
-#include "support/device.hpp"
 
 namespace tenon::test {
 namespace {
@@ -19,11 +18,7 @@ class transfers : public conformance {
   /// Runs f(case, lines) for each tile and each layout that it can have.
   template <class F>
   static void for_each_case(F f) {
-    ASSERT_FALSE(chosen_suite().transfers.empty());
-    int number = 0;
-    for (const auto& entry : chosen_suite().transfers) {
-      // Moved on by one each round, so that every share has every layout.
-      if (const int own = number++; !in_test_share(own + own / 6)) continue;
+    for (const auto& entry : share_of(chosen_suite().transfers)) {
       const tile_spec& tile = entry.tiles.front();
       for (const layout order : {layout::row_major, layout::col_major, layout::ext_intel_packed}) {
         SCOPED_TRACE(testing::Message() << tile << " as " << static_cast<int>(order));
