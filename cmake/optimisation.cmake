@@ -2,14 +2,21 @@
 
 option(TENON_QUICK_BUILD "Optimise only the library's kernels for this CPU and for Hopper. Not for timing." OFF)
 
+if(TENON_QUICK_BUILD)
+  # Most files take longer to read their headers than to compile.
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
+endif()
+
 # nvcc passes its own -O to the host compiler last, where it would override a target's.
 string(REGEX REPLACE "(^| )(-O[0-3])" "\\1-Xcompiler=\\2" CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
 
 # Sets the -O of a target's host code.
 function(tenon_optimise target level)
-  # Optimising code with the sanitizers' checks in it takes several times as long.
+  # Only a release build is optimised: with the sanitizers' checks in the code, it takes several times as long.
   target_compile_options(${target} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>-O$<IF:$<CONFIG:Sanitize>,0,${level}>")
+    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>-O$<IF:$<CONFIG:Release>,${level},0>")
 endfunction()
 
 # In a quick build, does the same, and compiles the target's device code without optimising it.

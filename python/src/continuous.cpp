@@ -45,8 +45,8 @@ pair_terms read_terms(conv_arguments& call, nb::handle given) {
   return terms;
 }
 
-nb::object convolve(nb::handle describe, nb::handle given_terms, nb::handle given_features,
-                    nb::handle given_filters, nb::handle bias) {
+nb::object convolve_points(nb::handle describe, nb::handle given_terms, nb::handle given_features,
+                           nb::handle given_filters, nb::handle bias) {
   conv_arguments call(name, describe);
   const any_view features = call.matrix(given_features, "inp_features");
   const any_const_weights filter = call.weights(given_filters, "filters");
@@ -79,7 +79,7 @@ void fill_gradients(nb::handle describe, nb::handle given_terms, nb::handle give
 
 void bind_continuous(nb::module_& module) {
   const nb::arg one;
-  module.def("continuous_conv", convolve, one, one, one, one, nb::arg().none());
+  module.def("continuous_conv", convolve_points, one, one, one, one, nb::arg().none());
   module.def("continuous_gradients", fill_gradients, one, one, one, one, one, nb::arg().none(),
              nb::arg().none());
 }

@@ -11,11 +11,12 @@
 
 namespace tenon::detail {
 
+/// In the place of a size that is not prescribed.
+inline constexpr index_t any = -1;
+
 /// Each throws invalid_argument in the call's name. Inputs come before results.
 class conv_call {
  public:
-  static constexpr index_t any = -1;
-
   conv_call(const char* name, const queue& q) : name_(name), queue_(q) {}
 
   template <class... Parts>

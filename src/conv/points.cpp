@@ -74,7 +74,7 @@ voxel_grid voxelize(const queue& q, const any_const_view& points, double size) {
   conv_call call("tenon::voxelize", q);
   call.needs_cpu_or_cuda();
   call.choose_type("points", points.type, {matrix_type::fp32, matrix_type::fp64});
-  call.input("points", points, conv_call::any, 3);
+  call.input("points", points, detail::any, 3);
   if (!std::isfinite(size) || size <= 0)
     call.refuse("the size is ", size, ", but must be positive and finite.");
   return detail::find_voxels(q, points, size);
@@ -86,8 +86,8 @@ search_result radius_search(const queue& q, const any_const_view& points,
   conv_call call("tenon::radius_search", q);
   call.needs_cpu_or_cuda();
   call.choose_type("points", points.type, {matrix_type::fp32, matrix_type::fp64});
-  call.input("points", points, conv_call::any, 3);
-  call.input("queries", queries, conv_call::any, 3);
+  call.input("points", points, detail::any, 3);
+  call.input("queries", queries, detail::any, 3);
   call.input("radii", options.radii, queries.rows, 1);
   if (!options.radii && (!std::isfinite(radius) || radius < 0))
     call.refuse("the radius is ", radius, ", but must be finite and not negative.");
@@ -116,9 +116,9 @@ void sum_rows(const queue& q, const any_const_view& values, const std::int64_t* 
   conv_call call("tenon::sum_rows", q);
   call.needs_cpu_or_cuda();
   call.choose_type("values", values.type, {fp32, fp64, sint32, sint64});
-  call.input("values", values, conv_call::any, 1);
+  call.input("values", values, detail::any, 1);
   detail::check_parts(call, q, {nullptr, values.rows, row_splits, sums.rows}, false, 0, nullptr, 0);
-  call.result("sums", sums, conv_call::any, 1);
+  call.result("sums", sums, detail::any, 1);
   detail::add_rows(q, values, row_splits, sums);
 }
 

@@ -6,8 +6,8 @@
 namespace tenon {
 namespace {
 
+using detail::any;
 using detail::conv_call;
-constexpr index_t any = conv_call::any;
 
 void choose_floating_type(conv_call& call, const char* role, const any_const_view& view) {
   using enum matrix_type;

@@ -7,7 +7,6 @@
 #include "tenon/backend/cpu/threads.hpp"
 
 namespace tenon::detail {
-namespace {
 
 /// Runs one sub-group after another on a stack of its own.
 struct follower {
@@ -30,6 +29,8 @@ struct follower {
     }
   }
 };
+
+namespace {
 
 /// Kept between launches, since mapping a stack costs more than a small kernel.
 thread_local std::vector<std::unique_ptr<follower>> idle_followers;

@@ -56,6 +56,9 @@ def test_ldg_is_read_only_and_reads_just_its_bytes(ptx_of):
 )
 def test_the_conformance_kernels_use_mfma(root, hip, gpu, instructions):
     names = ["-DTENON_TEST_BACKEND=hip", f"-DTENON_TEST_ARCHITECTURE=amd_gpu_{gpu}"]
+    if gpu == "gfx90a":
+        # The two generations share all else.
+        names.append("-DTENON_TEST_ONLY_MADS")
     source = root / "tests/matrix/conformance/kernels.cpp"
     assembly = hip(gpu, "--cuda-device-only", "-S", *names, source, "-o", "-")
     for name in [*instructions.split(), "f64_16x16x4"]:

@@ -43,6 +43,7 @@ def test_with_cmake(root, prefix, consumer, succeed, way):
     }
     # The other tests have run the optimised library.
     quickly = ["-DCMAKE_BUILD_TYPE=None", "-DCMAKE_CXX_FLAGS=-DTENON_NO_FORCED_INLINING"]
+    quickly.append("-DTENON_QUICK_BUILD=ON")
     succeed("cmake", "-S", consumer, "-B", consumer / "build", *flags[way], *quickly)
     succeed("cmake", "--build", consumer / "build", "--parallel", "2")
     assert succeed(consumer / "build/consumer") == "19 22 43 50\n"

@@ -15,7 +15,7 @@ print(numpy.__version__[0], tenon.matmul(x, x[::-1].T).ravel())
 """
 # The other tests have built and run every target, so this needs only one, and no optimisation.
 QUICKLY = {
-    "CMAKE_ARGS": "-DTENON_CUDA=OFF -DTENON_NATIVE=ON",
+    "CMAKE_ARGS": "-DTENON_CUDA=OFF -DTENON_NATIVE=ON -DTENON_QUICK_BUILD=ON",
     "CXXFLAGS": "-DTENON_NO_FORCED_INLINING",
     "SKBUILD_CMAKE_BUILD_TYPE": "None",
     "PYTHONPATH": "",

@@ -32,7 +32,7 @@ struct mark_starts {
   }
 };
 
-struct check_list {
+struct note_faults {
   neighbour_list list;
   index_t points;
   const std::int32_t* kernel_index;
@@ -111,7 +111,7 @@ list_faults find_faults(const queue& q, const neighbour_list& list, index_t poin
                         const std::int32_t* kernel_index, index_t taps) {
   const numbers faults = zeros<std::int32_t>(q, 3);
   for_each_index(q, max(list.rows + 1, list.pairs),
-                 check_list{list, points, kernel_index, taps, faults.data()});
+                 note_faults{list, points, kernel_index, taps, faults.data()});
   const std::vector<std::int32_t> found = faults.to_host();
   return {first_place::in(found[0]), first_place::in(found[1]), first_place::in(found[2])};
 }
