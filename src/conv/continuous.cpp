@@ -8,7 +8,6 @@ namespace tenon {
 namespace {
 
 using namespace detail;
-using detail::any;
 using piece_user = function_ref<index_t, const any_const_view&>;
 constexpr auto ignore_piece = [](index_t /*first*/, const any_const_view& /*spread*/) {};
 
