@@ -57,6 +57,8 @@ target_precompile_headers(tenon_common PRIVATE ${standard_headers})
 list(JOIN TENON_LIBRARY_TARGETS "," target_list)
 set_source_files_properties(gemm/dispatch.cpp PROPERTIES
   COMPILE_DEFINITIONS "TENON_CPU_TARGETS=${target_list}")
+# Their `using enum` would hide the types of the same names from the files that follow.
+set_source_files_properties(gemm/check_types.cpp io/pcd.cpp io/ply.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # It runs only when forced, and optimising it in full would take minutes.
 set_source_files_properties(targets/cpu_generic.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Release,RelWithDebInfo,>:-O1> COMPILE_DEFINITIONS TENON_NO_FORCED_INLINING SKIP_PRECOMPILE_HEADERS ON)
