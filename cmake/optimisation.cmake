@@ -12,11 +12,10 @@ endif()
 # nvcc passes its own -O to the host compiler last, where it would override a target's.
 string(REGEX REPLACE "(^| )(-O[0-3])" "\\1-Xcompiler=\\2" CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
 
-# Sets the -O of a target's host code.
+# Lowers the -O of a target's host code to 1 or 0.
 function(tenon_optimise target level)
-  # Only a release build is optimised: with the sanitizers' checks in the code, it takes several times as long.
-  target_compile_options(${target} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>-O$<IF:$<CONFIG:Release>,${level},0>")
+  set(flag "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>-O${level}")
+  target_compile_options(${target} PRIVATE "$<$<OR:$<CONFIG:Release>,$<EQUAL:${level},0>>:${flag}>")
 endfunction()
 
 # In a quick build, does the same, and compiles the target's device code without optimising it.

@@ -61,7 +61,8 @@ set_source_files_properties(gemm/dispatch.cpp PROPERTIES
 set_source_files_properties(gemm/check_types.cpp io/pcd.cpp io/ply.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # It runs only when forced, and optimising it in full would take minutes.
 set_source_files_properties(targets/cpu_generic.cpp PROPERTIES
-  COMPILE_OPTIONS $<$<CONFIG:Release,RelWithDebInfo,>:-O1> COMPILE_DEFINITIONS TENON_NO_FORCED_INLINING SKIP_PRECOMPILE_HEADERS ON)
+  COMPILE_OPTIONS $<$<CONFIG:Release,RelWithDebInfo,>:-O1>
+  COMPILE_DEFINITIONS TENON_NO_FORCED_INLINING SKIP_PRECOMPILE_HEADERS ON)
 
 list(JOIN TENON_CONV_TARGETS "," target_list)
 set_source_files_properties(conv/dispatch.cpp PROPERTIES COMPILE_DEFINITIONS "TENON_CPU_TARGETS=${target_list}")

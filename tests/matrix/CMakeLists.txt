@@ -51,9 +51,9 @@ if(TENON_CUDA)
 endif()
 
 foreach(isa ${TENON_TESTED_SETS})
-  # What runs on an emulator, or not at all, is not worth a minute of optimising.
+  # What runs on an emulator, or not at all, is not worth a minute of optimising, and sanitizers make it many.
   set(level 0)
-  if(isa IN_LIST TENON_HOST_SETS AND NOT CMAKE_CROSSCOMPILING)
+  if(isa IN_LIST TENON_HOST_SETS AND NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_BUILD_TYPE STREQUAL Sanitize)
     set(level 1)
   endif()
   add_backend(${isa} ${isa} kernels.cpp ${level})

@@ -1,7 +1,11 @@
 // Compiled once for each back end, which TENON_TEST_BACKEND names.
-#include "matrix/conformance/element_kernels.hpp"
 #include "matrix/conformance/mad_kernels.hpp"
+
+// A GPU's compiler builds every kernel that it reads.
+#if !defined(TENON_TEST_ONE_MAD) && !defined(TENON_TEST_ONLY_MADS)
+#include "matrix/conformance/element_kernels.hpp"
 #include "matrix/conformance/transfer_kernels.hpp"
+#endif
 
 #define TENON_QUOTE_NOW(name) #name
 #define TENON_QUOTE(name) TENON_QUOTE_NOW(name)
