@@ -26,7 +26,7 @@ run:
 $(VENV)/ready: tests/requirements.txt
 	@scripts/install.sh test
 	python3 -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --requirement $<
+	$(VENV)/bin/pip install --quiet --no-compile --requirement $<
 	@touch $@
 
 test: $(VENV)/ready

@@ -31,10 +31,14 @@ add_module(tile_module conformance tiles)
 # Each size compiles them anew, at seconds for each, so by default the sizes share them out.
 option(TENON_SYCL_ALL_SIZES "Test every kernel at every sub-group size" OFF)
 set(sizes 8 16 32)
+set(shares 3)
+if(TENON_QUICK_BUILD)
+  set(shares 6)
+endif()
 foreach(size ${sizes})
   list(FIND sizes ${size} number)
   add_sycl_run(tiles.${size} sycl_host ${tile_module} --backend=dropin --lanes=${size},1,5
-               --share=$<IF:$<BOOL:${TENON_SYCL_ALL_SIZES}>,0/1,${number}/3>
+               --share=$<IF:$<BOOL:${TENON_SYCL_ALL_SIZES}>,0/1,${number}/${shares}>
                ENVIRONMENT CL_CONFIG_CPU_VECTORIZER_MODE=${size})
   set_tests_properties(sycl.tiles.${size} PROPERTIES COST ${size} TIMEOUT 3000)
 endforeach()
