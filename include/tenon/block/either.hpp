@@ -56,10 +56,10 @@ TENON_INLINE void with_real_types([[maybe_unused]] bool a_is_second,
     f(type_tag<A>{}, type_tag<B>{});
   } else if (__builtin_expect(!a_is_second && !b_is_second, 1)) {
     f(type_tag<first_of<A>>{}, type_tag<first_of<B>>{});
-  } else if (!a_is_second) {
-    f(type_tag<first_of<A>>{}, type_tag<second_of<B>>{});
-  } else if (b_is_second) {
+  } else if (__builtin_expect(a_is_second && b_is_second, 1)) {
     f(type_tag<second_of<A>>{}, type_tag<second_of<B>>{});
+  } else if (b_is_second) {
+    f(type_tag<first_of<A>>{}, type_tag<second_of<B>>{});
   } else {
     f(type_tag<second_of<A>>{}, type_tag<first_of<B>>{});
   }

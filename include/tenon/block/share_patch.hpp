@@ -29,6 +29,9 @@ class share_patch {
   static constexpr int lanes = Item::lanes;
 
  public:
+  /// Whether a call takes about as long to find its matrix as to use it.
+  static constexpr bool is_brief = true;
+
   /// `place` is not empty, and `staging` has room for a result_piece.
   TENON_INLINE share_patch(const Item& item, const Engine& engine, const block_tile& place,
                            void* staging, Fragment& values)
@@ -161,8 +164,9 @@ class share_patch {
   }
 
  private:
-  /// How many loads a work-item has in flight.
-  static constexpr int batch = 8;
+  /// How many loads a work-item has in flight. Beside many sums, more would push the main loop's
+  /// counters out of the registers.
+  static constexpr int batch = Fragment::register_count > 32 ? 4 : 8;
 
   /// Run elements at each offset, converted.
   template <class... Types, int Run, int Count>

@@ -66,6 +66,8 @@ struct fused_epilogue {
   /// Whether the options before and after the activation do anything. On a GPU, each step that is
   /// skipped alone costs a miss of the instruction cache.
   bool has_inputs, has_limits;
+  /// Whether the one addend is a plain row for all problems, as a layer's bias is.
+  bool adds_one_row;
   int zero_point;
 
   // These two let a pipeline prepare for the stores and the loads.
@@ -145,6 +147,14 @@ struct fused_epilogue {
   template <class... Types, class Patch, class Value>
   TENON_INLINE void add(Patch& patch, index_t problem,
                         const epilogue_scalars<Value>& scalars) const {
+    if constexpr (Patch::is_brief && !std::is_integral_v<Value>) {
+      if (adds_one_row) {
+        general_matrix row{matrices.addends[0].first};
+        // It is so already, but now the compiler knows.
+        row.first.col_stride = 1;
+        return patch.template combine_vector<Types...>(row, [](Value& x, Value y) { x += y; });
+      }
+    }
     TENON_NO_UNROLL
     for (int i = 0; i < matrices.addend_count; ++i) {
       patch.template combine<Types...>(

@@ -46,6 +46,10 @@ void run_gemm(const queue& q, const gemm_problem& p) {
   last.clamps = p.scalars.least != -INFINITY || p.scalars.most != INFINITY;
   last.has_inputs = p.scalars.alpha != 1 || p.matrices.factor_count + p.matrices.addend_count != 0;
   last.has_limits = last.clamps || p.scalars.output_scale != 1;
+  const general_matrix& addend = p.matrices.addends[0];
+  last.adds_one_row = p.matrices.addend_count == 1 && p.scalars.weights[0] == 1 &&
+                      addend.first.row_stride == 0 && addend.first.col_stride == 1 &&
+                      !addend.is_indexed() && !addend.differs_by_problem();
   last.zero_point = p.zero_point;
   for_each_tile(q, p.schedule, source_as<A>(p.a), source_as<B>(p.b), body, Route{});
 }

@@ -11,6 +11,8 @@ inline namespace TENON_TARGET {
 /// It has the calls of a share_patch, each as one vector loop over the sums where they are.
 template <class Value>
 struct row_patch {
+  static constexpr bool is_brief = false;
+
   block_tile place;
   Value* first;
   index_t stride;

@@ -77,10 +77,11 @@ class hopper_stages : public stage_range<hopper_stages<Arguments>> {
     hopper::barrier_wait(ring_.full(ring_.slot), ring_.parity);
     if (config::on_wgmma && __builtin_expect(arguments_.threads_copy(), 0))
       hopper::async_proxy_fence();
-    const int first = ring_.stage_offset();
-    return {{first, arguments_.a.k_major, arguments_.a.is_second, arguments_.a.count, &in_flight_},
-            {first + config::a_bytes, arguments_.b.k_major, arguments_.b.is_second,
-             arguments_.b.count, &in_flight_}};
+    const auto slab = [&](const auto& operand, int offset) TENON_INLINE_LAMBDA {
+      return shared_slab{ring_.stage_offset() + offset, operand.k_major != 0,
+                         operand.is_second != 0, operand.count, &in_flight_};
+    };
+    return {slab(arguments_.a, 0), slab(arguments_.b, config::a_bytes)};
   }
 
   TENON_INLINE void advance() {

@@ -130,7 +130,8 @@ struct hopper_operand {
   /// exist. The rest of the stage holds whatever it held, and reaches only sums that nobody reads.
   tensor_map edge;
   bool has_edge;
-  bool k_major, is_second;
+  /// Flags, as whole words: those a stage can test without loading them first.
+  int k_major, is_second;
   /// The most rows of A, or columns of B, in a stage.
   int count;
   /// Whether a pair of work-groups shares it. Each then loads half for both.
@@ -164,8 +165,12 @@ struct hopper_arguments {
   unsigned* jobs_taken;
   split_sums<typename Config::sum> splits;
   Body body;
+  /// Worked out beforehand, since each stage asks, and a small one has no time to spare.
+  int operands_copied = int{a.by_threads()} + int{b.by_threads()};
 
-  TENON_INLINE bool threads_copy() const { return a.by_threads() || b.by_threads(); }
+  TENON_INLINE bool threads_copy() const {
+    return OperandA::always_copied || OperandB::always_copied || operands_copied != 0;
+  }
   TENON_INLINE int cluster_size() const { return a.shared || b.shared ? 2 : 1; }
   /// How many tiles down a column are taken before the next column's.
   TENON_INLINE int band() const { return b.shared ? 8 : 16; }
