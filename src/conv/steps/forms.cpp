@@ -41,11 +41,13 @@ struct arrange_tile {
     auto* const used = group.template local_memory<std::int32_t>();
     for (int tap = worker; tap < taps; tap += workers) used[1 + tap] = 0;
     group_barrier(group);
-    for (int line = worker; line < height; line += workers) {
+    // With more workers than lines, each line's taps are shared out.
+    const int team = ceil_div(workers, int{height}), member = worker / height;
+    for (int line = worker % height; line < height; line += workers) {
       const index_t row = rows[line];
       if (row < 0) continue;
       TENON_UNROLL_BY_FOUR
-      for (int tap = 0; tap < taps; ++tap) {
+      for (int tap = member; tap < taps; tap += team) {
         if (table[row * taps + tap] >= 0) used[1 + tap] = 1;
       }
     }
@@ -59,10 +61,10 @@ struct arrange_tile {
     }
     group_barrier(group);
     for (int i = worker; i <= used[0]; i += workers) all_used[tile * (1 + taps) + i] = used[i];
-    for (int line = worker; line < height; line += workers) {
+    for (int line = worker % height; line < height; line += workers) {
       const index_t row = rows[line];
       TENON_UNROLL_BY_FOUR
-      for (int slot = 0; slot < used[0]; ++slot)
+      for (int slot = member; slot < used[0]; slot += team)
         all_sources[(tile * taps + slot) * height + line] =
             row < 0 ? -1 : table[row * taps + used[1 + slot]];
     }
@@ -146,7 +148,7 @@ tile_form as_tiles(const queue& q, const numbers& table, int taps) {
   }
   launch(q, grid{tiles},
          arrange_tile{table.data(), form.rows.data(), taps, form.used.data(), form.sources.data()},
-         {q.kind() == device_kind::cpu ? 1 : 4, (1 + taps) * sizeof(std::int32_t)});
+         {q.kind() == device_kind::cpu ? 1 : 16, (1 + taps) * sizeof(std::int32_t)});
   return form;
 }
 

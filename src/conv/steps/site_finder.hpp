@@ -31,19 +31,15 @@ struct site_filter {
 struct insert_input {
   site_set set;
   site_filter filter;
-  index_t rows;
   std::int32_t* has_duplicate;
 
   TENON_INLINE void operator()(index_t i) const {
-    const wide_site later = wide_site::of(set.members[min(i + site_set::lead, rows - 1)]);
-    set.expect(scramble(later.key()));
-    if (filter.words != nullptr) fetch_word(filter.place_of(later.key(), later.at[3]).word);
-
-    const wide_site own = wide_site::of(set.members[i]);
     bool was_there = false;
-    set.insert(static_cast<std::int32_t>(i), scramble(own.key()), was_there);
+    set.insert(static_cast<std::int32_t>(i), was_there);
     if (was_there) atomic_maximum(has_duplicate, 1);
     if (filter.words == nullptr) return;
+    const wide_site later = set.ahead_of(i), own = wide_site::of(set.members[i]);
+    fetch_word(filter.place_of(later.key(), later.at[3]).word);
     const site_filter::place bit = filter.place_of(own.key(), own.at[3]);
     atomic_set_bits(bit.word, bit.mask);
   }

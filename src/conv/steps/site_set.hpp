@@ -32,18 +32,24 @@ TENON_INLINE std::uint64_t scramble(std::uint64_t key) {
 /// largest; and it is the one that stays, whatever the order of arrival.
 struct site_set {
   static constexpr std::int32_t empty = -highest_value<std::int32_t> - 1;
-  /// How many rows ahead to `expect` an insertion, whose atomic write lets no other read overlap
-  /// it.
-  static constexpr int lead = 16;
 
   const site* members;
+  index_t count;
   std::int32_t* slots;
   int bits;
 
+  /// The site whose memory to fetch while inserting `row`, since an atomic write lets no other read
+  /// overlap it.
+  TENON_INLINE wide_site ahead_of(index_t row) const {
+    constexpr int lead = 16;
+    return wide_site::of(members[min(row + lead, count - 1)]);
+  }
+
   /// Returns the slot, and whether an equal site was there.
-  TENON_INLINE index_t insert(std::int32_t row, std::uint64_t hash, bool& was_there) const {
+  TENON_INLINE index_t insert(std::int32_t row, bool& was_there) const {
+    expect(scramble(ahead_of(row).key()));
     const wide_site own = wide_site::of(members[row]);
-    for (index_t slot = first_slot(hash);; slot = after(slot)) {
+    for (index_t slot = first_slot(scramble(own.key()));; slot = after(slot)) {
       std::int32_t found = atomic_read(slots + slot);
       if (found == empty) found = atomic_replace(slots + slot, empty, ~row);
       was_there = found != empty;
@@ -81,7 +87,7 @@ struct site_set_memory {
   site_set_memory(const queue& q, const sites& members)
       : bits(1 + bits_below(static_cast<index_t>(members.size()))),
         slots(filled(q, index_t{1} << bits, site_set::empty)),
-        set{members.data(), slots.data(), bits} {}
+        set{members.data(), static_cast<index_t>(members.size()), slots.data(), bits} {}
 
   int bits;
   numbers slots;

@@ -209,7 +209,7 @@ conv_sites connect_sites(const queue& q, const matrix_view<const std::int32_t>& 
       zeros<std::int32_t>(q, 1 + (is_submanifold ? index_t{1} << (memory.bits - 1) : 0));
   const site_filter filter{
       is_submanifold ? reinterpret_cast<std::uint32_t*>(words.data() + 1) : nullptr, memory.bits};
-  for_each_index(q, coords.rows, insert_input{memory.set, filter, coords.rows, words.data()}, 4);
+  for_each_index(q, coords.rows, insert_input{memory.set, filter, words.data()}, 4);
   if (read_back(q, words.data()) != 0) name_duplicate(q, found.inputs, coords.cols == 4);
 
   if (is_submanifold) {

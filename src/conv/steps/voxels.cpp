@@ -9,16 +9,12 @@ namespace {
 struct insert_site {
   site_set set;
   bool skips_marked;
-  index_t count;
   std::int32_t* slots_taken;
 
   TENON_INLINE void operator()(index_t i) const {
-    set.expect(scramble(wide_site::of(set.members[min(i + site_set::lead, count - 1)]).key()));
     bool was_there = false;
     if (skips_marked && set.members[i].at[0] != 0) return;
-    const std::uint64_t hash = scramble(wide_site::of(set.members[i]).key());
-    slots_taken[i] =
-        static_cast<std::int32_t>(set.insert(static_cast<std::int32_t>(i), hash, was_there));
+    slots_taken[i] = static_cast<std::int32_t>(set.insert(static_cast<std::int32_t>(i), was_there));
   }
 };
 
@@ -26,13 +22,12 @@ struct insert_site {
 struct mark_firsts {
   site_set set;
   bool skips_marked;
-  index_t count;
   std::int32_t* firsts;
   std::int64_t* is_first;
 
   TENON_INLINE void operator()(index_t i) const {
     is_first[i] = 0;
-    if (i == count) return;
+    if (i == set.count) return;
     const bool skipped = skips_marked && set.members[i].at[0] != 0;
     firsts[i] = skipped ? -1 : ~set.slots[static_cast<std::uint32_t>(firsts[i])];
     is_first[i] = firsts[i] == i;
@@ -115,10 +110,9 @@ numbered_sites number_sites(const queue& q, const sites& given, bool skips_marke
   const offsets firsts_before(q, count + 1);
   {
     const site_set_memory memory(q, given);
-    for_each_index(q, count, insert_site{memory.set, skips_marked, count, number.data()}, 4);
-    for_each_index(
-        q, count + 1,
-        mark_firsts{memory.set, skips_marked, count, number.data(), firsts_before.data()});
+    for_each_index(q, count, insert_site{memory.set, skips_marked, number.data()}, 4);
+    for_each_index(q, count + 1,
+                   mark_firsts{memory.set, skips_marked, number.data(), firsts_before.data()});
   }
   exclusive_scan(q, firsts_before.data(), count + 1);
   sites distinct(q, read_back(q, firsts_before.data() + count));
