@@ -41,15 +41,10 @@ struct arrange_tile {
     auto* const used = group.template local_memory<std::int32_t>();
     for (int tap = worker; tap < taps; tap += workers) used[1 + tap] = 0;
     group_barrier(group);
-    // With more workers than lines, each line's taps are shared out.
-    const int team = ceil_div(workers, int{height}), member = worker / height;
-    for (int line = worker % height; line < height; line += workers) {
-      const index_t row = rows[line];
-      if (row < 0) continue;
-      TENON_UNROLL_BY_FOUR
-      for (int tap = member; tap < taps; tap += team) {
-        if (table[row * taps + tap] >= 0) used[1 + tap] = 1;
-      }
+    TENON_UNROLL_BY_FOUR
+    for (int i = worker; i < height * taps; i += workers) {
+      const index_t row = rows[i / taps];
+      if (row >= 0 && table[row * taps + i % taps] >= 0) atomic_maximum(used + 1 + i % taps, 1);
     }
     group_barrier(group);
     if (worker == 0) {
@@ -61,12 +56,11 @@ struct arrange_tile {
     }
     group_barrier(group);
     for (int i = worker; i <= used[0]; i += workers) all_used[tile * (1 + taps) + i] = used[i];
-    for (int line = worker % height; line < height; line += workers) {
-      const index_t row = rows[line];
-      TENON_UNROLL_BY_FOUR
-      for (int slot = member; slot < used[0]; slot += team)
-        all_sources[(tile * taps + slot) * height + line] =
-            row < 0 ? -1 : table[row * taps + used[1 + slot]];
+    TENON_UNROLL_BY_FOUR
+    for (int i = worker; i < height * used[0]; i += workers) {
+      const index_t row = rows[i % height];
+      all_sources[tile * taps * height + i] =
+          row < 0 ? -1 : table[row * taps + used[1 + i / height]];
     }
   }
 };
