@@ -66,7 +66,8 @@ double peak_of(const queue& q, type_tag<amx_engine<Amx, A, B>> /*engine*/) {
 
 template <class A, class B = A>
 double peak_for(const queue& q) {
-  return with_engine<A, B, amx_instructions>([&](auto engine) { return peak_of(q, engine); });
+  return with_engine<A, B, amx_instructions>(nullptr,
+                                             [&](auto engine) { return peak_of(q, engine); });
 }
 
 /// Each thread reads several streams, of more than a cache holds.

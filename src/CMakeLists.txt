@@ -14,6 +14,7 @@ function(tenon_library_part target)
 endfunction()
 
 add_library(tenon_common OBJECT
+  block/cpu_cost.cpp
   block/cpu_plan.cpp
   block/hopper_plan.cpp
   block/repack.cpp

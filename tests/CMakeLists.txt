@@ -95,7 +95,7 @@ if(TENON_CUDA)
   add_run(block.compact.cuda block_compact_test --device=cuda)
 endif()
 
-add_test_program(gemm_test gemm/cases_test.cpp gemm/epilogue_test.cpp gemm/errors_test.cpp gemm/memory_test.cpp
+add_test_program(gemm_test gemm/cases_test.cpp gemm/cpu_plan_test.cpp gemm/epilogue_test.cpp gemm/errors_test.cpp
                  gemm/plan_test.cpp gemm/property_test.cpp gemm/scenario.cpp gemm/small_test.cpp gemm/tiling_test.cpp
                  support/allocations.cpp)
 target_precompile_headers(gemm_test PRIVATE <gtest/gtest.h> <random>)

@@ -1,7 +1,9 @@
+// What a CPU's caches and the operands' forms decide: the stage, the largest tile, and the packing.
 #include <algorithm>
 #include <cstdlib>
 
-#include "tenon/block/cpu/plan.hpp"
+#include "block/cost_model.hpp"
+#include "block/cpu_cost.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -12,12 +14,8 @@ constexpr index_t split_bytes = index_t{2} << 20;
 /// A tile of this height repays the fetching of its slab of B.
 constexpr index_t tall_rows = 256;
 
-/// The size of equal pieces, none above `most`, that cover `extent`; a multiple of `step`.
-int even_piece(index_t extent, index_t most, int step) {
-  const index_t steps = std::max<index_t>(1, ceil_div(extent, step));
-  const index_t pieces = ceil_div(steps, std::max<index_t>(1, most / step));
-  return static_cast<int>(ceil_div(steps, pieces)) * step;
-}
+/// Such an engine is too quick to hide anything behind its products.
+bool is_matrix_unit(const cpu_work& work) { return work.row_step > 1; }
 
 /// A has so few rows that reading B is most of the work, and packing it would double that.
 bool is_thin(const tile_schedule& schedule, const cpu_work& work) {
@@ -30,8 +28,10 @@ bool exceeds_l2(const device_info& device, index_t elements, const cpu_work& wor
 
 /// B comes from memory, and A has too few rows to hide the wait for it unaided.
 bool waits_for_b(const device_info& device, const tile_schedule& schedule, const cpu_work& work) {
-  return schedule.m <= (work.b_stride_bytes != 0 ? 160 : 4 * work.rows) &&
-         exceeds_l2(device, schedule.k * schedule.n, work);
+  const int most_rows = is_matrix_unit(work)       ? work.rows
+                        : work.b_stride_bytes != 0 ? 160
+                                                   : 4 * work.rows;
+  return schedule.m <= most_rows && exceeds_l2(device, schedule.k * schedule.n, work);
 }
 
 /// Such a B has long rows.
@@ -65,37 +65,25 @@ int choose_depth(const device_info& device, const tile_schedule& schedule, const
     return round_up(16, work.depth_step);
   // Leaving room for the next slab, which is fetched meanwhile.
   const int words = !streams_rows(device, schedule, work) ? 256 : schedule.m <= 96 ? 64 : 128;
-  return even_piece(schedule.k, words * work.sum_bytes / work.element_bytes, work.depth_step);
+  // Between stages, a matrix unit stands still while its sums go out and in.
+  return even_piece(schedule.k,
+                    (is_matrix_unit(work) ? 2 : 1) * words * work.sum_bytes / work.element_bytes,
+                    work.depth_step);
 }
 
-/// A result too small to share among threads has its K cut instead, by a rule that ignores them.
+/// A result too small to share among threads has its K cut instead.
 int choose_splits(const tile_schedule& schedule, const cpu_work& work, int depth) {
   const index_t result_bytes = schedule.problems * round_up(schedule.m, work.rows) *
                                round_up(schedule.n, work.cols) * work.sum_bytes;
   const index_t steps = ceil_div(schedule.k, depth);
-  const index_t wanted =
-      schedule.splits != 0 ? schedule.splits
-      : result_bytes <= split_bytes / 16
-          ? std::min<index_t>(schedule.k * work.element_bytes / work.sum_bytes / 2048, 32)
-          : 1;
+  const index_t wanted = schedule.splits != 0               ? schedule.splits
+                         : result_bytes <= split_bytes / 16 ? affordable_splits(schedule, work)
+                                                            : 1;
   return static_cast<int>(
       std::max<index_t>(1, std::min({wanted, steps, split_bytes / result_bytes})));
 }
 
-int choose_threads(const device_info& device, const tile_schedule& schedule) {
-  const auto m = static_cast<double>(schedule.m);
-  const auto n = static_cast<double>(schedule.n);
-  const auto k = static_cast<double>(schedule.k);
-  // Moving an element counts as a few multiply-adds.
-  const double work =
-      static_cast<double>(schedule.problems) * (m * n * k + 4 * (m * k + k * n + m * n));
-  return static_cast<int>(
-      std::clamp<double>(work / double{work_per_thread}, 1, device.compute_units));
-}
-
-index_t budget_of(const cpu_plan& plan) {
-  return kept_bytes_per_thread * std::min(plan.threads, 16);
-}
+index_t budget_of(int threads) { return kept_bytes_per_thread * std::min(threads, 16); }
 
 /// What keeping a row of A or column of B takes, with its padding and a flag for each slab.
 index_t kept_line_bytes(const cpu_plan& plan, const tile_schedule& schedule, const cpu_work& work) {
@@ -103,8 +91,8 @@ index_t kept_line_bytes(const cpu_plan& plan, const tile_schedule& schedule, con
          (index_t{plan.depth} * work.element_bytes + 128);
 }
 
-void choose_tile(cpu_plan& plan, const device_info& device, const tile_schedule& schedule,
-                 const cpu_work& work) {
+void choose_largest_tile(cpu_plan& plan, const device_info& device, const tile_schedule& schedule,
+                         const cpu_work& work) {
   const auto l2 = static_cast<index_t>(device.l2_cache_bytes);
   const bool streams = streams_rows(device, schedule, work);
   // A wider slab would leave room for too few rows of sums.
@@ -121,52 +109,28 @@ void choose_tile(cpu_plan& plan, const device_info& device, const tile_schedule&
                             : schedule.k > plan.depth
                                 ? std::max({cached_rows, schedule.k / 2, tall_rows})
                                 : cached_rows;
+  const index_t most_sum_bytes =
+      std::min<index_t>(is_matrix_unit(work) ? l2 / 2 : 2 << 20, 2 << 20);
   const index_t affordable_rows =
-      (index_t{2} << 20) / (index_t{std::max(plan.cols, 128)} * work.sum_bytes);
+      most_sum_bytes / (index_t{std::max(plan.cols, 128)} * work.sum_bytes);
   index_t rows = std::min({most_rows, affordable_rows, index_t{longest_packed_line}});
   // A strip of A that is too large to keep would be packed again for each tile across.
-  const index_t keepable_rows = budget_of(plan) / kept_line_bytes(plan, schedule, work);
+  const index_t keepable_rows =
+      budget_of(device.compute_units) / kept_line_bytes(plan, schedule, work);
   if (schedule.n > plan.cols && keepable_rows >= plan.cols) rows = std::min(rows, keepable_rows);
   plan.rows = even_piece(schedule.m, rows, work.rows);
-
-  // Halve the longer side until the threads' shares are even.
-  for (;;) {
-    const index_t jobs = schedule.problems * plan.splits * ceil_div(schedule.m, plan.rows) *
-                         ceil_div(schedule.n, plan.cols);
-    const bool can_cut_rows = !streams && plan.rows >= 48 + work.rows;
-    const bool can_cut_cols = plan.cols >= 32 + work.cols;
-    if (plan.threads == 1 || jobs >= index_t{8} * plan.threads || (!can_cut_rows && !can_cut_cols))
-      break;
-    if (jobs % plan.threads == 0 && plan.rows <= tall_rows) break;
-    const int narrower =
-        even_piece(schedule.n, round_up(ceil_div(plan.cols, 2), work.cols), work.cols);
-    // Panels are wide, and a thread whose columns are short of one would soon be idle.
-    const bool is_lopsided =
-        8 * (round_up(schedule.n, narrower) - round_up(schedule.n, work.cols / 4)) > schedule.n;
-    if (can_cut_rows && (2 * plan.rows >= plan.cols || !can_cut_cols || is_lopsided)) {
-      plan.rows = even_piece(schedule.m, round_up(ceil_div(plan.rows, 2), work.rows), work.rows);
-    } else {
-      plan.cols = narrower;
-    }
-  }
 }
 
+/// Keeps as many slabs as the budget has room for.
 void choose_rounds(cpu_plan& plan, const tile_schedule& schedule, const cpu_work& work) {
   const index_t down = ceil_div(schedule.m, plan.rows);
   const index_t across = ceil_div(schedule.n, plan.cols);
   const index_t a_strip = plan.rows * kept_line_bytes(plan, schedule, work);
   const index_t b_strip = plan.cols * kept_line_bytes(plan, schedule, work);
-  const index_t budget = budget_of(plan);
-
-  // Reading what another core has just packed takes longer than making a plain copy, or than
-  // packing a lone stage. So a slab is not kept if no thread would use it twice.
-  const index_t team = ceil_div(plan.threads, schedule.problems * plan.splits);
-  const bool is_one_stage = schedule.k <= plan.depth;
-  const bool shares_a = across > (work.a_readable || is_one_stage ? team : 1);
-  const bool shares_b = down > (work.b_readable || is_one_stage ? ceil_div(team, across) : 1);
-  plan.keeps_a = !plan.a_in_place && shares_a && a_strip <= budget;
-  plan.keeps_b = !plan.b_in_place && shares_b && plan.rows < 512 && b_strip <= budget / 6 &&
-                 (!plan.keeps_a || a_strip <= budget * 2 / 3);
+  const index_t budget = budget_of(plan.threads);
+  plan.keeps_a = plan.keeps_a && a_strip <= budget;
+  plan.keeps_b =
+      plan.keeps_b && b_strip <= budget / 6 && (!plan.keeps_a || a_strip <= budget * 2 / 3);
   plan.round_across =
       plan.keeps_b ? even_piece(across, budget / (plan.keeps_a ? 3 : 1) / b_strip, 1) : across;
   const index_t b_bytes = plan.keeps_b ? plan.round_across * b_strip : 0;
@@ -179,15 +143,8 @@ void choose_rounds(cpu_plan& plan, const tile_schedule& schedule, const cpu_work
   plan.threads = static_cast<int>(std::min<index_t>(plan.threads, jobs));
 }
 
-}  // namespace
-
-cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule,
-                      const cpu_work& work) {
-  cpu_plan plan{};
-  plan.depth = choose_depth(device, schedule, work);
-  plan.splits = choose_splits(schedule, work, plan.depth);
-  plan.threads = choose_threads(device, schedule);
-  choose_tile(plan, device, schedule, work);
+void choose_packing(cpu_plan& plan, const device_info& device, const tile_schedule& schedule,
+                    const cpu_work& work) {
   const index_t b_bytes = schedule.k * schedule.n * work.element_bytes;
   plan.a_in_place =
       (work.a_readable && schedule.n <= 512) || reads_a_by_columns(device, schedule, work);
@@ -212,8 +169,24 @@ cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule,
     plan.a_in_place = work.a_readable;
     plan.streams_a = plan.streams_b = false;
   }
-  choose_rounds(plan, schedule, work);
-  return plan;
+}
+
+}  // namespace
+
+cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule,
+                      const cpu_work& work) {
+  const std::tuple circumstances(work.fields(), device.compute_units, device.l1_cache_bytes,
+                                 device.l2_cache_bytes);
+  return remembered(schedule, circumstances, [&] {
+    cpu_plan plan{};
+    plan.depth = choose_depth(device, schedule, work);
+    plan.splits = choose_splits(schedule, work, plan.depth);
+    choose_packing(plan, device, schedule, work);
+    choose_largest_tile(plan, device, schedule, work);
+    choose_cut(plan, device, schedule, work);
+    choose_rounds(plan, schedule, work);
+    return plan;
+  });
 }
 
 }  // namespace tenon::detail

@@ -1,10 +1,10 @@
 // The constants are cycles of one multiprocessor of an H100. They were fitted to the times of all
 // plans on 200 shapes, where the chosen plan averaged 1.5% slower than the best.
 #include <algorithm>
-#include <array>
 #include <limits>
 #include <tuple>
 
+#include "block/cost_model.hpp"
 #include "tenon/block/hopper/plan.hpp"
 #include "tenon/block/plan.hpp"
 
@@ -34,8 +34,6 @@ constexpr double not_hidden = 0.29;
 
 constexpr int smallest_side = 64;
 constexpr index_t most_word_tiles = 1 << 20;
-
-double real(index_t count) { return static_cast<double>(count); }
 
 class cost_model {
  public:
@@ -192,25 +190,12 @@ bool suits_hopper(const device_info& device, const tile_schedule& schedule) {
 
 hopper_plan plan_for_hopper(const tile_schedule& schedule, matrix_type type, hopper_input a,
                             hopper_input b, const device_info& device) {
-  const auto work_out = [&] {
-    return cost_model(schedule, type, a, b, device.compute_units).best();
-  };
-  if (schedule.shapes_on_host != nullptr) return work_out();
-
-  // That takes a third as long as a small product, and programs repeat their shapes.
   const auto flags = [](const hopper_input& input) {
     return std::tuple(input.can_be_shared, input.k_major, input.straddles, input.is_unaligned,
                       input.is_irregular);
   };
-  const auto key = std::tuple(schedule.m, schedule.n, schedule.k, schedule.problems,
-                              schedule.splits, type, flags(a), flags(b), device.compute_units);
-  thread_local std::array<std::pair<std::remove_const_t<decltype(key)>, hopper_plan>, 61> known{};
-  auto& [last_key, plan] = known[(schedule.m + 5 * schedule.n + 23 * schedule.k) % known.size()];
-  if (last_key != key) {
-    last_key = key;
-    plan = work_out();
-  }
-  return plan;
+  return remembered(schedule, std::tuple(type, flags(a), flags(b), device.compute_units),
+                    [&] { return cost_model(schedule, type, a, b, device.compute_units).best(); });
 }
 
 }  // namespace tenon::detail

@@ -40,7 +40,7 @@ general_matrix pack(const queue& q, const general_matrix& b, matrix_type type) {
       .in_panels = true};
   scratch memory(q);
   with_types(type, type, [&]<class A, class B>(type_tag<A>, type_tag<B>) {
-    with_engine<A, B, amx_instructions>([&]<class Engine>(type_tag<Engine>) {
+    with_engine<A, B, amx_instructions>(nullptr, [&]<class Engine>(type_tag<Engine>) {
       packed.first.data = pack_whole<Engine, B>(q, memory, make_operand(source_as<B>(b), false),
                                                 b.first.rows, b.first.cols);
     });

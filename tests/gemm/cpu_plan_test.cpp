@@ -1,50 +1,91 @@
-// A CPU product's own memory, as the plan and the pipeline's buffers add it up.
+// A CPU's plans, for machines that the tests do not run on.
 #include <gtest/gtest.h>
 
-#include <cmath>
-#include <random>
-
-#include "support/device.hpp"
+#include "support/dice.hpp"
 #include "tenon/block/cpu/pipeline.hpp"
 
 namespace tenon::test {
 namespace {
 
-template <class Engine>
-void expect_within_limit() {
-  std::mt19937 random(1);
-  const auto size = [&] {
-    return static_cast<index_t>(std::exp2(std::uniform_real_distribution<double>(0, 24)(random)));
-  };
+using detail::cpu_plan;
+using detail::plan_for_cpu;
+
+struct random_case {
   device_info cpu;
-  cpu.l1_cache_bytes = std::size_t{32} << 10;
-  for (int i = 0; i < 20000; ++i) {
-    cpu.compute_units = 1 << random() % 7;
-    cpu.l2_cache_bytes = std::size_t{128} << (10 + random() % 9);
-    tile_schedule schedule{size(), size(), size(), random() % 4 == 0 ? 1 + random() % 1000 : 1};
-    schedule.splits = random() % 4 == 0 ? 1000 : 0;
-    const detail::cpu_plan plan = detail::plan_for_cpu(
-        cpu, schedule,
-        {Engine::rows, Engine::cols, Engine::depth_step, sizeof(typename Engine::left),
-         sizeof(typename Engine::sum), random() % 2 == 0, random() % 2 == 0, random() % 2 == 0,
-         false, static_cast<index_t>(random() % 3) * 1024});
-    const detail::tiling<tile_schedule> tiles(schedule, plan.rows, plan.cols, plan.depth,
+  tile_schedule schedule;
+  detail::cpu_work work;
+};
+
+template <class Engine>
+random_case roll_case(dice& roll) {
+  constexpr double longest = 1 << 24;
+  random_case one{
+      {},
+      {roll.size(longest), roll.size(longest), roll.size(longest),
+       roll.one_in(4) ? 1 + roll.below(1000) : 1},
+      {Engine::rows, Engine::cols, Engine::row_step, Engine::col_step, Engine::depth_step,
+       Engine::products_per_cycle, sizeof(typename Engine::left), sizeof(typename Engine::sum),
+       roll.one_in(2), roll.one_in(2), roll.one_in(2), false, roll.below(3) * 1024}};
+  one.cpu.compute_units = roll.pick({1, 2, 3, 4, 12, 16, 64, 192});
+  one.cpu.l1_cache_bytes = std::size_t{32} << 10;
+  one.cpu.l2_cache_bytes = std::size_t{128} << (10 + roll.below(9));
+  one.schedule.splits = roll.one_in(4) ? 1000 : 0;
+  return one;
+}
+
+/// Calls check(type_tag<an engine>, a case for it) until it fails.
+template <class Check>
+void for_random_cases(Check check) {
+  dice roll(1);
+  const auto with = [&]<class Engine>(detail::type_tag<Engine> engine) {
+    for (int i = 0; i < 10000 && !testing::Test::HasFailure(); ++i) {
+      const random_case one = roll_case<Engine>(roll);
+      SCOPED_TRACE(testing::Message() << one.schedule.m << " x " << one.schedule.n << " x "
+                                      << one.schedule.k << " on " << one.cpu.compute_units);
+      check(engine, one);
+    }
+  };
+  with(detail::type_tag<detail::vector_engine<float, float>>{});
+  with(detail::type_tag<detail::vector_engine<double, double>>{});
+  with(detail::type_tag<detail::amx_engine<void, bfloat16, bfloat16>>{});
+}
+
+TEST(cpu_plan, stays_under_32_mib_a_thread_at_any_size) {
+  for_random_cases([]<class Engine>(detail::type_tag<Engine>, const random_case& one) {
+    const cpu_plan plan = plan_for_cpu(one.cpu, one.schedule, one.work);
+    const detail::tiling<tile_schedule> tiles(one.schedule, plan.rows, plan.cols, plan.depth,
                                               plan.splits);
     const auto parts =
         static_cast<std::size_t>(tiles.splits == 1 ? 0 : tiles.job_count() * plan.rows * plan.cols);
-    const std::size_t bytes = detail::cpu_workspace<Engine>(plan, schedule.k).bytes() +
+    const std::size_t bytes = detail::cpu_workspace<Engine>(plan, one.schedule.k).bytes() +
                               parts * sizeof(typename Engine::sum);
     // Each of the two blocks may be rounded up to a huge page.
-    ASSERT_LE(bytes + (std::size_t{4} << 20), (std::size_t{32} << 20) * cpu.compute_units)
-        << schedule.m << " x " << schedule.n << " x " << schedule.k << " on " << cpu.compute_units
-        << " threads";
-  }
+    ASSERT_LE(bytes + (std::size_t{4} << 20), (std::size_t{32} << 20) * one.cpu.compute_units);
+  });
 }
 
-TEST(gemm_memory, stays_under_32_mib_a_thread_at_any_size) {
-  expect_within_limit<detail::vector_engine<float, float>>();
-  expect_within_limit<detail::vector_engine<double, double>>();
-  expect_within_limit<detail::amx_engine<void, bfloat16, bfloat16>>();
+TEST(cpu_plan, sums_in_one_order_whatever_the_threads) {
+  for_random_cases([](auto /*engine*/, random_case one) {
+    const cpu_plan shared = plan_for_cpu(one.cpu, one.schedule, one.work);
+    ASSERT_TRUE(shared.threads >= 1 && shared.threads <= one.cpu.compute_units);
+    ASSERT_TRUE(shared.rows > 0 && shared.rows % one.work.rows == 0);
+    ASSERT_TRUE(shared.cols > 0 && shared.cols % one.work.cols == 0);
+    one.cpu.compute_units = 1;
+    const cpu_plan alone = plan_for_cpu(one.cpu, one.schedule, one.work);
+    ASSERT_EQ(alone.threads, 1);
+    ASSERT_EQ(alone.depth, shared.depth);
+    ASSERT_EQ(alone.splits, shared.splits);
+    ASSERT_EQ(alone.b_along_k, shared.b_along_k);
+  });
+}
+
+TEST(cpu_plan, takes_most_threads_for_much_work_and_one_for_little) {
+  for_random_cases([](auto /*engine*/, random_case one) {
+    one.schedule = {4096, 4096, 4096};
+    ASSERT_GT(2 * plan_for_cpu(one.cpu, one.schedule, one.work).threads, one.cpu.compute_units);
+    one.schedule = {16, 16, 16};
+    ASSERT_EQ(plan_for_cpu(one.cpu, one.schedule, one.work).threads, 1);
+  });
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "tenon/backend/cpu/runs.hpp"
 #include "tenon/block/cpu/look_ahead.hpp"
 #include "tenon/block/either.hpp"
+#include "tenon/block/schedule.hpp"
 
 namespace tenon::detail {
 inline namespace TENON_TARGET {
@@ -53,6 +54,7 @@ struct vector_engine {
   static constexpr int row_step = 1;
   static constexpr int col_step = simd_width<sum>;
   static constexpr int depth_step = per_word<left>;
+  static constexpr int products_per_cycle = 2 * col_step * depth_step;
   /// Whether line_products can stand in for it.
   static constexpr bool reads_along_k = true;
   /// Whether it reads nothing beyond a narrow panel, and whether A may lie by columns.
@@ -178,35 +180,44 @@ struct amx_engine {
   static constexpr const char* name = "amx panels";
   static constexpr int rows = 32;
   static constexpr int cols = 32;
-  static constexpr int row_step = 32;
+  static constexpr int row_step = 16;
   static constexpr int col_step = 32;
   static constexpr int depth_step = 16 * per_word<A>;
+  /// Half its peak, since it waits for its loads.
+  static constexpr int products_per_cycle = 8 * depth_step;
   static constexpr bool reads_along_k = dot_product<A, B>::exists;
   static constexpr bool reads_exactly = false;
   static constexpr bool reads_any_a = false;
 
   static bool writes_exactly(int row_count, int col_count) {
-    return row_count % rows == 0 && col_count % cols == 0;
+    return row_count % row_step == 0 && col_count % cols == 0;
   }
 
-  static void multiply(const product& p, int /*row_count*/, int col_count) {
-    for (int panel = 0; panel * cols < col_count; ++panel) {
-      for (int steps_left = p.steps; p.ahead != nullptr && steps_left != 0;)
-        steps_left -= p.ahead->fetch_before(steps_left);
-      // A tile's store waits for each line that it misses.
-      for (int i = 0; p.sums != p.earlier && i < 2 * rows; ++i)
-        __builtin_prefetch(p.sums + i / 2 * p.sums_stride + panel * cols + i % 2 * 16, 1);
-      multiply_panel(p, panel);
-    }
+  /// Whether the products fill enough of its registers to repay the padding and setting them up.
+  static bool suits(const tile_schedule& all) {
+    const double results = static_cast<double>(all.m * all.n);
+    const bool is_deep = all.k >= depth_step || (all.k >= depth_step / 4 && results >= 128 * 128);
+    return all.m > 4 && is_deep &&
+           results * static_cast<double>(all.problems) * static_cast<double>(all.k) >= 32 * 32 * 32;
+  }
+
+  static void multiply(const product& p, int row_count, int col_count) {
+    for (int panel = 0; panel * cols < col_count; ++panel)
+      row_count > row_step ? multiply_panel<4>(p, panel) : multiply_panel<2>(p, panel);
   }
 
  private:
+  /// With two tiles of sums, only the upper half of a strip.
+  template <int Tiles>
   TENON_HOST_INLINE static void multiply_panel(const product& p, int panel) {
     using amx = Instructions;
     const auto quarter = [&](auto* first, index_t stride, int i) {
       return first + i / 2 * 16 * stride + panel * cols + i % 2 * 16;
     };
-    static_for<4>([&](auto i) {
+    // A tile's store waits for each line that it misses.
+    for (int i = 0; p.sums != p.earlier && i < 16 * Tiles; ++i)
+      __builtin_prefetch(quarter(p.sums, p.sums_stride, i % 2) + i / 2 * p.sums_stride, 1);
+    static_for<Tiles>([&](auto i) {
       constexpr int tile = decltype(i)::value;
       p.earlier == nullptr ? amx::template zero<tile>()
                            : amx::template load<tile>(quarter(p.earlier, p.earlier_stride, tile),
@@ -214,7 +225,7 @@ struct amx_engine {
     });
     const index_t a_bytes = p.a_stride * index_t{sizeof(A)};
     const index_t b_bytes = p.b_stride * index_t{sizeof(B)};
-    for (int step = 0; step < p.steps; step += 16) {
+    for (int step = 0, fetched_for = 0; step < p.steps; step += 16) {
       const A* const a = p.a + step * per_word<A>;
       const B* const b = p.b + panel * p.panel_stride + step * p.b_stride;
       amx::template load<4>(a, a_bytes);
@@ -222,11 +233,15 @@ struct amx_engine {
       amx::template mad<A, B, 0, 4, 6>();
       amx::template stream<7>(b + 16 * per_word<B>, b_bytes);
       amx::template mad<A, B, 1, 4, 7>();
-      amx::template load<5>(a + 16 * p.a_stride, a_bytes);
-      amx::template mad<A, B, 2, 5, 6>();
-      amx::template mad<A, B, 3, 5, 7>();
+      if constexpr (Tiles == 4) {
+        amx::template load<5>(a + 16 * p.a_stride, a_bytes);
+        amx::template mad<A, B, 2, 5, 6>();
+        amx::template mad<A, B, 3, 5, 7>();
+      }
+      while (p.ahead != nullptr && fetched_for < step + 16)
+        fetched_for += p.ahead->fetch_before(p.steps - fetched_for);
     }
-    static_for<4>([&](auto i) {
+    static_for<Tiles>([&](auto i) {
       amx::template store<decltype(i)::value>(quarter(p.sums, p.sums_stride, i), p.sums_stride * 4);
     });
   }
@@ -263,12 +278,15 @@ template <class T, class Packed>
 inline constexpr bool is_flipped =
     std::is_integral_v<Packed> && sizeof(Packed) == 1 && !std::is_same_v<T, Packed>;
 
-/// Calls f(type_tag<the best engine>). Amx is void, the AMX instructions, or a host model of them.
+/// Calls f(type_tag<the best engine>) for these products, or without them for large ones. Amx is
+/// void, the AMX instructions, or a host model of them.
 template <class A, class B, class Amx, class F>
-decltype(auto) with_engine(F f) {
+decltype(auto) with_engine([[maybe_unused]] const tile_schedule* products, F f) {
   using engines = engines_for<A, B>;
   if constexpr (!std::is_void_v<Amx> && engines::has_amx) {
-    if (Amx::usable()) return f(type_tag<typename engines::template amx<Amx>>{});
+    using tiles = typename engines::template amx<Amx>;
+    if ((products == nullptr || tiles::suits(*products)) && Amx::usable())
+      return f(type_tag<tiles>{});
   }
   return f(type_tag<typename engines::vector>{});
 }

@@ -27,7 +27,10 @@ TENON_HOST_INLINE cpu_work describe_work(const Schedule& schedule,
       Engine::depth_step == 1 || (has_one_shape(schedule) && schedule.k % Engine::depth_step == 0);
   return {Engine::rows,
           Engine::cols,
+          Engine::row_step,
+          Engine::col_step,
           Engine::depth_step,
+          Engine::products_per_cycle,
           sizeof(typename Engine::left),
           sizeof(typename Engine::sum),
           a.lines != nullptr && a.k_major && whole_strips && whole_steps,
@@ -68,9 +71,10 @@ template <class Engine, class Schedule, class Body>
 TENON_HOST_INLINE bool run_unplanned(const queue& q, const Schedule& schedule,
                                      const cpu_operands<Engine>& operands, const Body& body) {
   constexpr index_t longest_side = 96;
+  constexpr index_t most_products = 300'000;
   const auto [m, n, k] = schedule.shape(0);
   if (max(max(schedule.m, schedule.n), schedule.k) > longest_side || k == 0 ||
-      schedule.problems != 1 || m * n * k > work_per_thread || schedule.splits > 1 || m == 0 ||
+      schedule.problems != 1 || m * n * k > most_products || schedule.splits > 1 || m == 0 ||
       n == 0 || verbose() || !device_of(q).runs_kernels())
     return false;
   const cpu_work work = describe_work(schedule, operands);
@@ -138,7 +142,7 @@ template <class A, class B, class Amx = amx_instructions, class Schedule, class 
           class OperandB, class Body>
 TENON_HOST_INLINE void run_cpu_pipeline(const queue& q, const Schedule& schedule, const OperandA& a,
                                         const OperandB& b, const Body& body) {
-  with_engine<A, B, Amx>([&](auto tag) {
+  with_engine<A, B, Amx>(is_prepacked(b) ? nullptr : &schedule, [&](auto tag) {
     using engine = typename decltype(tag)::type;
     const cpu_operands<engine> operands{source_of<A>(a, pack_a<engine, A, OperandA>),
                                         source_of<B>(b, pack_b<engine, B, OperandB>)};

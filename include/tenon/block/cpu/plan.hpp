@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <tuple>
 
 #include "tenon/backend/device.hpp"
 #include "tenon/block/schedule.hpp"
@@ -11,9 +12,6 @@ namespace tenon::detail {
 /// No slab that is packed has more rows, columns or words, so that lines fit on the stack.
 inline constexpr int longest_packed_line = 1152;
 
-/// Multiply-adds below which waking another thread costs more than it saves.
-inline constexpr index_t work_per_thread = 300'000;
-
 /// Whether A has so few rows, and K is so long, that line_products are faster than panels.
 constexpr bool suits_lines(index_t m, index_t k_bytes) {
   return m <= 16 && k_bytes >= 256 * max<index_t>(m, 2);
@@ -21,7 +19,7 @@ constexpr bool suits_lines(index_t m, index_t k_bytes) {
 
 /// What a plan needs to know of the engine and the operands.
 struct cpu_work {
-  int rows, cols, depth_step;  ///< The engine's.
+  int rows, cols, row_step, col_step, depth_step, products_per_cycle;  ///< The engine's.
   int element_bytes, sum_bytes;
   bool a_readable, b_readable;  ///< Whether the engine could read the operand where it is.
   bool b_k_major;
@@ -36,6 +34,12 @@ struct cpu_work {
   bool reads_exactly = false;
   /// Whether each of B's lines starts a line of the cache.
   bool b_aligned = false;
+
+  auto fields() const {
+    return std::tuple(rows, cols, row_step, col_step, depth_step, products_per_cycle, element_bytes,
+                      sum_bytes, a_readable, b_readable, b_k_major, b_prepacked, b_stride_bytes,
+                      b_readable_along_k, a_turned_bytes, reads_exactly, b_aligned);
+  }
 };
 
 /// `depth` and `splits` decide the order of summation, and never depend on the threads.

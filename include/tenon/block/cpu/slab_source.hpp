@@ -76,6 +76,16 @@ void pack_b(const void* operand, typename Engine::right* to, index_t stride,
     adjust_packed<T>(to + panel * stride, round_up(slab.depth, Engine::depth_step) * Engine::cols);
 }
 
+/// Whether it is in the panels of the engine for large products.
+template <class Lines>
+TENON_HOST_INLINE bool is_prepacked([[maybe_unused]] const operand<Lines>& from) {
+  if constexpr (is_general<Lines>) {
+    return from.lines.matrix.in_panels;
+  } else {
+    return false;
+  }
+}
+
 /// T is the type that the operand multiplies as.
 template <class T, class Packed, class Lines>
 TENON_HOST_INLINE slab_source<Packed> source_of(const operand<Lines>& from,
