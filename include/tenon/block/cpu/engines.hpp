@@ -281,7 +281,7 @@ inline constexpr bool is_flipped =
 /// Calls f(type_tag<the best engine>) for these products, or without them for large ones. Amx is
 /// void, the AMX instructions, or a host model of them.
 template <class A, class B, class Amx, class F>
-decltype(auto) with_engine([[maybe_unused]] const tile_schedule* products, F f) {
+TENON_HOST_INLINE decltype(auto) with_engine([[maybe_unused]] const tile_schedule* products, F f) {
   using engines = engines_for<A, B>;
   if constexpr (!std::is_void_v<Amx> && engines::has_amx) {
     using tiles = typename engines::template amx<Amx>;

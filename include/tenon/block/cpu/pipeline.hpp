@@ -142,7 +142,7 @@ template <class A, class B, class Amx = amx_instructions, class Schedule, class 
           class OperandB, class Body>
 TENON_HOST_INLINE void run_cpu_pipeline(const queue& q, const Schedule& schedule, const OperandA& a,
                                         const OperandB& b, const Body& body) {
-  with_engine<A, B, Amx>(is_prepacked(b) ? nullptr : &schedule, [&](auto tag) {
+  with_engine<A, B, Amx>(is_prepacked(b) ? nullptr : &schedule, [&](auto tag) TENON_INLINE_LAMBDA {
     using engine = typename decltype(tag)::type;
     const cpu_operands<engine> operands{source_of<A>(a, pack_a<engine, A, OperandA>),
                                         source_of<B>(b, pack_b<engine, B, OperandB>)};
