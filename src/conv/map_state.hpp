@@ -45,7 +45,8 @@ class map_state {
   }
   /// Holds the right to make a form.
   std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex_); }
-  void end_making() const;
+  template <class Form, class Make>
+  const Form& made_once(std::optional<Form>& form, const Make& make);
 
   queue home_, builder_;
   queue user_;  ///< The last that was given a form.

@@ -103,47 +103,43 @@ void map_state::use_on(const conv_call& call, const queue& q, function_ref<> wor
   work();
 }
 
-void map_state::end_making() const {
+template <class Form, class Make>
+const Form& map_state::made_once(std::optional<Form>& form, const Make& make) {
+  const auto held = lock();
+  if (form) return *form;
+  Form made = make();
   if (user_.stream() != home_.stream()) home_.wait();
+  return form.emplace(std::move(made));
 }
 
 const numbers& map_state::table(bool inverted) {
   if (!inverted) return table_;
-  const auto held = lock();
-  if (inverted_table_) return *inverted_table_;
-  const numbers& made = inverted_table_.emplace(reverse_table(builder_, table_, taps_, rows(true)));
-  end_making();
-  return made;
+  return made_once(inverted_table_,
+                   [&] { return reverse_table(builder_, table_, taps_, rows(true)); });
 }
 
 tap_tiles map_state::tiles(bool inverted) {
-  const auto held = lock();
-  std::optional<tile_form>& form = directions_[inverted].tiles;
-  if (!form) {
+  const tile_form& form = made_once(directions_[inverted].tiles, [&] {
     tile_form made = as_tiles(builder_, table(inverted), taps_);
     bring_from_builder(home_, made.rows, made.used, made.sources);
-    end_making();
-    form = std::move(made);
-  }
-  return {ceil_div(rows(inverted), tap_tiles::height), taps_, form->rows.data(), form->used.data(),
-          form->sources.data()};
+    return made;
+  });
+  return {ceil_div(rows(inverted), tap_tiles::height), taps_, form.rows.data(), form.used.data(),
+          form.sources.data()};
 }
 
 tap_pairs map_state::pairs(bool inverted) {
-  const auto held = lock();
-  std::optional<pair_form>& form = directions_[inverted].pairs;
-  if (!form) {
+  const pair_form& form = made_once(directions_[inverted].pairs, [&] {
     pair_form made = as_pairs(builder_, table(inverted), taps_);
     bring_from_builder(home_, made.starts, made.rows, made.sources);
-    end_making();
-    form = std::move(made);
-  }
-  return {static_cast<index_t>(form->rows.size()),
+    return made;
+  });
+  return {static_cast<index_t>(form.rows.size()),
           ceil_div(rows(inverted), tap_pairs::run),
           taps_,
-          form->starts.data(),
-          form->rows.data(),
-          form->sources.data()};
+          form.starts.data(),
+          form.rows.data(),
+          form.sources.data()};
 }
 
 }  // namespace detail
