@@ -117,6 +117,9 @@ const blas_library& openblas_library() {
   // Some machines set these to force an older kernel.
   unsetenv("OPENBLAS_CORETYPE");
   unsetenv("OPENBLAS_L2_SIZE");
+  // Its idle threads then spin for 2²⁴ cycles: from one call to the next, but not into a rival's
+  // turn.
+  setenv("OPENBLAS_THREAD_TIMEOUT", "24", 1);
   static const blas_library library("libopenblas.so.0");
   return library;
 }

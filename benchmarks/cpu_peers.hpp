@@ -18,10 +18,10 @@ std::optional<measure::contestant> libxsmm(const measure::trial& product, int th
 /// A line for each peer: its version, or that it is missing.
 std::string describe_cpu_peers();
 
-/// OpenBLAS's idle threads spin for some tens of milliseconds.
+/// Idle threads spin for up to ten milliseconds.
 inline measure::race_options cpu_race(int threads) {
   return {
-      .rounds = threads == 1 ? 9 : 7, .seconds = 0.02, .settle_seconds = threads == 1 ? 0 : 0.12};
+      .rounds = threads == 1 ? 9 : 7, .seconds = 0.02, .settle_seconds = threads == 1 ? 0 : 0.04};
 }
 
 }  // namespace tenon::bench

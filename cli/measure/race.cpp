@@ -16,8 +16,13 @@ std::vector<double> race(const queue& q, const std::vector<contestant>& contesta
     return total / repeats;
   };
 
+  const auto settle = [&] {
+    std::this_thread::sleep_for(std::chrono::duration<double>(options.settle_seconds));
+  };
+
   std::vector<int> repeats;
   for (const contestant& entry : contestants) {
+    settle();
     time_of(entry, 1);
     repeats.push_back(static_cast<int>(std::clamp(options.seconds / time_of(entry, 2), 1.0, 1e5)));
   }
@@ -27,7 +32,7 @@ std::vector<double> race(const queue& q, const std::vector<contestant>& contesta
     for (std::size_t turn = 0; turn < contestants.size(); ++turn) {
       // The order shifts, so that nobody always inherits the same rival's heat.
       const std::size_t i = (turn + static_cast<std::size_t>(round)) % contestants.size();
-      std::this_thread::sleep_for(std::chrono::duration<double>(options.settle_seconds));
+      settle();
       // Untimed: it wakes threads and clocks, and keeps a GPU busy while the timed calls are
       // queued.
       contestants[i].run(call++);
