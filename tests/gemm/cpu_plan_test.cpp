@@ -55,12 +55,11 @@ TEST(cpu_plan, stays_under_32_mib_a_thread_at_any_size) {
     const cpu_plan plan = plan_for_cpu(one.cpu, one.schedule, one.work);
     const detail::tiling<tile_schedule> tiles(one.schedule, plan.rows, plan.cols, plan.depth,
                                               plan.splits);
-    const auto parts =
-        static_cast<std::size_t>(tiles.splits == 1 ? 0 : tiles.job_count() * plan.rows * plan.cols);
-    const std::size_t bytes = detail::cpu_workspace<Engine>(plan, one.schedule.k).bytes() +
-                              parts * sizeof(typename Engine::sum);
-    // Each of the two blocks may be rounded up to a huge page.
-    ASSERT_LE(bytes + (std::size_t{4} << 20), (std::size_t{32} << 20) * one.cpu.compute_units);
+    const std::size_t bytes =
+        detail::cpu_workspace<Engine>(plan, one.schedule.k).bytes() +
+        detail::split_sums<typename Engine::sum>::bytes_for(tiles, 1, plan.rows * plan.cols);
+    // The block may be rounded up to a huge page.
+    ASSERT_LE(bytes + (std::size_t{2} << 20), (std::size_t{32} << 20) * one.cpu.compute_units);
   });
 }
 

@@ -81,6 +81,18 @@ TEST_F(plan, allocates_nothing_when_it_runs) {
   }
 }
 
+TEST_F(plan, is_not_needed_for_a_repeated_call_on_a_cpu_to_allocate_nothing) {
+  if (!counts_allocations()) GTEST_SKIP() << "a sanitizer has replaced the allocator";
+  if (q.kind() != device_kind::cpu) GTEST_SKIP() << "needs a CPU";
+  for (const int splits : {1, 4}) {
+    gemm(q, a.view(), b.view(), d.view(), {.splits = splits});
+    const std::size_t before = allocations_so_far();
+    gemm(q, a.view(), b.view(), d.view(), {.splits = splits});
+    EXPECT_EQ(allocations_so_far(), before) << splits;
+    EXPECT_TRUE(holds(d, product()));
+  }
+}
+
 TEST_F(plan, stays_inside_its_operands_if_the_indices_change) {
   const buffer<std::int64_t> from(q, {0, 1, 2, 3}), to(q, {0, 1, 2, 3});
   const matrix<half> aligned(4, 64, all(1)), ones(64, 5, all(1));

@@ -29,20 +29,35 @@ struct split_sums {
   split_sums() = default;
 
   template <class Tiling>
-  TENON_HOST_INLINE split_sums(const queue& q, scratch& memory, const Tiling& tiles,
+  TENON_HOST_INLINE static std::size_t bytes_for(const Tiling& tiles, int share_count,
+                                                 int tile_size) {
+    if (tiles.splits == 1) return 0;
+    return counter_bytes(tiles.tile_count * share_count) +
+           static_cast<std::size_t>(tiles.job_count() * tile_size) * sizeof(Sum);
+  }
+
+  /// In that many bytes.
+  template <class Tiling>
+  TENON_HOST_INLINE split_sums(const queue& q, std::byte* memory, const Tiling& tiles,
                                int share_count, int tile_size)
       : splits(tiles.splits), shares(share_count), share_size(tile_size / share_count) {
     if (splits == 1) return;
-    const auto count = static_cast<std::size_t>(tiles.tile_count * shares);
-    arrivals = device_of(q).lend_counters(count);
-    const std::size_t counter_bytes = arrivals != nullptr ? 0 : round_up(count * sizeof(int), 256);
-    auto* bytes =
-        memory.allocate<std::byte>(counter_bytes + count * splits * share_size * sizeof(Sum));
-    parts = reinterpret_cast<Sum*>(bytes + counter_bytes);
+    const index_t count = tiles.tile_count * shares;
+    parts = reinterpret_cast<Sum*>(memory + counter_bytes(count));
+    arrivals = device_of(q).lend_counters(static_cast<std::size_t>(count));
     if (arrivals != nullptr) return;
-    arrivals = reinterpret_cast<int*>(bytes);
-    device_of(q).zero(arrivals, counter_bytes);
+    arrivals = reinterpret_cast<int*>(memory);
+    device_of(q).zero(arrivals, counter_bytes(count));
   }
+
+  template <class Tiling>
+  TENON_HOST_INLINE split_sums(const queue& q, scratch& memory, const Tiling& tiles,
+                               int share_count, int tile_size)
+      : split_sums(q,
+                   tiles.splits == 1
+                       ? nullptr
+                       : memory.allocate<std::byte>(bytes_for(tiles, share_count, tile_size)),
+                   tiles, share_count, tile_size) {}
 
   /// Hands in a share of one part. The last to arrive gets true and the total, summed in the order
   /// of the parts whoever that is. for_each(f) calls f(sums, index) on each of a work-item's runs
@@ -89,6 +104,10 @@ struct split_sums {
   }
 
  private:
+  static std::size_t counter_bytes(index_t count) {
+    return round_up(static_cast<std::size_t>(count) * sizeof(int), 256);
+  }
+
   /// The last also puts the counter back to zero.
   template <class Item>
   TENON_INLINE bool is_last(const Item& item, int* counter, [[maybe_unused]] bool lingers) const {

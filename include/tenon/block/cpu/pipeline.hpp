@@ -110,10 +110,12 @@ TENON_NO_INLINE void run_planned(const queue& q, matrix_type type, const Schedul
   report_pipeline(Engine::name, q, type, tiles);
 
   cpu_workspace<Engine> workspace(plan, schedule.k);
-  scratch split_memory(q);
-  const split_sums<sum> splits(q, split_memory, tiles, 1, plan.rows * plan.cols);
+  // One block for both, since a thread keeps only one for its next call.
+  const int tile_size = plan.rows * plan.cols;
   scratch memory(q);
-  std::byte* const bytes = memory.allocate<std::byte>(workspace.bytes());
+  auto* const bytes = memory.allocate<std::byte>(workspace.bytes() +
+                                                 split_sums<sum>::bytes_for(tiles, 1, tile_size));
+  const split_sums<sum> splits(q, bytes + workspace.bytes(), tiles, 1, tile_size);
   if (!device_of(q).runs_kernels()) return;
 
   for_each_round(plan, tiles, [&](const cpu_round& round) {
