@@ -26,7 +26,7 @@ random_case roll_case(dice& roll) {
       {Engine::rows, Engine::cols, Engine::row_step, Engine::col_step, Engine::depth_step,
        Engine::products_per_cycle, sizeof(typename Engine::left), sizeof(typename Engine::sum),
        roll.one_in(2), roll.one_in(2), roll.one_in(2), false, roll.below(3) * 1024}};
-  one.cpu.compute_units = roll.pick({1, 2, 3, 4, 12, 16, 64, 192});
+  one.cpu.compute_units = roll.pick({1, 2, 3, 4, 8, 12, 16, 32, 64, 192});
   one.cpu.l1_cache_bytes = std::size_t{32} << 10;
   one.cpu.l2_cache_bytes = std::size_t{128} << (10 + roll.below(9));
   one.schedule.splits = roll.one_in(4) ? 1000 : 0;
@@ -38,7 +38,7 @@ template <class Check>
 void for_random_cases(Check check) {
   dice roll(1);
   const auto with = [&]<class Engine>(detail::type_tag<Engine> engine) {
-    for (int i = 0; i < 10000 && !testing::Test::HasFailure(); ++i) {
+    for (int i = 0; i < 20000 && !testing::Test::HasFailure(); ++i) {
       const random_case one = roll_case<Engine>(roll);
       SCOPED_TRACE(testing::Message() << one.schedule.m << " x " << one.schedule.n << " x "
                                       << one.schedule.k << " on " << one.cpu.compute_units);
@@ -58,8 +58,8 @@ TEST(cpu_plan, stays_under_32_mib_a_thread_at_any_size) {
     const std::size_t bytes =
         detail::cpu_workspace<Engine>(plan, one.schedule.k).bytes() +
         detail::split_sums<typename Engine::sum>::bytes_for(tiles, 1, plan.rows * plan.cols);
-    // The block may be rounded up to a huge page.
-    ASSERT_LE(bytes + (std::size_t{2} << 20), (std::size_t{32} << 20) * one.cpu.compute_units);
+    // The block may be rounded up to a huge page, and as much again is kept in hand.
+    ASSERT_LE(bytes + (std::size_t{4} << 20), (std::size_t{32} << 20) * one.cpu.compute_units);
   });
 }
 
