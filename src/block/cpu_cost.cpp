@@ -2,6 +2,7 @@
 // random products, on 4 and 12 cores with AVX-512 and AMX, and on 2 with AVX2.
 #include "block/cpu_cost.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -67,11 +68,12 @@ class cut_model {
 
   cpu_plan best() {
     consider(largest_.rows, largest_.cols, 1);
+    const double alone = best_time_;
     // Beyond this, one more thread costs more than it takes off the others.
-    const double repaid = std::ceil(std::sqrt(best_time_ / per_thread));
+    const double repaid = std::ceil(std::sqrt(alone / per_thread));
     const auto threads = static_cast<int>(std::min<double>(most_threads_, repaid));
     for (const int team : {threads, threads * 2 / 3, threads / 3}) {
-      if (team > 1 && alone_time_ / team < best_time_) consider_team(team);
+      if (team > 1 && alone / team < best_time_) consider_team(team);
     }
     return best_;
   }
@@ -131,7 +133,6 @@ class cut_model {
     double time = whole + (waves - 1) * job_time(m_ / down, n_ / across);
     if (threads > 1)
       time += per_team + threads * per_thread + lateness * std::log2(threads) * whole;
-    if (offered == 1) alone_time_ = time;
     if (time >= best_time_) return;
     best_time_ = time;
     best_.rows = rows;
@@ -170,7 +171,6 @@ class cut_model {
   double m_, n_, k_;
   /// Problems times parts.
   double layers_;
-  double alone_time_ = 0;
   double best_time_ = std::numeric_limits<double>::infinity();
 };
 

@@ -1,18 +1,9 @@
 // The cost model by which a CPU's product is cut into jobs.
 #pragma once
 
-#include <algorithm>
-
 #include "tenon/block/cpu/plan.hpp"
 
 namespace tenon::detail {
-
-/// The size of equal pieces, none above `most`, that cover `extent`; a multiple of `step`.
-inline int even_piece(index_t extent, index_t most, int step) {
-  const index_t steps = std::max<index_t>(1, ceil_div(extent, step));
-  const index_t pieces = ceil_div(steps, std::max<index_t>(1, most / step));
-  return static_cast<int>(ceil_div(steps, pieces)) * step;
-}
 
 /// Into how many parts to cut K. That decides the bits, so it ignores the threads.
 int affordable_splits(const tile_schedule& schedule, const cpu_work& work);

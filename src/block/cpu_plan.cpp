@@ -14,6 +14,13 @@ constexpr index_t split_bytes = index_t{2} << 20;
 /// A tile of this height repays the fetching of its slab of B.
 constexpr index_t tall_rows = 256;
 
+/// The size of equal pieces, none above `most`, that cover `extent`; a multiple of `step`.
+int even_piece(index_t extent, index_t most, int step) {
+  const index_t steps = std::max<index_t>(1, ceil_div(extent, step));
+  const index_t pieces = ceil_div(steps, std::max<index_t>(1, most / step));
+  return static_cast<int>(ceil_div(steps, pieces)) * step;
+}
+
 /// Such an engine is too quick to hide anything behind its products.
 bool is_matrix_unit(const cpu_work& work) { return work.row_step > 1; }
 
