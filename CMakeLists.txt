@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(tenon VERSION 0.1.0 DESCRIPTION "Tile kernels that run on any CPU and GPU" LANGUAGES CXX)
+file(STRINGS include/tenon/core/version.hpp version REGEX "^#define TENON_VERSION_")
+string(REGEX MATCHALL "[0-9]+" version "${version}")
+list(JOIN version . version)
+project(tenon VERSION ${version} DESCRIPTION "Tile kernels that run on any CPU and GPU" LANGUAGES CXX)
 
 option(TENON_CLI "Build the tenon command" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_PYTHON "Build the Python package" OFF)

@@ -151,7 +151,7 @@ target_link_libraries(tenon PUBLIC tenon_headers PRIVATE OpenMP::OpenMP_CXX ${CM
 set_target_properties(tenon PROPERTIES
   LINKER_LANGUAGE CXX
   VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR})
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 if(TENON_CUDA)
   # The static runtime finds the driver when first used, so the library also loads where there is none.
   target_link_libraries(tenon PRIVATE CUDA::cudart_static)

@@ -13,7 +13,7 @@
 #include "tenon/kernels/sycl_gemm.hpp"
 #endif
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 namespace detail {
 struct packed_state;
@@ -80,4 +80,4 @@ void gemm(const queue& q, const matrix_view<A>& a, const matrix_view<B>& b, cons
 TENON_API void grouped_gemm(const queue& q, const std::vector<gemm_operands>& problems,
                             const gemm_options& options = {});
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -8,7 +8,7 @@
 #include "tenon/core/index_list.hpp"
 #include "tenon/core/matrix_view.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 enum class pipeline_choice : int {
   automatic,  ///< The device's own pipeline, where it has one.
@@ -69,4 +69,4 @@ struct gemm_operands {
   std::optional<any_const_view> scale_b = std::nullopt;
 };
 
-}  // namespace tenon
+TENON_END_NAMESPACE

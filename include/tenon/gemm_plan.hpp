@@ -8,7 +8,7 @@
 
 #include "tenon/gemm.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 /// It keeps the operands' addresses, so their values may change from run to run. One thread may use
 /// it at a time.
@@ -49,4 +49,4 @@ class TENON_API gemm_plan {
   std::unique_ptr<state> state_;
 };
 
-}  // namespace tenon
+TENON_END_NAMESPACE

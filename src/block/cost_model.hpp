@@ -8,7 +8,8 @@
 
 #include "tenon/block/schedule.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 inline double real(index_t count) { return static_cast<double>(count); }
 
@@ -27,4 +28,5 @@ auto remembered(const tile_schedule& schedule, const Circumstances& circumstance
   return last->second;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -9,7 +9,8 @@
 
 #include "block/cost_model.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 /// What a byte of an operand costs a job. That depends on whether the operand fits L2.
@@ -194,4 +195,5 @@ void choose_cut(cpu_plan& plan, const device_info& device, const tile_schedule& 
   plan = cut_model(plan, device, schedule, work).best();
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

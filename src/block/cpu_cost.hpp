@@ -3,7 +3,8 @@
 
 #include "tenon/block/cpu/plan.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Into how many parts to cut K. That decides the bits, so it ignores the threads.
 int affordable_splits(const tile_schedule& schedule, const cpu_work& work);
@@ -13,4 +14,5 @@ int affordable_splits(const tile_schedule& schedule, const cpu_work& work);
 void choose_cut(cpu_plan& plan, const device_info& device, const tile_schedule& schedule,
                 const cpu_work& work);
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -5,7 +5,8 @@
 #include "block/cost_model.hpp"
 #include "block/cpu_cost.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 // With a thread's own buffers, of up to 7 MiB, these keep a product under 32 MiB a thread.
@@ -196,4 +197,5 @@ cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule,
   });
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -8,7 +8,8 @@
 #include "tenon/block/hopper/plan.hpp"
 #include "tenon/block/plan.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 constexpr double per_line_received = 2.07;   // 128 bytes into local memory.
@@ -198,4 +199,5 @@ hopper_plan plan_for_hopper(const tile_schedule& schedule, matrix_type type, hop
                     [&] { return cost_model(schedule, type, a, b, device.compute_units).best(); });
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -1,6 +1,7 @@
 #include "tenon/block/repack.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 general_matrix operand_copy::reserve(const tile_schedule& schedule, const copy_form& form,
                                      matrix_type type) {
@@ -39,4 +40,5 @@ general_matrix operand_copy::reserve(const tile_schedule& schedule, const copy_f
   return copy;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

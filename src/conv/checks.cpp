@@ -5,7 +5,8 @@
 
 #include "gemm/call.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 void conv_call::choose_type(const char* role, matrix_type type,
                             std::initializer_list<matrix_type> allowed) {
@@ -113,4 +114,5 @@ void conv_call::needs_cpu_or_cuda() const {
                                                ". Call it on a CPU queue."));
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

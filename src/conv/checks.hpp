@@ -9,7 +9,8 @@
 #include "gemm/overlap.hpp"
 #include "tenon/conv/continuous.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// In the place of a size that is not prescribed.
 inline constexpr index_t any = -1;
@@ -67,4 +68,5 @@ inline bool runs_steps(const queue& q) {
   return q.kind() == device_kind::cpu || q.kind() == device_kind::cuda;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -4,7 +4,7 @@
 #include "conv/lists.hpp"
 #include "tenon/gemm.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace {
 
 using namespace detail;
@@ -262,4 +262,4 @@ void continuous_conv_gradients(const queue& q, const pair_terms& terms,
   go_back(ignore_piece);
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -3,7 +3,8 @@
 #include "runtime/cpu_features.hpp"
 #include "runtime/sycl_registry.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 struct sycl_conv {
@@ -46,4 +47,5 @@ conv_kernels conv_kernels_for(const queue& q, matrix_type type) {
                       ". Call tenon::compile_conv<T>() in a file that is compiled with -fsycl."));
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -4,7 +4,8 @@
 #include "tenon/block/either.hpp"
 #include "tenon/kernels/conv_problem.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Throws `unavailable` if the device has none.
 conv_kernels conv_kernels_for(const queue& q, matrix_type type);
@@ -26,4 +27,5 @@ auto with_conv_type(matrix_type type, F f) {
   }
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

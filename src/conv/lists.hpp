@@ -3,7 +3,8 @@
 
 #include "conv/checks.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Reads all of the list, which waits for a GPU. `kernel_index` may be null.
 void check_list(conv_call& call, const queue& q, const neighbour_list& list, index_t points,
@@ -12,4 +13,5 @@ void check_list(conv_call& call, const queue& q, const neighbour_list& list, ind
 /// For a list that has been checked, on any device.
 inverted_neighbours invert_checked(const queue& q, const neighbour_list& list, index_t points);
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -7,7 +7,8 @@
 #include "conv/checks.hpp"
 #include "conv/steps/steps.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 class map_state {
  public:
@@ -61,4 +62,5 @@ class map_state {
   std::recursive_mutex mutex_;
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

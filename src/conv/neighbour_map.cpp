@@ -1,7 +1,7 @@
 #include "conv/map_state.hpp"
 #include "conv/transfer.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace detail {
 namespace {
 
@@ -163,4 +163,4 @@ neighbour_map neighbour_map::inverted() const {
   return other;
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

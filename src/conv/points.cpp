@@ -6,7 +6,7 @@
 #include "conv/steps/steps.hpp"
 #include "conv/transfer.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace detail {
 namespace {
 
@@ -122,4 +122,4 @@ void sum_rows(const queue& q, const any_const_view& values, const std::int64_t* 
   detail::add_rows(q, values, row_splits, sums);
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

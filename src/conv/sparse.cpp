@@ -3,7 +3,7 @@
 #include "conv/map_state.hpp"
 #include "tenon/gemm.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace {
 
 using detail::any;
@@ -126,4 +126,4 @@ void sparse_max_pool_gradient(const queue& q, const neighbour_map& map,
   });
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -5,7 +5,8 @@
 
 #include "conv/checks.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Where the steps run for a queue.
 inline queue builder_for(const queue& q) { return runs_steps(q) ? q : queue("cpu"); }
@@ -41,4 +42,5 @@ void bring_from_builder(const queue& q, Buffers&... made) {
   if (!runs_steps(q)) ((made = uploaded(q, made)), ...);
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -8,7 +8,8 @@
 #include "tenon/core/message.hpp"
 #include "tenon/gemm.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 enum role : std::size_t { role_a, role_b, role_d, role_c, role_bias, role_scale_a, role_scale_b };
 
@@ -98,4 +99,5 @@ void check_input_memory(const char* call, const queue& q, const char* name,
 void check_indices(const char* call, const queue& q, const index_list& list, index_t rows,
                    bool scatters);
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

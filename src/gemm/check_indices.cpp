@@ -2,7 +2,8 @@
 
 #include "gemm/call.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 void check_indices(const char* call, const queue& q, const index_list& list, index_t rows,
                    bool scatters) {
@@ -29,4 +30,5 @@ void check_indices(const char* call, const queue& q, const index_list& list, ind
   }
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -6,7 +6,8 @@
 #include "gemm/call.hpp"
 #include "gemm/overlap.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 /// refuse(parts...) throws. The view is not empty.
@@ -153,4 +154,5 @@ void check_input_memory(const char* call, const queue& q, const char* name,
     locate(q, name, view, {}, [&](const auto&... parts) { reject(call, ": ", parts...); });
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

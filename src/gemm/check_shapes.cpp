@@ -1,7 +1,8 @@
 // Whether a call's sizes fit each other.
 #include "gemm/call.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 void check_forms(const gemm_call& call) {
@@ -77,4 +78,5 @@ void check_shapes(const gemm_call& call) {
   }
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

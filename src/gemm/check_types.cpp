@@ -6,7 +6,8 @@
 #include "gemm/call.hpp"
 #include "gemm/packed_state.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 using enum matrix_type;
@@ -145,4 +146,5 @@ void check_input_type(const char* call, const char* name, matrix_type type) {
   }
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -7,7 +7,8 @@
 #include "tenon/block/hopper/plan.hpp"
 #include "tenon/core/message.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 /// The last of the targets that has the type's kernels and that this CPU runs.
@@ -96,4 +97,5 @@ general_matrix dispatch_pack(const queue& q, const general_matrix& b, matrix_typ
   throw_no_kernels(q);
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

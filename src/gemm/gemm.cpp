@@ -5,7 +5,7 @@
 #include "gemm/small_product.hpp"
 #include "runtime/host_memory.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace {
 
 void run_once(const detail::gemm_call& call) {
@@ -45,4 +45,4 @@ void detail::check_fused_gemm(const queue& q, const any_const_view& a, const any
   check_memory(call);
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

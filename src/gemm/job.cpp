@@ -6,7 +6,8 @@
 #include "gemm/orientation.hpp"
 #include "gemm/packed_state.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 problem_shape shape_in(const gemm_call& call, std::size_t i) {
@@ -167,4 +168,5 @@ void gemm_job::launch(const queue& q) const {
       options_.pipeline);
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -7,7 +7,8 @@
 #include "gemm/call.hpp"
 #include "gemm/problem.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 class gemm_job {
  public:
@@ -37,4 +38,5 @@ class gemm_job {
   std::array<index_t, all_roles.size()> first_member_{};
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -5,7 +5,8 @@
 #include "tenon/block/cpu/plan.hpp"
 #include "tenon/block/operand.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 /// Storing an element of D across its rows, in turnings of an operand's element.
@@ -45,4 +46,5 @@ bool prefers_transpose(device_kind device, matrix_type type, const any_view& a, 
   return d.rows > 1 && (d.cols == 1 || std::abs(d.row_stride) < std::abs(d.col_stride));
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

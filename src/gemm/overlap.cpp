@@ -4,7 +4,8 @@
 #include <cstdlib>
 #include <numeric>
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 __extension__ using wide = __int128;
@@ -103,4 +104,5 @@ bool overlaps_itself(const footprint& array) {
   return false;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

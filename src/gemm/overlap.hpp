@@ -7,7 +7,8 @@
 
 #include "tenon/core/utility.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 struct axis {
   index_t extent = 1;
@@ -45,4 +46,5 @@ inline byte_range range_of(const footprint& array) {
 TENON_API bool overlap(const footprint& a, const footprint& b);
 TENON_API bool overlaps_itself(const footprint& array);
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -3,7 +3,7 @@
 #include "gemm/problem.hpp"
 #include "gemm/workspace.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 packed_matrix::packed_matrix(const queue& q, const any_const_view& b, float_precision precision) {
   constexpr const char* name = "tenon::packed_matrix";
@@ -32,4 +32,4 @@ index_t packed_matrix::rows() const { return state_->shape.rows; }
 index_t packed_matrix::cols() const { return state_->shape.cols; }
 matrix_type packed_matrix::type() const { return state_->shape.type; }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

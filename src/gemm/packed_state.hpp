@@ -6,7 +6,8 @@
 #include "tenon/block/general_matrix.hpp"
 #include "tenon/gemm.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 struct packed_state {
   std::string device;
@@ -17,4 +18,5 @@ struct packed_state {
   std::optional<buffer<std::byte>> memory;
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -6,7 +6,7 @@
 #include "runtime/host_memory.hpp"
 #include "tenon/gemm_plan.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace {
 
 constexpr const char* name = "tenon::gemm_plan";
@@ -119,4 +119,4 @@ void gemm_plan::run() {
   plan.memory.run(plan.launch());
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -6,7 +6,8 @@
 #include "tenon/gemm.hpp"
 #include "tenon/kernels/gemm_problem.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 inline matrix_type multiplied_as(matrix_type type, float_precision precision) {
   return type == matrix_type::fp32 && precision == float_precision::tf32 ? matrix_type::tf32 : type;
@@ -31,4 +32,5 @@ void dispatch_small_gemm(const queue& q, const any_const_view& a, const any_cons
 /// Copies B, which is not empty and multiplies as `type`, to scratch memory in that kernel's form.
 general_matrix dispatch_pack(const queue& q, const general_matrix& b, matrix_type type);
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

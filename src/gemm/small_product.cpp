@@ -6,7 +6,8 @@
 #include "gemm/overlap.hpp"
 #include "gemm/problem.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 constexpr std::uint64_t longest_side = 128;
@@ -70,4 +71,5 @@ bool run_if_small(const queue& q, const any_const_view& a, const any_const_view&
   return true;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

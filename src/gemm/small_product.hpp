@@ -3,11 +3,13 @@
 
 #include "tenon/gemm.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Returns false, having done nothing, unless the call is a small d = a·b of f32 or f64 on a CPU,
 /// and is plainly valid. The full checks then decide, and word any error.
 bool run_if_small(const queue& q, const any_const_view& a, const any_const_view& b,
                   const any_view& d, const gemm_options& options);
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

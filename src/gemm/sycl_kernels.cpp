@@ -2,7 +2,8 @@
 
 #include "runtime/sycl_registry.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 std::optional<sycl_gemm> find(std::optional<matrix_type> a, matrix_type b) {
@@ -29,4 +30,5 @@ sycl_gemm sycl_kernels_for(std::optional<matrix_type> a, matrix_type b) {
               ". Call tenon::compile_gemm<A, B>() in a file that is compiled with -fsycl."));
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

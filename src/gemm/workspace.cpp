@@ -5,7 +5,8 @@
 
 #include "tenon/core/utility.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 constexpr std::uintptr_t alignment = 256;
@@ -76,4 +77,5 @@ void workspace::run(pass work) {
   work(queue_);
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -7,7 +7,8 @@
 
 #include "tenon/backend/queue.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Each pass must make the same calls, so that it is given the same addresses.
 class workspace {
@@ -29,4 +30,5 @@ class workspace {
   queue queue_;
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -12,7 +12,8 @@
 
 #include "tenon/core/message.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 namespace fs = std::filesystem;
@@ -147,4 +148,5 @@ void replace_files(const std::vector<file_contents>& files) {
   for (staged_file& file : staged) file.take_place();
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

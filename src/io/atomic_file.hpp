@@ -6,7 +6,10 @@
 #include <span>
 #include <vector>
 
-namespace tenon::detail {
+#include "tenon/core/version.hpp"
+
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Throws invalid_argument if replace_files is sure to fail, so that no work is wasted first.
 void check_writable(const std::filesystem::path& path);
@@ -29,4 +32,5 @@ inline void replace_file(const std::filesystem::path& path,
   replace_files({{path, parts}});
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -8,7 +8,7 @@
 #include "io/cloud_builder.hpp"
 #include "io/npy.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace {
 
 using namespace detail;
@@ -84,4 +84,4 @@ point_cloud read_cloud(const std::string& path) {
          ", but a point cloud's is .ply, .pcd, .bin, .npy, .xyz, .csv, .tsv or .txt.");
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

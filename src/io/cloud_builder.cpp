@@ -6,7 +6,8 @@
 
 #include "tenon/block/either.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 template <class F>
@@ -76,4 +77,5 @@ void check_no_more_rows(text_lines& lines) {
     lines.refuse("there are more rows than the header counts.");
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -7,7 +7,8 @@
 #include "io/text_lines.hpp"
 #include "tenon/conv/cloud.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Any of the integer types, f16, f32 or f64. `swapped` if its byte order is not this machine's.
 double read_number(const char* at, matrix_type type, bool swapped);
@@ -44,4 +45,5 @@ point_cloud parse_ply(std::string_view bytes, const std::string& file);
 point_cloud parse_pcd(std::string_view bytes, const std::string& file);
 point_cloud parse_text(std::string_view bytes, const std::string& file);
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -1,6 +1,7 @@
 #include "io/lzf.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 // A token's top three bits are 0 for up to 32 bytes as they are. Otherwise they are the length,
 // less two, of a repeat of earlier output, and 7 adds a further byte to it. The other five bits and
@@ -24,4 +25,5 @@ std::optional<std::string> unpack_lzf(std::string_view packed, std::size_t size)
   return result;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

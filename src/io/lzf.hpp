@@ -5,9 +5,13 @@
 #include <string>
 #include <string_view>
 
-namespace tenon::detail {
+#include "tenon/core/version.hpp"
+
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Nothing unless the stream is sound, and gives exactly `size` bytes.
 std::optional<std::string> unpack_lzf(std::string_view packed, std::size_t size);
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -8,7 +8,8 @@
 #include "io/atomic_file.hpp"
 #include "tenon/core/message.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
@@ -121,4 +122,5 @@ void write_npy(const std::filesystem::path& path, matrix_type type,
   replace_file(path, {std::as_bytes(std::span(head)), data});
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

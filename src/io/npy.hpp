@@ -10,7 +10,8 @@
 
 #include "io/npy_header.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Reads a file in two steps, so that its shape can be checked before memory is spent on its data.
 /// Errors are invalid_argument, and name the file.
@@ -43,4 +44,5 @@ std::string npy_head(matrix_type type, const std::vector<index_t>& shape);
 void write_npy(const std::filesystem::path& path, matrix_type type,
                const std::vector<index_t>& shape, std::span<const std::byte> data);
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

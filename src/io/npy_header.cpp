@@ -9,7 +9,8 @@
 
 #include "tenon/core/message.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 constexpr auto type_codes = std::to_array<std::pair<std::string_view, matrix_type>>({
@@ -170,4 +171,5 @@ std::string format_npy_header(matrix_type type, const std::vector<index_t>& shap
                  "', 'fortran_order': False, 'shape': ", format_shape(shape), ", }");
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -7,7 +7,8 @@
 
 #include "tenon/core/matrix_type.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 struct npy_header {
   matrix_type type = matrix_type::fp32;
@@ -24,4 +25,5 @@ std::string format_npy_header(matrix_type type, const std::vector<index_t>& shap
 /// As Python prints a tuple.
 std::string format_shape(const std::vector<index_t>& shape);
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -6,7 +6,8 @@
 #include "io/cloud_builder.hpp"
 #include "io/lzf.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 using enum matrix_type;
@@ -202,4 +203,5 @@ point_cloud parse_pcd(std::string_view bytes, const std::string& file) {
   return read_binary(header, header.bytes, lines.rest(), false);
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

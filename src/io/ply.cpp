@@ -5,7 +5,8 @@
 
 #include "io/cloud_builder.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 using enum matrix_type;
@@ -185,4 +186,5 @@ point_cloud parse_ply(std::string_view bytes, const std::string& file) {
   return cloud.finish();
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -3,7 +3,8 @@
 
 #include "io/cloud_builder.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 using field_list = std::vector<std::string_view>;
@@ -309,4 +310,5 @@ point_cloud parse_text(std::string_view bytes, const std::string& file) {
   return text_reader(bytes, file).read();
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -9,7 +9,8 @@
 
 #include "tenon/core/message.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 class text_lines {
  public:
@@ -53,4 +54,5 @@ inline std::string lower_case(std::string_view text) {
   return lower;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

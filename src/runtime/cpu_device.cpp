@@ -18,7 +18,8 @@
 #include "tenon/core/message.hpp"
 #include "tenon/core/utility.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 constexpr std::size_t cache_line = 64;
@@ -153,4 +154,5 @@ std::shared_ptr<device> open_cpu(const queue_options& options) {
                                                            : default_thread_count());
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -4,9 +4,11 @@
 
 #include "tenon/backend/device.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Calls on it are complete when they return.
 std::shared_ptr<device> open_cpu(const queue_options& options);
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

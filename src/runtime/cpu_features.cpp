@@ -16,7 +16,7 @@
 #include <sys/auxv.h>
 #endif
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace detail {
 
 namespace {
@@ -188,4 +188,4 @@ architecture best_cpu_architecture() {
 
 }  // namespace detail
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -3,7 +3,8 @@
 
 #include "tenon/backend/device.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Whether code built for `arch` may run: the CPU has its instructions, and TENON_ISA allows them.
 /// Throws if TENON_ISA names no instruction set.
@@ -11,4 +12,5 @@ TENON_API bool cpu_runs(architecture arch);
 
 architecture best_cpu_architecture();
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

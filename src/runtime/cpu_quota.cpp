@@ -11,7 +11,8 @@
 #include "tenon/core/message.hpp"
 #include "tenon/core/utility.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 /// One group's own limit, from version 2's cpu.max or version 1's pair of files.
@@ -73,4 +74,5 @@ int default_thread_count() {
   return std::min({cpus_in_mask(), omp_get_max_threads(), quota});
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -6,7 +6,8 @@
 
 #include "tenon/core/macros.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// The tightest limit on CPU time among this process's control groups, in whole CPUs, rounded up.
 /// `root` is where /proc and /sys are found.
@@ -17,4 +18,5 @@ int default_thread_count();
 
 inline constexpr int most_threads = 1024;
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -1,7 +1,9 @@
 #include "tenon/backend/gpu/device.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 gpu_driver cuda_driver() { return make_gpu_driver(); }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

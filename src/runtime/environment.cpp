@@ -3,7 +3,8 @@
 #include <charconv>
 #include <cstdlib>
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 std::optional<std::string> read_environment(const char* name) {
   const char* const value = std::getenv(name);
@@ -19,4 +20,5 @@ std::optional<int> parse_count(std::string_view text) {
   return value;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

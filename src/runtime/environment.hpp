@@ -5,7 +5,10 @@
 #include <string>
 #include <string_view>
 
-namespace tenon::detail {
+#include "tenon/core/version.hpp"
+
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Unset and empty are the same.
 std::optional<std::string> read_environment(const char* name);
@@ -13,4 +16,5 @@ std::optional<std::string> read_environment(const char* name);
 /// A whole, non-negative decimal number, or nothing.
 std::optional<int> parse_count(std::string_view text);
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

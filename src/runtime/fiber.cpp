@@ -71,7 +71,8 @@ extern "C" void tenon_switch_stack(void** from, void* to);
 extern "C" void tenon_fiber_start();
 #endif
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 // Only the pages that are touched take memory. The guard is as large as a big tile, which a
@@ -148,4 +149,5 @@ void fiber::start(fiber* self) {
   __builtin_trap();
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -8,7 +8,10 @@
 #include <ucontext.h>
 #endif
 
-namespace tenon::detail {
+#include "tenon/core/version.hpp"
+
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// A function that runs on its own stack, and can hand control back to whoever resumed it.
 class fiber {
@@ -41,4 +44,5 @@ class fiber {
   std::size_t resumer_stack_bytes_ = 0;
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -8,7 +8,8 @@
 #include <cstdint>
 #include <cstring>
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 /// cuPointerGetAttribute. The numbers below are those of cuda.h.
@@ -53,4 +54,5 @@ bool is_in_gpu_memory(const void* memory) {
   return false;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

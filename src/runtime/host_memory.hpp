@@ -5,7 +5,8 @@
 
 #include "tenon/core/error.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Calls f, and turns a container's failure to grow into the error that callers are promised.
 template <class F>
@@ -19,4 +20,5 @@ void reporting_host_memory(F f) {
   }
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

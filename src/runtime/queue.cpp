@@ -10,7 +10,7 @@
 #include "runtime/environment.hpp"
 #include "tenon/core/message.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace detail {
 
 #ifdef TENON_WITH_CUDA
@@ -101,4 +101,4 @@ std::vector<device_info> devices() {
   return found;
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -6,7 +6,8 @@
 #include "runtime/fiber.hpp"
 #include "tenon/backend/cpu/threads.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Runs one sub-group after another on a stack of its own.
 struct follower {
@@ -102,4 +103,5 @@ void sub_group_scheduler::barrier() {
   s.step_followers();
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -6,7 +6,10 @@
 #include <optional>
 #include <vector>
 
-namespace tenon::detail {
+#include "tenon/core/version.hpp"
+
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 template <class Entry>
 class sycl_registry {
@@ -36,4 +39,5 @@ class sycl_registry {
   }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -7,7 +7,8 @@
 #include <exception>
 #include <thread>
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 // A forked child inherits libgomp's record of its threads but not the threads, and its first
@@ -37,4 +38,5 @@ void run_on_threads(int threads, function_ref<int> task) {
 
 void yield_thread() { std::this_thread::yield(); }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -6,7 +6,8 @@
 #include "targets/entries.hpp"
 #include "tenon/block/repack.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// fp8 of either kind, as f16, which holds both.
 struct widened_fp8 {
@@ -40,4 +41,5 @@ general_matrix prepare_for_generic(const queue& q, operand_copy& memory,
       form);
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

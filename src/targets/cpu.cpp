@@ -2,7 +2,8 @@
 #include "targets/entries.hpp"
 #include "tenon/kernels/run_gemm.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 constexpr architecture target = architecture::TENON_CPU_ARCHITECTURE;
@@ -55,4 +56,5 @@ cpu_entries entries_for<target>() {
   return {multiply, multiply_small, pack};
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -3,7 +3,8 @@
 #include "tenon/block/gather/cpu_products.hpp"
 #include "tenon/kernels/conv_kernels.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 template <>
 conv_kernels cpu_conv_kernels<architecture::TENON_CPU_ARCHITECTURE>(matrix_type type) {
@@ -11,4 +12,5 @@ conv_kernels cpu_conv_kernels<architecture::TENON_CPU_ARCHITECTURE>(matrix_type 
       type, []<class T>(type_tag<T>) { return compile_conv_kernels<T, cpu_gather<T>>(); });
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -3,7 +3,8 @@
 #include "targets/entries.hpp"
 #include "tenon/kernels/run_gemm.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 generic_entries generic_entries_on_cpu() {
   return {[](const queue& q, const gemm_problem& problem) {
@@ -15,4 +16,5 @@ generic_entries generic_entries_on_cpu() {
           prepare_for_generic<cpu_launcher>};
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -3,11 +3,13 @@
 #include "tenon/block/gather/group_products.hpp"
 #include "tenon/kernels/conv_kernels.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 template <>
 conv_kernels cuda_conv_kernels<TENON_ELEMENT>() {
   return compile_conv_kernels<TENON_ELEMENT, group_gather<TENON_ELEMENT, gpu_launcher, true>>();
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -2,7 +2,8 @@
 #include "tenon/backend/gpu/launch.hpp"
 #include "tenon/block/hopper/layout.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 general_matrix prepare_on_cuda(const queue& q, operand_copy& memory, const tile_schedule& schedule,
                                const general_matrix& from, bool is_a) {
@@ -25,4 +26,5 @@ general_matrix pack_on_cuda(const queue& q, const general_matrix& b, matrix_type
   return packed;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

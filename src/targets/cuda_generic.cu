@@ -2,7 +2,8 @@
 #include "targets/entries.hpp"
 #include "tenon/kernels/run_gemm.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 using tf32 = precision::tf32;
 
@@ -11,4 +12,5 @@ void generic_gemm_on_cuda<TENON_ELEMENT>(const queue& q, const gemm_problem& pro
   run_gemm<TENON_ELEMENT, TENON_ELEMENT, gpu_route<false>>(q, problem);
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

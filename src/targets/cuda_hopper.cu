@@ -2,7 +2,8 @@
 #include "targets/entries.hpp"
 #include "tenon/kernels/run_gemm.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 using tf32 = precision::tf32;
@@ -23,4 +24,5 @@ void gemm_on_hopper<TENON_ELEMENT>(const queue& q, const gemm_problem& problem) 
   run_gemm<TENON_ELEMENT, TENON_ELEMENT, hopper_route>(q, problem);
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -3,7 +3,8 @@
 
 #include "gemm/problem.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Whether the library compiles a type's kernels for an instruction set: only where it adds to what
 /// a plainer one has.
@@ -65,4 +66,5 @@ void with_kernel_type(matrix_type type, F f) {
   }
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -43,7 +43,7 @@ def test_ldg_is_read_only_and_reads_just_its_bytes(ptx_of):
         assert sum(sizes) == wanted and max(sizes) <= alignment, name
         if wanted == alignment:
             assert len(loads) == max(1, wanted // 16), name
-        if "probeIN5tenon12narrow_float" in name:
+        if re.search(r"probeIN5tenon\dv\d+_\d+12narrow_float", name):
             assert not re.search(r"\b(cvt\.|prmt|shl|shr)", kernel), name
 
 

@@ -9,7 +9,7 @@
 #include "tenon/backend/tile_shapes.hpp"
 #include "tenon/core/matrix_type.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 enum class tile_support : int { native, emulated };
 
@@ -61,4 +61,4 @@ inline std::vector<combination> matrix_combinations(const queue& q) {
   return matrix_combinations(q.info());
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -11,7 +11,7 @@
 #include "tenon/core/function_ref.hpp"
 #include "tenon/core/macros.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 enum class device_kind : int { cpu, cuda, hip, sycl };
 
@@ -134,4 +134,4 @@ inline bool verbose() {
 /// The CPU, then each GPU that answers.
 TENON_API std::vector<device_info> devices();
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -3,7 +3,8 @@
 
 #include "tenon/backend/launch.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// For every kind of device that this compiler serves.
@@ -45,4 +46,5 @@ void for_each_index(const queue& q, index_t count, const Step& step, index_t cos
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

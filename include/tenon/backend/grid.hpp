@@ -7,7 +7,7 @@
 #include "tenon/core/message.hpp"
 #include "tenon/core/utility.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 /// How many work-groups to run along each dimension. Any size is allowed, zero too.
 struct grid {
@@ -61,4 +61,4 @@ inline index_t check_launch(const device_info& device, const grid& groups,
 
 }  // namespace detail
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -16,7 +16,7 @@
 #include "tenon/backend/cpu/work_item.hpp"
 #endif
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace detail {
 
 /// Combines the values of Lanes lanes whose numbers are Step apart. Each gets the same bits,
@@ -146,4 +146,4 @@ struct minimum {
   }
 };
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -13,7 +13,7 @@
 #include "tenon/backend/sycl/launch.hpp"
 #endif
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 inline namespace TENON_TARGET {
 
 /// Calls kernel(work_group) in every work-item of every work-group of the grid.
@@ -38,4 +38,4 @@ void launch(const queue& q, const grid& groups, const Kernel& kernel,
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -7,7 +7,7 @@
 
 #include "tenon/backend/queue.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 /// An array on a queue's device. A GPU takes and frees it in the queue's order, with no wait, so
 /// another queue's work on it must have ended before it is destroyed.
@@ -58,4 +58,4 @@ class pooled_buffer {
   std::unique_ptr<block> block_;
 };
 
-}  // namespace tenon
+TENON_END_NAMESPACE

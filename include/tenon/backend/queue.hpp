@@ -12,7 +12,7 @@
 #include "tenon/backend/device.hpp"
 #include "tenon/core/message.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 class queue;
 
@@ -121,4 +121,4 @@ class buffer {
   std::size_t size_;
 };
 
-}  // namespace tenon
+TENON_END_NAMESPACE

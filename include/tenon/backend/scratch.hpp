@@ -7,7 +7,8 @@
 #include "tenon/backend/queue.hpp"
 #include "tenon/core/utility.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 class scratch {
  public:
@@ -57,4 +58,5 @@ class scratch_table {
   std::vector<T> entries_;
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

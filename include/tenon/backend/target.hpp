@@ -87,9 +87,6 @@
 #define TENON_CPU_PASS 1
 #endif
 
-#define TENON_PASTE_NOW(a, b, c) a##b##c
-#define TENON_PASTE(a, b, c) TENON_PASTE_NOW(a, b, c)
-
 /// The inline namespace of all code that depends on the target, so that two builds in one program
 /// cannot mix. It has one name in both passes, or a launch would not find its kernel.
 #if defined(TENON_SYCL_COMPILER)

@@ -6,7 +6,8 @@
 #include "tenon/backend/device.hpp"
 #include "tenon/core/matrix_type.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 struct tile_shape {
   std::size_t m, n, k;
@@ -85,4 +86,5 @@ constexpr bool fits_pieces(const tile_facts& facts, const tile_shape& shape) {
          piece_size(shape.k, facts.best.k, facts.step.k) != 0;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

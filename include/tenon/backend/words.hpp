@@ -6,7 +6,8 @@
 
 #include "tenon/backend/target.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 TENON_INLINE std::int32_t atomic_read(const std::int32_t* at) {
 #ifdef TENON_CUDA_PASS
@@ -62,4 +63,5 @@ TENON_INLINE int lowest_bit(std::uint64_t bits) {
 #endif
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -4,7 +4,7 @@
 #include "tenon/block/schedule.hpp"
 #include "tenon/block/sources.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -76,4 +76,4 @@ TENON_INLINE void block_for_each_patch(Group& group, block_accumulator<Group>& s
 }
 
 }  // namespace detail
-}  // namespace tenon
+TENON_END_NAMESPACE

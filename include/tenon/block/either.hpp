@@ -7,7 +7,8 @@
 
 #include "tenon/core/matrix_type.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 template <class First, class Second>
 struct either {
@@ -70,4 +71,5 @@ constexpr matrix_type real_type(bool is_second) {
   return is_second ? matrix_type_of<second_of<T>> : matrix_type_of<first_of<T>>;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

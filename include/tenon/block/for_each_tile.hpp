@@ -13,7 +13,7 @@
 #include "tenon/block/sycl/cpu_pipeline.hpp"
 #endif
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 namespace detail {
 
@@ -145,4 +145,4 @@ void for_each_tile(const queue& q, const Schedule& schedule, const SourceA& a, c
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -8,7 +8,8 @@
 #include "tenon/block/share_patch.hpp"
 #include "tenon/block/split_sums.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// What one sub-group knows of the tile that it helps with.
 template <class Item, class Sum, class Engine = no_result_engine>
@@ -116,4 +117,5 @@ class fragment_accumulator {
   bool holds_total_ = false;
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -9,7 +9,8 @@
 #include "tenon/block/sources.hpp"
 #include "tenon/core/index_list.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// A matrix, a batch or a group of them, whose rows may go through an index list.
 struct general_matrix {
@@ -156,4 +157,5 @@ TENON_HOST_INLINE bool has_one_shape([[maybe_unused]] const Schedule& schedule) 
   }
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

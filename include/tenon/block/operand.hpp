@@ -8,7 +8,8 @@
 #include "tenon/block/sources.hpp"
 #include "tenon/core/layout.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// A or B as lines that are quick to read along. If k_major, there is a line for each row of A or
 /// column of B, and it runs along K; otherwise there is a line for each k.
@@ -112,4 +113,5 @@ TENON_INLINE slab_bounds bounds_of(bool k_major, index_t first, int count, index
   return k_major ? slab_bounds{first, k, count, depth} : slab_bounds{k, first, depth, count};
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

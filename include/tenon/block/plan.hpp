@@ -10,7 +10,8 @@
 #include "tenon/block/schedule.hpp"
 #include "tenon/core/matrix_type.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// A tile size and its times, in any one unit.
 struct tile_costs {
@@ -110,4 +111,5 @@ void report_pipeline(const char* name, const queue& q, matrix_type type, const T
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

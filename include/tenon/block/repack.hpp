@@ -6,7 +6,8 @@
 #include "tenon/backend/scratch.hpp"
 #include "tenon/block/repack_kernels.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// The way of laying out a copy.
 struct copy_form {
@@ -91,4 +92,5 @@ bool repack_together(const queue& q, const pending_copy<First>& a, const pending
   return true;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

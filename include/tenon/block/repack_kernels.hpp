@@ -7,7 +7,8 @@
 #include "tenon/backend/groups.hpp"
 #include "tenon/block/staging.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// A work-group copies up to `piece` elements from each of `sub_groups` lines.
 template <class Lines>
@@ -165,4 +166,5 @@ struct transpose_kernel {
   }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

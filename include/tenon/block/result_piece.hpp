@@ -7,7 +7,8 @@
 #include "tenon/block/schedule.hpp"
 #include "tenon/block/sources.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// How many neighbouring columns a work-item moves at once.
 template <class Fragment>
@@ -200,4 +201,5 @@ TENON_INLINE void for_each_staged(const Item& item, const block_tile& share, con
                  });
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -6,7 +6,7 @@
 
 #include "tenon/core/utility.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 struct problem_shape {
   index_t m, n, k;
@@ -231,4 +231,4 @@ struct stage {
 };
 
 }  // namespace detail
-}  // namespace tenon
+TENON_END_NAMESPACE

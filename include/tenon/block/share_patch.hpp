@@ -10,7 +10,8 @@
 #include "tenon/block/general_matrix.hpp"
 #include "tenon/block/share_writer.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Stands for hardware that can store results by itself, where there is none.
 struct no_result_engine {
@@ -231,4 +232,5 @@ class share_patch {
   Fragment& values_;
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

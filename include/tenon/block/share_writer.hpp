@@ -7,7 +7,8 @@
 #include "tenon/block/general_matrix.hpp"
 #include "tenon/block/result_piece.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 template <class Fragment, class Item>
 struct share_writer {
@@ -181,4 +182,5 @@ struct share_writer {
   }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

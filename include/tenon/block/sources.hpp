@@ -15,7 +15,7 @@
 
 #include "tenon/core/matrix_view.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 /// Matrices of one shape, `batch_stride` elements apart. With a stride of 0 all problems share one.
 template <class T>
@@ -195,4 +195,4 @@ converted_source<T, Source> converted(const Source& source) {
   return {source};
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

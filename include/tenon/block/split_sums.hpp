@@ -8,7 +8,8 @@
 #include "tenon/backend/scratch.hpp"
 #include "tenon/block/schedule.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 template <class Item>
 using watch_call = decltype(Item::arrivals_so_far(nullptr));
@@ -125,4 +126,5 @@ struct split_sums {
   }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

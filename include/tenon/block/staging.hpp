@@ -7,7 +7,8 @@
 #include "tenon/backend/generic/transfer.hpp"
 #include "tenon/block/operand.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 inline constexpr int chunk_bytes = 16;
 
@@ -92,4 +93,5 @@ TENON_INLINE void stage_slab(int worker, const Lines& lines, const slab_bounds& 
   }
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

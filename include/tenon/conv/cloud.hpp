@@ -7,7 +7,7 @@
 
 #include "tenon/core/matrix_view.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 /// x, y and z of each point, in host memory.
 struct point_cloud {
@@ -22,4 +22,4 @@ struct point_cloud {
 /// and type, and those that are not finite stay. Text, and columns of unlike types, give f64.
 TENON_API point_cloud read_cloud(const std::string& path);
 
-}  // namespace tenon
+TENON_END_NAMESPACE

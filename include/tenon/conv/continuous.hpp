@@ -8,7 +8,7 @@
 #include "tenon/conv/points.hpp"
 #include "tenon/conv/sparse.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 enum class coordinate_mapping : int {
   identity,
@@ -70,4 +70,4 @@ TENON_API void continuous_conv_gradients(const queue& q, const pair_terms& terms
                                          const any_const_view& gradient,
                                          const conv_gradients& results);
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -10,7 +10,7 @@
 #include "tenon/backend/pooled_buffer.hpp"
 #include "tenon/core/matrix_view.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 struct voxel_grid {
   /// x, y and z of each distinct cell, in lexicographic order.
@@ -82,4 +82,4 @@ TENON_API inverted_neighbours invert_neighbours(const queue& q, const neighbour_
 TENON_API void sum_rows(const queue& q, const any_const_view& values,
                         const std::int64_t* row_splits, const any_view& sums);
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -11,7 +11,7 @@
 #include "tenon/core/activation.hpp"
 #include "tenon/core/weights_view.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 namespace detail {
 class map_state;
@@ -107,4 +107,4 @@ TENON_API void sparse_max_pool_gradient(const queue& q, const neighbour_map& map
                                         const any_const_view& features, const any_const_view& out,
                                         const any_const_view& gradient, const any_view& result);
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -5,7 +5,7 @@
 
 #include "tenon/core/macros.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 enum class error_kind : int {
   invalid_argument,  ///< The call broke a rule. Nothing was written.
@@ -25,4 +25,4 @@ class TENON_API error : public std::runtime_error {
   error_kind kind_;
 };
 
-}  // namespace tenon
+TENON_END_NAMESPACE

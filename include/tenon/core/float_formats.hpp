@@ -6,7 +6,8 @@
 
 #include "tenon/core/utility.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 inline constexpr std::uint32_t float_infinity_bits = 0x7F800000;
 inline constexpr std::uint32_t float_magnitude_mask = 0x7FFFFFFF;
@@ -139,4 +140,5 @@ TENON_INLINE float round_integer_to_odd(Integer value) {
   return static_cast<float>(static_cast<std::int32_t>(magnitude)) * scale;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -1,6 +1,9 @@
 #pragma once
 
-namespace tenon::detail {
+#include "tenon/core/version.hpp"
+
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// A borrowed callable. Unlike std::function, it never allocates, and its header costs nothing.
 template <class... Args>
@@ -19,4 +22,5 @@ class function_ref {
   void (*call_)(const void*, Args...);
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -5,7 +5,7 @@
 
 #include "tenon/core/utility.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 /// Row numbers of 32 or 64 bits, in memory that someone else owns.
 struct index_list {
@@ -32,4 +32,4 @@ struct index_list {
   }
 };
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -1,6 +1,8 @@
 // Compiler attributes, spelled once.
 #pragma once
 
+#include "tenon/core/version.hpp"
+
 /// Marks a function that kernels may call, on any device.
 #if defined(__CUDACC__) || defined(__HIP__)
 #define TENON_DEVICE __attribute__((host)) __attribute__((device))

@@ -7,7 +7,7 @@
 
 #include "tenon/core/numbers.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 /// SYCL's list, followed by the fp8 types.
 enum class matrix_type : int {
@@ -77,4 +77,4 @@ constexpr std::size_t size_of(matrix_type type) {
   return detail::type_table[static_cast<int>(type)].bytes;
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -6,7 +6,7 @@
 #include "tenon/core/matrix_type.hpp"
 #include "tenon/core/utility.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 /// Element (r, c) lies at data[r * row_stride + c * col_stride]. Strides may be zero or negative.
 template <class T>
@@ -94,4 +94,4 @@ struct untyped_view {
 using any_view = untyped_view<void>;
 using any_const_view = untyped_view<const void>;
 
-}  // namespace tenon
+TENON_END_NAMESPACE

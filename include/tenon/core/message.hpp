@@ -6,7 +6,8 @@
 
 #include "tenon/core/error.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 template <class... Parts>
 std::string message(const Parts&... parts) {
@@ -20,4 +21,5 @@ template <class... Parts>
   throw error(error_kind::invalid_argument, message(parts...));
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -7,7 +7,7 @@
 
 #include "tenon/core/float_formats.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 /// A floating type narrower than float. Arithmetic and comparisons happen in float.
 template <class Format>
@@ -143,7 +143,7 @@ TENON_INLINE void convert_two(To* to, From first, From second) {
 }
 
 }  // namespace detail
-}  // namespace tenon
+TENON_END_NAMESPACE
 
 template <class Format>
 class std::numeric_limits<tenon::narrow_float<Format>> {

@@ -8,7 +8,7 @@
 
 #include "tenon/core/macros.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 /// Sizes, strides and positions. Signed, because strides may be negative.
 using index_t = std::int64_t;
@@ -117,4 +117,4 @@ TENON_INLINE void static_for(F f) {
 }
 
 }  // namespace detail
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -6,7 +6,7 @@
 
 #include "tenon/core/numbers.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace detail {
 
 /// Operators take another array or one element, on either side.
@@ -105,4 +105,4 @@ class alignas(detail::min<std::size_t>(64, sizeof(T) * (N == 3 ? 4 : N))) vec
   }
 };
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -5,7 +5,7 @@
 
 #include "tenon/core/matrix_view.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 /// A matrix of inputs by outputs for each tap, `tap_stride` elements apart. Void is `void` or
 /// `const void`.
@@ -44,4 +44,4 @@ struct untyped_weights {
 using any_weights = untyped_weights<void>;
 using any_const_weights = untyped_weights<const void>;
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -6,7 +6,7 @@
 
 #include "tenon/backend/generic/math.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 template <class T>
 TENON_INLINE T relu(T x) {
@@ -39,4 +39,4 @@ TENON_INLINE double gelu_tanh(double x) {
   return x / (1 + std::exp(-1.5957691216057308 * (x + 0.044715 * x * x * x)));
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -5,7 +5,8 @@
 #include "tenon/kernels/conv_epilogue.hpp"
 #include "tenon/kernels/pair_terms.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// One run of a row's channels. Its terms are worked out Count at a time.
@@ -46,4 +47,5 @@ void run_collect(const queue& q, const collect_problem& problem) {
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -5,7 +5,8 @@
 #include "tenon/core/activation.hpp"
 #include "tenon/kernels/activations.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 template <class Sum>
@@ -46,4 +47,5 @@ struct conv_epilogue {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

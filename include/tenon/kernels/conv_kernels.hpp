@@ -8,7 +8,8 @@
 #include "tenon/kernels/sparse_conv.hpp"
 #include "tenon/kernels/spread.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 template <class T, class Gather>
@@ -29,4 +30,5 @@ conv_kernels compile_conv_kernels() {
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -4,7 +4,8 @@
 #include "tenon/block/gather/lists.hpp"
 #include "tenon/conv/continuous.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 struct sparse_problem {
   /// A CPU gets the pairs, and any other device the tiles.
@@ -86,4 +87,5 @@ struct conv_kernels {
 
 TENON_API bool register_sycl_conv(matrix_type type, const conv_kernels& kernels);
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -11,7 +11,8 @@
 #include "tenon/core/activation.hpp"
 #include "tenon/kernels/activations.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// The matrices of an epilogue, each of D's shape. Vectors and scalars have strides of 0.
 struct epilogue_matrices {
@@ -203,4 +204,5 @@ struct fused_epilogue {
   }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

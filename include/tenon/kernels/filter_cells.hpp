@@ -6,7 +6,8 @@
 #include "tenon/backend/generic/math.hpp"
 #include "tenon/kernels/conv_problem.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Both mappings take the unit ball to the cube around it.
 template <class T>
@@ -136,4 +137,5 @@ TENON_INLINE filter_corners<T> corners_of(const filter_frame& frame, const filte
   return corners;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

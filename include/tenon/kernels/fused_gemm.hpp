@@ -8,7 +8,7 @@
 #include "tenon/kernels/activations.hpp"
 #include "tenon/kernels/gemm.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace detail {
 
 template <class D, class F>
@@ -41,4 +41,4 @@ void fused_gemm(const queue& q, const matrix_view<A>& a, const matrix_view<B>& b
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon
+TENON_END_NAMESPACE

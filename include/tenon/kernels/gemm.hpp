@@ -4,7 +4,7 @@
 #include "tenon/block/accumulator.hpp"
 #include "tenon/core/matrix_view.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 /// A body for for_each_tile that sums a tile and hands it to epilogue(group, sum, tile).
 template <class Epilogue>
@@ -37,4 +37,4 @@ struct plain_store {
 };
 
 }  // namespace detail
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -4,7 +4,8 @@
 #include "tenon/backend/queue.hpp"
 #include "tenon/kernels/epilogues.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 struct gemm_problem {
   general_schedule schedule{{0, 0, 0}};
@@ -27,4 +28,5 @@ struct sycl_gemm {
 
 TENON_API bool register_sycl_gemm(const sycl_gemm& kernels);
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -4,7 +4,8 @@
 #include "tenon/backend/for_each_index.hpp"
 #include "tenon/kernels/filter_cells.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 template <class T>
@@ -70,4 +71,5 @@ TENON_INLINE void for_each_term(const listed_pairs& p, index_t row, index_t firs
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -8,7 +8,8 @@
 #include "tenon/kernels/gemm.hpp"
 #include "tenon/kernels/gemm_problem.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 template <class Value>
@@ -55,4 +56,5 @@ void run_gemm(const queue& q, const gemm_problem& p) {
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -9,7 +9,8 @@
 #include "tenon/kernels/conv_problem.hpp"
 #include "tenon/kernels/gemm.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 template <class T, class Gather>
@@ -60,4 +61,5 @@ void run_weight_gradient(const queue& q, const weight_gradient_problem& p) {
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

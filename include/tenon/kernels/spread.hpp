@@ -4,7 +4,8 @@
 
 #include "tenon/kernels/pair_terms.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// A sub-group takes a row. Its lanes place a pair each, and then add all those pairs to a channel
@@ -142,4 +143,5 @@ void run_spread(const queue& q, const spread_problem& problem) {
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -8,7 +8,7 @@
 #include "tenon/kernels/conv_kernels.hpp"
 #include "tenon/kernels/sycl_gemm.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace detail {
 inline namespace TENON_TARGET {
 
@@ -28,5 +28,5 @@ void compile_conv() {
   compile_gemm<T>();
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE
 #endif

@@ -5,7 +5,7 @@
 #include "tenon/kernels/run_gemm.hpp"
 
 #ifdef TENON_SYCL_COMPILER
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace detail {
 inline namespace TENON_TARGET {
 
@@ -39,5 +39,5 @@ void compile_gemm() {
   static_cast<void>(detail::has_sycl_gemm<detail::own_type<B>, detail::own_type<A>>);
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE
 #endif

@@ -10,7 +10,7 @@
 #include "tenon/core/layout.hpp"
 #include "tenon/core/numbers.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace detail {
 
 template <class Group>
@@ -202,4 +202,4 @@ TENON_INLINE void joint_matrix_copy(
   }
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -6,7 +6,7 @@
 
 #include "tenon/matrix/joint_matrix.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 enum class per : int { row, column };
 
@@ -257,4 +257,4 @@ TENON_INLINE void joint_vector_apply(Group group, joint_vector<Tile0, Axis, T0>&
   }
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

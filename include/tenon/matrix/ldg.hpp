@@ -7,7 +7,7 @@
 #include "tenon/backend/groups.hpp"
 #include "tenon/core/vec.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace detail {
 
 template <class T>
@@ -49,4 +49,4 @@ TENON_INLINE T ldg(const T* pointer) {
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -7,7 +7,7 @@
 #include "tenon/backend/generic/transfer.hpp"
 #include "tenon/matrix/joint_matrix.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace detail {
 
 template <layout Layout>
@@ -255,4 +255,4 @@ TENON_INLINE void joint_matrix_fill_checked(Group group,
   ::tenon::joint_matrix_fill_checked(group, tile, value, height, width, x, y);
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

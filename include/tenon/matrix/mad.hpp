@@ -7,7 +7,7 @@
 
 #include "tenon/matrix/joint_matrix.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace detail {
 
 template <class A, class Sum>
@@ -93,4 +93,4 @@ TENON_INLINE void joint_matrix_mad(Group group,
   }
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -6,7 +6,7 @@
 #include "tenon/backend/tile_shapes.hpp"
 #include "tenon/matrix/mad.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 inline namespace TENON_TARGET {
 
 /// The architecture being compiled for. Under a GPU compiler it differs between host and device
@@ -71,4 +71,4 @@ struct matrix_params {
   using joint_matrix_d = joint_matrix<Group, Td, use::accumulator, M, N>;
 };
 
-}  // namespace tenon
+TENON_END_NAMESPACE

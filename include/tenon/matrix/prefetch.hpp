@@ -6,7 +6,7 @@
 
 #include "tenon/matrix/joint_matrix.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 
 enum class cache_level : int { L1 = 1, L2, L3, L4 };
 
@@ -44,4 +44,4 @@ TENON_INLINE void joint_matrix_prefetch(Group group, const T* first, index_t str
   }
 }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -12,7 +12,8 @@
 #include "tenon/matrix/ldg.hpp"
 #include "tenon/matrix/prefetch.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 template <class T, ::sycl::access::address_space Space, ::sycl::access::decorated Decorated>
 struct pointer_in<::sycl::multi_ptr<T, Space, Decorated>> {
@@ -58,4 +59,5 @@ inline constexpr std::size_t element_bytes<::sycl::vec<T, N>> = element_bytes<T>
 template <class T, std::size_t N>
 inline constexpr std::size_t element_bytes<::sycl::marray<T, N>> = element_bytes<T> * N;
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -9,7 +9,8 @@
 #include "tenon/backend/words.hpp"
 #include "tenon/block/either.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Calls f(type_tag) for the one of Types that `type` names.
 template <class... Types, class F>
@@ -52,4 +53,5 @@ inline int bits_below(index_t limit) {
   return bits;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -5,7 +5,8 @@
 #include "conv/steps/steps.hpp"
 #include "tenon/backend/gpu/runtime.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 /// CUB's calls say how much memory they need when they are given none.
@@ -40,4 +41,5 @@ void sort_on_cuda(const queue& q, numbers& keys, numbers& values, int bits) {
   if (both_values.selector != 0) values = std::move(spare_values);
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -1,7 +1,8 @@
 // A table in the forms of block/gather/lists.hpp.
 #include "conv/steps/common.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 constexpr int mask_bits = 27;
@@ -164,4 +165,5 @@ pair_form as_pairs(const queue& q, const numbers& table, int taps) {
   return form;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

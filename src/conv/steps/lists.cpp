@@ -1,7 +1,8 @@
 // Arrays of numbers, and lists of neighbours.
 #include "conv/steps/common.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 struct count_up {
@@ -135,4 +136,5 @@ void add_rows(const queue& q, const any_const_view& values, const std::int64_t* 
   });
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -1,7 +1,8 @@
 // Maxima over the taps.
 #include "conv/steps/common.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 /// A work-item takes a few channels of a row.
@@ -89,4 +90,5 @@ void route_to_maxima(const queue& q, const numbers& reversed, int taps,
   });
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -7,7 +7,8 @@
 #include "conv/steps/steps.hpp"
 #include "tenon/backend/cpu/threads.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 /// An array cut into a piece for each thread that it repays.
@@ -96,4 +97,5 @@ void sort_by_key(const queue& q, numbers& keys, numbers& values, int bits) {
     sort_by_digit(q, keys, values, shift, min(per_pass, bits - shift));
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

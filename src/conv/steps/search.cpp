@@ -5,7 +5,8 @@
 
 #include "conv/steps/site_set.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 template <class T>
@@ -288,4 +289,5 @@ search_result find_neighbours(const queue& q, const any_const_view& points,
   return search_as(q, points.as<const double>(), queries.as<const double>(), radius, options);
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

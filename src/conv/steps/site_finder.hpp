@@ -5,7 +5,8 @@
 
 #include "conv/steps/site_set.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Sixteen bits for each slot of a set. Most sites that are not in it miss their bit, which takes
 /// no branch to see. Neighbours along the last axis share a word, and so a read from memory.
@@ -181,4 +182,5 @@ struct look_around {
   }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

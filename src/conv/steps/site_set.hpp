@@ -5,7 +5,8 @@
 
 #include "conv/steps/common.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// A site that may lie beyond int32, where it equals none.
 struct wide_site {
@@ -94,4 +95,5 @@ struct site_set_memory {
   site_set set;
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -9,7 +9,8 @@
 #include "tenon/conv/points.hpp"
 #include "tenon/conv/sparse.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 using numbers = pooled_buffer<std::int32_t>;
 using offsets = pooled_buffer<std::int64_t>;
@@ -96,4 +97,5 @@ inverted_neighbours invert_list(const queue& q, const neighbour_list& list, inde
 void add_rows(const queue& q, const any_const_view& values, const std::int64_t* row_splits,
               const any_view& sums);
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -3,7 +3,8 @@
 
 #include "conv/steps/site_finder.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 struct read_site {
@@ -227,4 +228,5 @@ numbers reverse_table(const queue& q, const numbers& table, int taps, index_t so
   return reversed;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

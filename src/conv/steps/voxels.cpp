@@ -3,7 +3,8 @@
 
 #include "conv/steps/site_set.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 namespace {
 
 struct insert_site {
@@ -150,4 +151,5 @@ voxel_grid find_voxels(const queue& q, const any_const_view& points, double size
   return grid;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

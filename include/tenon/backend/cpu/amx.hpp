@@ -7,7 +7,8 @@
 #include "tenon/backend/generic/fragment.hpp"
 #include "tenon/backend/target.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Whether the CPU has AMX and Linux lets this process use it. The first call asks for leave.
 TENON_API bool amx_permitted();
@@ -133,4 +134,5 @@ void multiply_on_amx(Sums& sums, const A& a, const B& b) {
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

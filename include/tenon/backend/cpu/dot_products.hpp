@@ -7,7 +7,8 @@
 #include "tenon/backend/cpu/simd.hpp"
 #include "tenon/backend/generic/multiply.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// dot_product<A, B>::mad(sums, a, b) adds per_word<A> products to each sum. It exists for the
@@ -157,4 +158,5 @@ struct dot_product<A, B, std::enable_if_t<is_one_of<A, std::int8_t, std::uint8_t
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

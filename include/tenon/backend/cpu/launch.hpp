@@ -10,7 +10,8 @@
 #include "tenon/backend/scratch.hpp"
 
 #ifdef TENON_CPU_PASS
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 struct cpu_launcher {
@@ -55,5 +56,6 @@ void cpu_launcher::launch(const queue& q, const grid& groups, const Kernel& kern
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

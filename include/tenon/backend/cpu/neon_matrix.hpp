@@ -8,7 +8,8 @@
 #include "tenon/backend/generic/fragment.hpp"
 
 #ifdef TENON_NEON_MATRIX
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// Two mmla instructions side by side. Each takes two rows of A and two columns of B, 64 bits deep,
@@ -55,5 +56,6 @@ struct neon_matrix_instruction {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

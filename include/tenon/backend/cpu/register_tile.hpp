@@ -3,7 +3,8 @@
 
 #include "tenon/backend/cpu/dot_products.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// Sums of Rows × Vectors registers, and the loop that adds products to them. A's rows are
@@ -63,4 +64,5 @@ struct register_tile {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

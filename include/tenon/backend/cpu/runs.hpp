@@ -7,7 +7,8 @@
 #include "tenon/backend/cpu/simd.hpp"
 #include "tenon/backend/generic/fragment.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// For a loop that is short or strided, whose vector forms would only slow the compiler down.
@@ -262,4 +263,5 @@ TENON_HOST_INLINE void convert_run(To* to, const From* from, int count) {
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -13,7 +13,8 @@
 #include <arm_neon.h>
 #endif
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 // The register tile is as many sums as leave room for a row of B and an element of A.
@@ -145,4 +146,5 @@ TENON_HOST_INLINE double_vector simd_fma(double_vector a, double_vector b, doubl
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -6,7 +6,8 @@
 #include "tenon/core/function_ref.hpp"
 #include "tenon/core/utility.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Calls task(0), task(1) and so on, each on its own thread, and rethrows the first exception.
 /// There may be fewer than `threads` calls, so tasks take their work from a work_counter.
@@ -77,4 +78,5 @@ class TENON_API sub_group_scheduler {
   std::unique_ptr<state> state_;
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -10,7 +10,8 @@
 #include "tenon/backend/generic/multiply.hpp"
 #include "tenon/backend/generic/transfer.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// A is row-major. B interleaves Depth rows, as dot products read them, and its columns, like the
@@ -188,4 +189,5 @@ struct cpu_tiles {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -10,7 +10,8 @@
 #include "tenon/backend/generic/plain_memory.hpp"
 #include "tenon/core/error.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 class work_item : public plain_memory {
@@ -55,4 +56,5 @@ class work_item : public plain_memory {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

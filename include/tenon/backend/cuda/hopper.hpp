@@ -6,7 +6,8 @@
 
 #include "tenon/backend/cuda/instructions.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// The copy engine's description of an array, laid out as the driver's CUtensorMap.
 struct alignas(64) tensor_map {
@@ -240,4 +241,5 @@ __device__ inline void wait_for_earlier_kernel() {
 
 }  // namespace hopper
 #endif
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

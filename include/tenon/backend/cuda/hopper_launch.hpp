@@ -12,7 +12,8 @@
 #ifdef TENON_CUDA_COMPILER
 #include <cuda.h>
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// Lines of contiguous elements, for several problems. Strides count bytes.
@@ -144,5 +145,6 @@ void launch_on_hopper(const queue& q, int groups, int cluster_size, std::size_t 
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

@@ -9,7 +9,8 @@
 #include "tenon/core/numbers.hpp"
 
 #ifdef TENON_PTX_PASS
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 #ifdef TENON_CUDA_PASS
 TENON_INLINE std::uint32_t shared_address(const void* pointer) {
@@ -169,5 +170,6 @@ struct ptx_instructions {
   }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

@@ -8,7 +8,8 @@
 #include "tenon/backend/generic/plain_memory.hpp"
 
 #ifdef TENON_PTX_PASS
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 struct ptx_memory : plain_memory {
 #if TENON_PTX_PASS >= 800
@@ -71,5 +72,6 @@ struct ptx_memory : plain_memory {
   }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

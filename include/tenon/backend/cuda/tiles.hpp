@@ -8,7 +8,8 @@
 #include "tenon/backend/generic/plain_memory.hpp"
 #include "tenon/backend/generic/transfer.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Every mma.sync operand is made of one kind of atom: eight lines, each dealt to four neighbouring
 /// lanes, Run elements apiece. A's and the accumulator's lines are rows, and B's are columns.
@@ -188,4 +189,5 @@ struct warp_tiles : transfer_by_map {
   }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

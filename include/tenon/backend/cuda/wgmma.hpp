@@ -7,7 +7,8 @@
 #include "tenon/backend/cuda/work_item.hpp"
 
 #ifdef TENON_HOPPER_PASS
-namespace tenon::detail::hopper {
+TENON_BEGIN_NAMESPACE
+namespace detail::hopper {
 
 /// Describes an operand made of lines of 128 bytes, swizzled as the copy engine's 128-byte mode
 /// does. Where lines run along M or N, 64 more of those start `block_bytes` on. See "Matrix
@@ -137,5 +138,6 @@ __device__ inline void wgmma(Sum (&d)[Count], std::uint32_t a, std::uint32_t b) 
 #undef TENON_NAMES_64
 #undef TENON_NAMES_32
 
-}  // namespace tenon::detail::hopper
+}  // namespace detail::hopper
+TENON_END_NAMESPACE
 #endif

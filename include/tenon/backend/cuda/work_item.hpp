@@ -9,7 +9,8 @@
 #include "tenon/backend/cuda/tiles.hpp"
 
 #ifdef TENON_CUDA_PASS
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 // Hopper's swizzled stages need this alignment.
@@ -65,5 +66,6 @@ class work_item : public ptx_memory {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

@@ -3,7 +3,8 @@
 
 #include "tenon/core/utility.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// The work-item behind a group. Specialised for another library's sub-group.
 template <class Group>
@@ -53,4 +54,5 @@ TENON_INLINE auto plain_pointer(Pointer pointer) {
   return pointer_in<Pointer>::get(pointer);
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -7,7 +7,8 @@
 #include "tenon/backend/generic/lane_map.hpp"
 #include "tenon/core/numbers.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// How many elements of T fill 32 bits, the unit in which matrix instructions take narrow types.
 template <class T>
@@ -145,4 +146,5 @@ TENON_INLINE void paste(Whole& whole, const Part& part, int row, int col) {
   overlay(part, whole, row, col, [](const auto& from, auto& to) { to = from; });
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

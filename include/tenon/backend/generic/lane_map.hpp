@@ -3,7 +3,8 @@
 
 #include "tenon/core/utility.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Deals the rows, or the columns, of a tile out to lanes: Run in a row to each of Lanes lanes, and
 /// then round again. Those lanes' numbers are LaneStep apart. What one lane receives is numbered
@@ -39,4 +40,5 @@ struct lane_map {
   static constexpr int atom_slots = RowMap::run * ColMap::run;
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

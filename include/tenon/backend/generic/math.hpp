@@ -8,7 +8,8 @@
 #include "tenon/backend/target.hpp"
 #include "tenon/core/float_formats.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Adding this to a float below 2²² rounds it to a whole number, ties to even, in the low bits.
 inline constexpr float rounding_anchor = 0x1.8p23F;
@@ -102,4 +103,5 @@ TENON_INLINE float quotient(float x, float y) {
 #endif
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -7,7 +7,8 @@
 #include "tenon/backend/generic/fragment.hpp"
 #include "tenon/backend/generic/remap.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// sums += a·b. Instruction has the sizes m, n and k, and a mad on fragments of just those sizes.
 template <class Instruction, class Group, class Sums, class A, class B>
@@ -88,4 +89,5 @@ TENON_INLINE Fragment truncated_to_tf32(const Group& group, const Fragment& tile
 /// then have. So an instruction for one signedness serves the other: x·y = flipped(x)·y - 0x80·y.
 inline constexpr std::uint32_t top_bit_of_each_byte = 0x80808080;
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -5,7 +5,8 @@
 
 #include "tenon/core/utility.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Bytes that are aligned to their own number, so that one access moves them.
 template <int Bytes>
@@ -83,4 +84,5 @@ struct plain_memory {
   }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -6,7 +6,8 @@
 #include "tenon/backend/generic/fragment.hpp"
 #include "tenon/backend/generic/unmapped.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// The local indices under From that may hold what some lane has at `local` under To.
 template <class To, class From>
@@ -95,4 +96,5 @@ TENON_INLINE void visit_both(const Group& group, First& xs, Second& others, F f)
   }
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -7,7 +7,8 @@
 #include "tenon/backend/generic/unmapped.hpp"
 #include "tenon/core/layout.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// A place in memory: which line, and how many elements along it.
 struct place {
@@ -201,4 +202,5 @@ struct transfer_by_map {
   TENON_INLINE static void prefetch(const void* /*address*/, int /*level*/) {}
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -14,7 +14,8 @@
 #include "tenon/backend/generic/access.hpp"
 #include "tenon/backend/generic/fragment.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 template <class Fragment>
 using map_of = typename Fragment::map;
@@ -158,4 +159,5 @@ TENON_INLINE void reduce_unmapped(const Item& item, const Fragment& tile, T* tot
   }
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

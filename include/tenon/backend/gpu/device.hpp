@@ -11,7 +11,8 @@
 #include "tenon/backend/gpu/runtime.hpp"
 
 #ifdef TENON_GPU_COMPILER
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 inline int count_gpus(std::string& reason) {
@@ -237,5 +238,6 @@ inline gpu_driver make_gpu_driver() {
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

@@ -14,7 +14,8 @@
 #endif
 
 #ifdef TENON_GPU_COMPILER
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 #ifdef TENON_HIP_COMPILER
@@ -124,5 +125,6 @@ void gpu_launcher::launch(const queue& q, const grid& groups, const Kernel& kern
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

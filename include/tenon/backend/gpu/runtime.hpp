@@ -17,7 +17,8 @@
 #define TENON_GPU(name) cuda##name
 #endif
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 #ifdef TENON_HIP_COMPILER
@@ -64,5 +65,6 @@ class device_scope {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

@@ -8,7 +8,8 @@
 #include "tenon/core/numbers.hpp"
 
 #ifdef TENON_HIP_PASS
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 struct mfma_instructions {
   /// 2 for gfx90a, 3 for gfx942, and 0 for a GPU whose matrix instructions Tenon does not use.
@@ -49,5 +50,6 @@ struct mfma_instructions {
   }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

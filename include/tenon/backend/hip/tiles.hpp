@@ -8,7 +8,8 @@
 #include "tenon/backend/generic/multiply.hpp"
 #include "tenon/backend/generic/transfer.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// An MFMA atom has 16 lines, one to each of 16 neighbouring lanes, and four such groups of lanes
 /// share a line, Run elements apiece. A's lines are rows; B's and the accumulator's are columns.
@@ -104,4 +105,5 @@ struct wave_tiles : transfer_by_map {
   }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -9,7 +9,8 @@
 #include "tenon/backend/hip/tiles.hpp"
 
 #ifdef TENON_HIP_PASS
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 extern __attribute__((shared, aligned(64))) std::byte dynamic_shared_memory[];
@@ -61,5 +62,6 @@ class work_item : public plain_memory {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

@@ -9,7 +9,8 @@
 #include "tenon/backend/generic/transfer.hpp"
 #include "tenon/backend/generic/unmapped.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 #ifdef __SYCL_DEVICE_ONLY__
 inline constexpr bool in_sycl_device_pass = true;
@@ -299,4 +300,5 @@ struct column_tiles {
   }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

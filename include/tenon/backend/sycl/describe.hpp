@@ -11,7 +11,8 @@
 #include "tenon/backend/device.hpp"
 #include "tenon/backend/sycl/native_target.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// The matrix hardware of one of SYCL's architectures. Each maker's are numbered in order of age,
 /// so ranges also cover those that an older compiler has no name for.
@@ -76,4 +77,5 @@ inline device_info describe_sycl_device(const ::sycl::device& device, int target
   return info;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

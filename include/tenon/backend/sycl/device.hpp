@@ -13,7 +13,8 @@
 #include "tenon/backend/sycl/describe.hpp"
 #include "tenon/backend/sycl/stream.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 class sycl_device final : public device {
  public:
@@ -127,4 +128,5 @@ struct native_queue<::sycl::queue> {
   }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

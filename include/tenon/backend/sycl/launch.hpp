@@ -12,7 +12,8 @@
 #include "tenon/backend/sycl/device.hpp"
 
 #ifdef TENON_SYCL_COMPILER
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 struct alignas(64) local_line {
@@ -115,5 +116,6 @@ class sycl_launcher {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

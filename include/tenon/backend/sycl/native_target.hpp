@@ -3,7 +3,8 @@
 
 #include "tenon/backend/device.hpp"
 
-namespace tenon::detail::native_target {
+TENON_BEGIN_NAMESPACE
+namespace detail::native_target {
 
 // The values of TENON_SYCL_NATIVE_MATRIX. Without one, the compiler defines it as 1.
 enum choice : int { none = 0, xmx16 = 1, xmx8 = 2, amx = 4 };
@@ -33,9 +34,11 @@ constexpr int chosen =
 static_assert(chosen >= 0 && chosen < 8,
               "tenon: TENON_SYCL_NATIVE_MATRIX is xmx16 (the default), xmx8 or amx.");
 
-}  // namespace tenon::detail::native_target
+}  // namespace detail::native_target
+TENON_END_NAMESPACE
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// What a pass that makes SPIR-V makes it for.
 constexpr architecture spirv_architecture =
@@ -44,4 +47,5 @@ constexpr architecture spirv_architecture =
     : (native_target::chosen & native_target::amx) != 0  ? architecture::amx
                                                          : architecture::sycl_emulated;
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

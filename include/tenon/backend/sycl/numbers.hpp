@@ -6,7 +6,8 @@
 
 #include "tenon/core/numbers.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 template <>
 struct counterpart<::sycl::half> {
@@ -18,4 +19,5 @@ struct counterpart<::sycl::ext::oneapi::bfloat16> {
   using type = bfloat16;
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

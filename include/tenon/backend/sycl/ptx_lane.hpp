@@ -8,7 +8,8 @@
 #include "tenon/backend/cuda/tiles.hpp"
 
 #ifdef TENON_PTX_PASS
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// The calls that are inlined late take as few arguments as they can, since each counts towards the
 /// length of a loop.
@@ -74,5 +75,6 @@ class ptx_lane : public ptx_memory {
   TENON_INLINE static void fail(const char* /*message*/) { __builtin_trap(); }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

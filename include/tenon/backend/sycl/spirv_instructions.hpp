@@ -11,7 +11,8 @@
 #include "tenon/core/layout.hpp"
 
 #if defined(__SYCL_DEVICE_ONLY__) && defined(__SPIR__)
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// The component type of a matrix of T. SPIR-V has bfloat16 as bits, and tf32 as float.
 template <class T>
@@ -82,5 +83,6 @@ TENON_INLINE Sums spirv_multiply_add(Left a, Right b, Sums c) {
   }
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

@@ -10,7 +10,8 @@
 #include "tenon/backend/tile_shapes.hpp"
 
 #if defined(__SYCL_DEVICE_ONLY__) && defined(__SPIR__)
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// A tile of T, which multiplies as Operand, in pieces of PieceRows×PieceCols.
 template <class T, class Operand, use Use, int Rows, int Cols, int PieceRows, int PieceCols>
@@ -229,5 +230,6 @@ struct spirv_tiles : column_tiles {
   }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

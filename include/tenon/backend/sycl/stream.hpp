@@ -9,7 +9,7 @@
 
 #include "tenon/backend/queue.hpp"
 
-namespace tenon {
+TENON_BEGIN_NAMESPACE
 namespace detail {
 
 /// Returns f(), and turns SYCL's exceptions into Tenon's.
@@ -96,4 +96,4 @@ inline void depend_on(const queue& q, const ::sycl::event& event) {
 /// An event that is complete when all earlier calls on `q` are.
 inline ::sycl::event last_event(const queue& q) { return detail::sycl_stream_of(q).last_event(); }
 
-}  // namespace tenon
+TENON_END_NAMESPACE

@@ -18,7 +18,8 @@
 #include "tenon/backend/sycl/spirv_tiles.hpp"
 #include "tenon/backend/target.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 #ifdef TENON_PTX_PASS
 
@@ -155,4 +156,5 @@ class work_item : public sycl_lane, public device_atomics {
 }  // namespace TENON_TARGET
 #endif
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -9,7 +9,8 @@
 #include "tenon/block/cpu/slab_product.hpp"
 #include "tenon/block/split_sums.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// `block` has a row for each of the tile's, and one more. If Defers, the last stage's product
@@ -183,4 +184,5 @@ class cpu_group<Sum, Item, Defers>::accumulator {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

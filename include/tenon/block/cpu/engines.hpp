@@ -14,7 +14,8 @@
 #include "tenon/block/either.hpp"
 #include "tenon/block/schedule.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// A product of so few steps is over before anything that it fetches ahead can arrive.
@@ -292,4 +293,5 @@ TENON_HOST_INLINE decltype(auto) with_engine([[maybe_unused]] const tile_schedul
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -4,7 +4,8 @@
 
 #include "tenon/block/cpu/engines.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// In its panel_product, `b_stride` lies between two columns.
@@ -90,4 +91,5 @@ class line_products {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

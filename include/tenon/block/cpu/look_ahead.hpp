@@ -3,7 +3,8 @@
 
 #include "tenon/core/utility.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Lines of `bytes` each to bring into the cache. A long burst would fill the queue of misses, and
 /// stop the products until it has drained.
@@ -46,4 +47,5 @@ struct fetch_plan {
   }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -11,7 +11,8 @@
 #include "tenon/block/general_matrix.hpp"
 #include "tenon/block/operand.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// Of an operand with a line for each k, the lines that make one step along K.
@@ -204,4 +205,5 @@ TENON_NO_INLINE void pack_panels(Packed* to, index_t stride, const Operand& from
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -14,7 +14,8 @@
 #include "tenon/block/cpu/stages.hpp"
 #include "tenon/block/plan.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 template <class Engine, class Schedule>
@@ -154,5 +155,6 @@ TENON_HOST_INLINE void run_cpu_pipeline(const queue& q, const Schedule& schedule
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

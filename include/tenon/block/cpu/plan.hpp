@@ -7,7 +7,8 @@
 #include "tenon/backend/device.hpp"
 #include "tenon/block/schedule.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// No slab that is packed has more rows, columns or words, so that lines fit on the stack.
 inline constexpr int longest_packed_line = 1152;
@@ -62,4 +63,5 @@ struct cpu_plan {
 TENON_API cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule,
                                 const cpu_work& work);
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -5,7 +5,8 @@
 #include "tenon/block/either.hpp"
 #include "tenon/block/general_matrix.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// It has the calls of a share_patch, each as one vector loop over the sums where they are.
@@ -135,4 +136,5 @@ struct row_patch {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -3,7 +3,8 @@
 
 #include "tenon/block/cpu/line_products.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 inline namespace TENON_TARGET {
 
@@ -136,4 +137,5 @@ TENON_INLINE void multiply_slabs(int rows, int cols, const slab_of_rows& a, cons
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

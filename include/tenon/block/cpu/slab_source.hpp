@@ -10,7 +10,8 @@
 #include "tenon/block/cpu/packing.hpp"
 #include "tenon/block/cpu/workspace.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// `count` rows of A or columns of B from `first`, by `depth` of K from `k`.
@@ -142,4 +143,5 @@ void* pack_whole(const queue& q, scratch& memory, const Operand& b, index_t k, i
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -6,7 +6,8 @@
 
 #include "tenon/backend/cpu/threads.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Slabs by strip (a tile's rows of A, or columns of B) and step along K. Whoever needs one first
 /// packs it, so no thread waits at a barrier.
@@ -67,4 +68,5 @@ class slab_store {
   std::byte* slabs_ = nullptr;
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -6,7 +6,8 @@
 #include "tenon/block/cpu/slab_product.hpp"
 #include "tenon/block/cpu/slab_source.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 template <class Engine>
@@ -125,4 +126,5 @@ class cpu_stages : public stage_range<cpu_stages<Engine, Schedule>> {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

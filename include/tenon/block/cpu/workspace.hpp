@@ -6,7 +6,8 @@
 #include "tenon/block/cpu/plan.hpp"
 #include "tenon/block/cpu/slab_store.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// With a cache line of padding, so that lines which are read together do not compete for one set
 /// of the cache.
@@ -80,4 +81,5 @@ class cpu_workspace {
   std::byte* memory_ = nullptr;
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -9,7 +9,8 @@
 #include "tenon/backend/cpu/register_tile.hpp"
 #include "tenon/block/cpu/row_patch.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// The A of one tap. Row sources[i] of the features belongs to row rows[i] of the result.
@@ -149,4 +150,5 @@ class cpu_gather_group<Sum>::accumulator {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -10,7 +10,8 @@
 #include "tenon/core/weights_view.hpp"
 
 #ifdef TENON_CPU_PASS
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// Stages 0 to count - 1, each made by make(number).
@@ -160,5 +161,6 @@ class cpu_gather {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

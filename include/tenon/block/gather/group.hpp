@@ -6,7 +6,8 @@
 
 #include "tenon/block/generic/pipeline.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Has what generic_config has. Down × Across sub-groups each hold ShareRows × ShareCols sums.
 template <class T, int ShareRows, int ShareCols, int Down, int Across, int Depth, bool KMajor>
@@ -114,4 +115,5 @@ TENON_INLINE void run_gathered_tile(const Item& item, const block_tile& tile, in
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -8,7 +8,8 @@
 #include "tenon/block/gather/loaders.hpp"
 #include "tenon/block/gather/weights.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 template <class Config>
@@ -169,4 +170,5 @@ class group_gather {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -5,7 +5,8 @@
 
 #include "tenon/core/utility.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// The rows sorted by which taps they have, and cut into tiles. A tile lists only the taps that one
 /// of its rows has.
@@ -56,4 +57,5 @@ struct pair_segments {
   }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -7,7 +7,8 @@
 #include "tenon/block/gather/lists.hpp"
 #include "tenon/block/generic/pipeline.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// A matrix with adjacent columns, of which whole rows are gathered.
 template <class T>
@@ -238,4 +239,5 @@ struct stage_loader<Item, Workers, Slab, listed_rows<T>> {
   };
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -4,7 +4,8 @@
 #include "tenon/backend/for_each_index.hpp"
 #include "tenon/core/weights_view.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 template <class T>
@@ -27,4 +28,5 @@ void copy_weights(const queue& q, const any_const_weights& from, const any_weigh
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -9,7 +9,8 @@
 #include "tenon/block/generic/sycl_products.hpp"
 #include "tenon/block/result_piece.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 enum class generic_form : int {
   compact,  ///< Fits 64 KiB of local memory.
@@ -62,4 +63,5 @@ struct generic_config {
                          tile_product<Item, A, B, share_rows, share_cols, depth>>>;
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -3,7 +3,8 @@
 
 #include "tenon/block/operand.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// A slab_loader for devices whose lanes are a vector's elements, where a chunk for each lane would
 /// be a gather and a scatter. Sub-groups take turns at the lines.
@@ -54,4 +55,5 @@ class element_loader {
   int count_;
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -3,7 +3,8 @@
 
 #include "tenon/block/staging.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Slab is a local_slab. The work-items that load also multiply, so for aligned dense operands all
 /// that does not change along K is worked out once, and a chunk costs a few instructions.
@@ -97,4 +98,5 @@ class slab_loader {
   int bytes_ = 0;
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

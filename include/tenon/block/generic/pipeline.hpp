@@ -12,7 +12,8 @@
 #include "tenon/block/plan.hpp"
 #include "tenon/block/split_sums.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// An operand that knows a quicker way into the stages specialises this.
 template <class Item, int Workers, class Slab, class Operand>
@@ -203,4 +204,5 @@ void run_generic_pipeline(const queue& q, const Schedule& schedule, const Operan
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

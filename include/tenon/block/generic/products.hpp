@@ -7,7 +7,8 @@
 #include "tenon/block/staging.hpp"
 #include "tenon/matrix/mad.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Count rows of A or columns of B, Depth deep, in local memory, in either orientation. Lanes read
 /// lines that are Spacing apart at the same time, so padding after that many lines shifts them to
@@ -139,4 +140,5 @@ struct outer_product : summed_in_place {
   }
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

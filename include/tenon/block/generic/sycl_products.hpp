@@ -6,7 +6,8 @@
 #include "tenon/block/generic/products.hpp"
 #include "tenon/block/result_piece.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Without matrix instructions. Neighbouring lanes hold neighbouring columns and all read the same
 /// element of A.
@@ -85,4 +86,5 @@ using narrow_product = std::conditional_t<is_detected<instructions_for, typename
                                           opaque_product<Item, A, B, Rows, Cols, Depth>,
                                           column_product<Item, A, B, Rows, Cols, Depth>>;
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

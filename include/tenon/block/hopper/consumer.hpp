@@ -6,7 +6,8 @@
 #include "tenon/block/hopper/products.hpp"
 
 #ifdef TENON_HOPPER_PASS
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 template <class Config>
@@ -168,5 +169,6 @@ TENON_INLINE void consume(const Arguments& arguments, const work_item& item) {
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

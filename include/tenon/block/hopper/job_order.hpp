@@ -6,7 +6,8 @@
 
 #include "tenon/block/schedule.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Divides numbers below 2³¹ by multiplying (Granlund and Montgomery, 1994).
 class divider {
@@ -88,4 +89,5 @@ class job_order {
   divider splits_, problem_, band_, height_, last_height_;
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -12,7 +12,8 @@
 #include "tenon/matrix/joint_matrix.hpp"
 
 #ifdef TENON_CUDA_COMPILER
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// A stage holds A and then B, as lines of 128 swizzled bytes. Lines that do not run along K come
@@ -224,5 +225,6 @@ struct ring_position {
 #endif
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

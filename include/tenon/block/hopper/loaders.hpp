@@ -7,7 +7,8 @@
 #include "tenon/block/staging.hpp"
 
 #ifdef TENON_HOPPER_PASS
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 inline constexpr int producer_threads = 128;
@@ -175,5 +176,6 @@ struct no_loader {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

@@ -5,7 +5,8 @@
 #include "tenon/block/hopper/layout.hpp"
 
 #ifdef TENON_CUDA_COMPILER
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// Holds the scratch memory of a group's maps. A matrix's rows are the engine's lines.
@@ -88,5 +89,6 @@ engine_matrix map_result([[maybe_unused]] matrix_mapper& mapper,
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

@@ -10,7 +10,8 @@
 #include "tenon/block/repack.hpp"
 
 #ifdef TENON_CUDA_COMPILER
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// Holds the scratch memory of one operand, which multiplies as T.
@@ -168,5 +169,6 @@ class operand_preparer {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

@@ -10,7 +10,8 @@
 #include "tenon/block/plan.hpp"
 
 #ifdef TENON_CUDA_COMPILER
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 #ifdef TENON_HOPPER_PASS
@@ -128,5 +129,6 @@ bool run_hopper_pipeline(const queue& q, const Schedule& schedule, const Operand
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

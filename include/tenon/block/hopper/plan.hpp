@@ -5,7 +5,8 @@
 #include "tenon/block/schedule.hpp"
 #include "tenon/core/matrix_type.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Without wgmma, 128 by 256 sums would leave too few registers, so the widest tile is a thin one.
 inline constexpr int hopper_thin_rows = 32;
@@ -48,4 +49,5 @@ TENON_API bool suits_hopper(const device_info& device, const tile_schedule& sche
 TENON_API hopper_plan plan_for_hopper(const tile_schedule& schedule, matrix_type type,
                                       hopper_input a, hopper_input b, const device_info& device);
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

@@ -6,7 +6,8 @@
 #include "tenon/block/hopper/word_loader.hpp"
 
 #ifdef TENON_HOPPER_PASS
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// How many arrivals fill a stage: one for the copy engine, and one from each warp that copies.
@@ -253,5 +254,6 @@ class producer {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

@@ -8,7 +8,8 @@
 #include "tenon/block/hopper/wgmma_products.hpp"
 
 #ifdef TENON_HOPPER_PASS
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 template <class Config, class A = first_of<typename Config::A>>
@@ -18,5 +19,6 @@ using hopper_product = std::conditional_t<
     std::conditional_t<std::is_same_v<A, float>, float_product<Config>, double_product<Config>>>;
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

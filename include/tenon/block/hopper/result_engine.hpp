@@ -8,7 +8,8 @@
 #include "tenon/block/share_writer.hpp"
 
 #ifdef TENON_HOPPER_PASS
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// A warp's result_piece serves as two boxes of 16 swizzled lines, which take turns.
@@ -88,5 +89,6 @@ struct result_engine {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

@@ -8,7 +8,8 @@
 #include "tenon/block/hopper/result_engine.hpp"
 
 #ifdef TENON_HOPPER_PASS
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 template <class Config>
@@ -36,5 +37,6 @@ TENON_INLINE void loosen(Sums& total) {
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

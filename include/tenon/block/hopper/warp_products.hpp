@@ -6,7 +6,8 @@
 #include "tenon/block/hopper/shared_slab.hpp"
 
 #ifdef TENON_HOPPER_PASS
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// f32 has no matrix unit, so each lane forms an outer product. An FMA runs at the full rate only
@@ -126,5 +127,6 @@ struct double_product {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

@@ -6,7 +6,8 @@
 #include "tenon/block/hopper/shared_slab.hpp"
 
 #ifdef TENON_HOPPER_PASS
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// Starts sums = a·b over one stage, plus the old sums if Adds.
@@ -123,5 +124,6 @@ class fp8_product {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

@@ -9,7 +9,8 @@
 #include "tenon/block/hopper/plan.hpp"
 
 #ifdef TENON_HOPPER_PASS
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// One thread's part in copying 64 rows of A, or columns of B, of T. Eight neighbours share a line
@@ -137,5 +138,6 @@ class word_loader {
 };
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

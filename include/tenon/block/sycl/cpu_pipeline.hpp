@@ -12,7 +12,8 @@
 #include "tenon/block/plan.hpp"
 
 #ifdef TENON_SYCL_COMPILER
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// Six rows by 64 bytes of sums: twelve of AVX2's registers. Operands are widened when staged.
@@ -196,5 +197,6 @@ bool run_lone_pipeline(const queue& q, const Schedule& schedule, const OperandA&
 }
 
 }  // namespace TENON_TARGET
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 #endif

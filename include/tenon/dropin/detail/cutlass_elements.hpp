@@ -6,7 +6,8 @@
 #include "tenon/backend/sycl/numbers.hpp"
 #include "tenon/dropin/cutlass/numeric_types.h"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 template <class Element>
 using cutlass_element =
@@ -24,4 +25,5 @@ inline constexpr bool covers_target =
     is_one_of<OpClass, ::cutlass::arch::OpMultiplyAdd, ::cutlass::arch::OpClassSimt,
               ::cutlass::arch::OpClassTensorOp>;
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

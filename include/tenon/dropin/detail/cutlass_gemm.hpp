@@ -9,7 +9,8 @@
 #include "tenon/dropin/detail/cutlass_elements.hpp"
 #include "tenon/kernels/gemm.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 template <class C, class D, class Scalar>
 struct linear_combination {
@@ -83,4 +84,5 @@ void run_cutlass_gemm(const queue& q, const typename Kernel::Arguments& argument
   for_each_tile(q, schedule, turned ? b : a, turned ? a : b, gemm_body{epilogue});
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

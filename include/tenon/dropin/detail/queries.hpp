@@ -10,7 +10,8 @@
 #include "tenon/backend/sycl/numbers.hpp"
 #include "tenon/matrix/params.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 using sycl_architecture = ::sycl::ext::oneapi::experimental::architecture;
 using sycl_combination = ::sycl::ext::oneapi::experimental::matrix::combination;
@@ -54,7 +55,8 @@ inline std::vector<sycl_combination> sycl_combinations(const ::sycl::device& dev
   return list;
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 
 namespace sycl {
 inline namespace _V1 {

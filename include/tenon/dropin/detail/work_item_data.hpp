@@ -7,7 +7,8 @@
 
 #include "tenon/matrix/joint_matrix.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// Numbers the elements that a lane holds of a mapped fragment, row by row. Unmapped ones have
 /// these calls themselves.
@@ -148,4 +149,5 @@ TENON_INLINE auto get_wi_data(Group group, joint_matrix<Group, T, Use, Rows, Col
   return wi_data<Group, joint_matrix<Group, T, Use, Rows, Cols, Layout>>{group, tile};
 }
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE

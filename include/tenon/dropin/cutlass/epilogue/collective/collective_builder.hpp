@@ -7,7 +7,8 @@
 #include "tenon/dropin/cutlass/layout/matrix.h"
 #include "tenon/dropin/detail/cutlass_elements.hpp"
 
-namespace tenon::detail {
+TENON_BEGIN_NAMESPACE
+namespace detail {
 
 /// The type of alpha and beta, and whether the epilogue is covered at all.
 template <class Fusion>
@@ -21,7 +22,8 @@ struct scalar_of<::cutlass::epilogue::fusion::LinearCombination<Output, Compute,
   using type = Scalar;
 };
 
-}  // namespace tenon::detail
+}  // namespace detail
+TENON_END_NAMESPACE
 
 namespace cutlass::epilogue::collective {
 
