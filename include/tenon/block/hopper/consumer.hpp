@@ -117,7 +117,12 @@ class hopper_stages : public stage_range<hopper_stages<Arguments>> {
   }
 
   TENON_INLINE void release(int slot) const {
-    if constexpr (!config::on_wgmma) work_item::sub_group_barrier();
+    if constexpr (!config::on_wgmma) {
+      // TMA writes through the async proxy, which an mbarrier does not order after ordinary loads.
+      // Without the fence, the next stage can land under loads that are still in flight.
+      hopper::async_proxy_fence();
+      work_item::sub_group_barrier();
+    }
     if (signals_) hopper::barrier_arrive_at(first_empty_ + ring_.barrier_step * slot);
   }
 
