@@ -16,11 +16,18 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+option(TENON_CCACHE "Compile through ccache, where it is installed" OFF)
+find_program(TENON_CCACHE_PROGRAM ccache)
+if(TENON_CCACHE AND TENON_CCACHE_PROGRAM)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${TENON_CCACHE_PROGRAM})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${TENON_CCACHE_PROGRAM})
+endif()
+
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 include(cmake/instruction_sets.cmake)
-include(cmake/cuda.cmake)
 include(cmake/optimisation.cmake)
+include(cmake/cuda.cmake)
 
 # The language level and warnings of everything that this project compiles.
 function(tenon_configure target)
@@ -73,6 +80,9 @@ if(TENON_PYTHON)
 endif()
 if(TENON_QUICK_BUILD)
   set(TENON_CUDA_ARCHITECTURES 90a-virtual)
+elseif(TENON_CUDA_ARCHITECTURES MATCHES "^90a-real;80(;|$)")
+  # Tests and examples can wait for the driver to compile PTX.
+  set(TENON_CUDA_ARCHITECTURES 90a-real 80-virtual)
 endif()
 if(TENON_TESTS)
   enable_testing()

@@ -1,7 +1,5 @@
 #include "arguments.hpp"
 
-#include <algorithm>
-
 namespace tenon::blas {
 namespace {
 
@@ -25,8 +23,9 @@ transposition from_letter(char letter) {
 
 std::optional<int> first_illegal_argument(const gemm_shape& shape) {
   const auto& [order, m, n, k, a, b, c, batch_size] = shape;
+  // Netlib also refuses 0 for empty lines, but programs that run on OpenBLAS pass it.
   const auto lines_overlap = [&shape](const operand_form& x, int rows, int cols) {
-    return x.leading_dimension < std::max(1, shape.has_contiguous_rows(x) ? cols : rows);
+    return x.leading_dimension < (shape.has_contiguous_rows(x) ? cols : rows);
   };
   if (order != storage_order::row_major && order != storage_order::col_major) return 0;
   if (!is_legal(a.op)) return 1;

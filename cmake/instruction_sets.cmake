@@ -60,3 +60,17 @@ endif()
 # Convolutions use no dot-product instructions, so only the width of a vector matters to them.
 set(TENON_CONV_TARGETS ${TENON_LIBRARY_TARGETS})
 list(FILTER TENON_CONV_TARGETS INCLUDE REGEX "^(portable|avx2|avx512|neon)$")
+
+# Merges a target's objects into one in which only the symbols that match the patterns are global. The
+# linker keeps just one copy of an inline function, such as the standard library's, and it could
+# otherwise be a copy that needs the newest instructions.
+function(tenon_isolate result target)
+  set(object ${CMAKE_CURRENT_BINARY_DIR}/${target}.o)
+  list(TRANSFORM ARGN PREPEND --keep-global-symbol=)
+  target_compile_options(${target} PRIVATE -fno-lto $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+  add_custom_command(OUTPUT ${object} DEPENDS ${target} $<TARGET_OBJECTS:${target}>
+    COMMAND ${CMAKE_LINKER} -r --force-group-allocation $<TARGET_OBJECTS:${target}> -o ${object}
+    COMMAND ${CMAKE_OBJCOPY} --wildcard ${ARGN} ${object}
+    COMMAND_EXPAND_LISTS VERBATIM)
+  set(${result} ${object} PARENT_SCOPE)
+endfunction()

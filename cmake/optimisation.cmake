@@ -9,9 +9,6 @@ if(TENON_QUICK_BUILD)
   set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
 endif()
 
-# nvcc passes its own -O to the host compiler last, where it would override a target's.
-string(REGEX REPLACE "(^| )(-O[0-3])" "\\1-Xcompiler=\\2" CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
-
 # Lowers the -O of a target's host code to 1 or 0.
 function(tenon_optimise target level)
   set(flag "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>-O${level}")

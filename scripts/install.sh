@@ -7,7 +7,7 @@ wanted=()
 for group in "$@"; do
   case $group in
     build) wanted+=(g++ cmake ninja-build libcli11-dev libfmt-dev nlohmann-json3-dev) ;;
-    test) wanted+=(libblas-test libgtest-dev python3-dev python3-venv) ;;
+    test) wanted+=(ccache libblas-test libgtest-dev python3-dev python3-venv) ;;
     cross)
       wanted+=(clang-19 clang-tools-19 lld-19 libamdhip64-dev qemu-user)
       [[ $(uname -m) == aarch64 ]] || wanted+=(g++-aarch64-linux-gnu googletest)

@@ -1,8 +1,10 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Threads REQUIRED)
 
 function(tenon_library_part target)
   tenon_configure(${target})
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all>)
   target_link_libraries(${target} PRIVATE tenon_headers)
   # A sum contracted in a vector loop but not in its tail would depend on where tiles are cut.
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
@@ -32,6 +34,7 @@ add_library(tenon_common OBJECT
   gemm/dispatch.cpp
   gemm/gemm.cpp
   gemm/job.cpp
+  gemm/long_sums.cpp
   gemm/orientation.cpp
   gemm/overlap.cpp
   gemm/packed_matrix.cpp
@@ -45,9 +48,12 @@ add_library(tenon_common OBJECT
   runtime/environment.cpp
   runtime/fiber.cpp
   runtime/gpu_pointers.cpp
+  runtime/host_openmp.cpp
   runtime/queue.cpp
+  runtime/stream_users.cpp
   runtime/sub_group_scheduler.cpp
   runtime/threads.cpp
+  runtime/worker_pool.cpp
   targets/cpu_generic.cpp)
 tenon_library_part(tenon_common)
 target_link_libraries(tenon_common PRIVATE OpenMP::OpenMP_CXX)
@@ -60,6 +66,14 @@ set_source_files_properties(gemm/dispatch.cpp PROPERTIES
   COMPILE_DEFINITIONS "TENON_CPU_TARGETS=${target_list}")
 # Their `using enum` would hide the types of the same names from the files that follow.
 set_source_files_properties(gemm/check_types.cpp io/pcd.cpp io/ply.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# The fast stack switch cannot keep a shadow stack. This leaves that mark off the whole library.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_source_files_properties(runtime/fiber.cpp runtime/sub_group_scheduler.cpp PROPERTIES
+    COMPILE_OPTIONS "-fcf-protection=none;-fcf-protection=branch" SKIP_PRECOMPILE_HEADERS ON)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set_source_files_properties(runtime/fiber.cpp runtime/sub_group_scheduler.cpp PROPERTIES
+    COMPILE_OPTIONS -mbranch-protection=bti SKIP_PRECOMPILE_HEADERS ON)
+endif()
 # It runs only when forced, and optimising it in full would take minutes.
 set_source_files_properties(targets/cpu_generic.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Release,RelWithDebInfo,>:-O1>
@@ -106,7 +120,7 @@ if(TENON_CUDA)
     target_compile_definitions(tenon_common PRIVATE TENON_WITH_HOPPER)
     tenon_cuda_kernels(hopper 90a-real ${elements} either_fp8)
     # Hopper runs the generic pipeline only when forced, and can make it from an older GPU's PTX.
-    if(generic_gpus MATCHES "8[0-9]-virtual")
+    if(generic_gpus MATCHES "(^|;)8[0-9](-virtual)?(;|$)")
       list(FILTER generic_gpus EXCLUDE REGEX "^90a")
     endif()
   endif()
@@ -119,8 +133,6 @@ if(TENON_CUDA)
   tenon_cuda_kernels(conv "${conv_gpus}" bfloat16 half float double)
 endif()
 
-# The linker keeps the first copy of an inline function, so the targets come last, plainest first: a
-# function that several share is then never the copy that needs the newest instructions.
 foreach(isa ${TENON_LIBRARY_TARGETS})
   add_library(tenon_${isa} OBJECT targets/cpu.cpp)
   if(isa IN_LIST TENON_CONV_TARGETS)
@@ -131,7 +143,8 @@ foreach(isa ${TENON_LIBRARY_TARGETS})
   if(NOT isa IN_LIST TENON_RUN_SETS)
     tenon_hurry(tenon_${isa} 0)
   endif()
-  list(APPEND parts tenon_${isa})
+  tenon_isolate(isolated tenon_${isa} *entries_for* *cpu_conv_kernels*)
+  list(APPEND isolated_objects ${isolated})
 endforeach()
 
 # The library exports only read_cloud, so the command links the rest for itself.
@@ -145,9 +158,11 @@ set_target_properties(tenon_io PROPERTIES LINKER_LANGUAGE CXX)
 target_include_directories(tenon_io PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
 list(TRANSFORM parts REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>")
-add_library(tenon SHARED ${parts})
+add_library(tenon SHARED ${parts} ${isolated_objects})
+# For the tests' build on a mock of CUDA's runtime.
+set(TENON_OBJECTS ${parts} ${isolated_objects} PARENT_SCOPE)
 add_library(tenon::tenon ALIAS tenon)
-target_link_libraries(tenon PUBLIC tenon_headers PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+target_link_libraries(tenon PUBLIC tenon_headers PRIVATE OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(tenon PROPERTIES
   LINKER_LANGUAGE CXX
   VERSION ${PROJECT_VERSION}

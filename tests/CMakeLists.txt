@@ -30,6 +30,9 @@ tenon_optimise(test_support 1)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src
                            ${PROJECT_SOURCE_DIR}/cli)
 target_link_libraries(test_support PUBLIC tenon GTest::gtest ${CMAKE_DL_LIBS})
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_compile_definitions(test_support PUBLIC TENON_TEST_SANITIZED)
+endif()
 if(TENON_CUDA)
   target_compile_definitions(test_support PRIVATE TENON_WITH_CUDA)
   target_link_libraries(test_support PUBLIC CUDA::cudart_static)
@@ -97,6 +100,7 @@ endif()
 
 add_test_program(gemm_test gemm/cases_test.cpp gemm/cpu_plan_test.cpp gemm/epilogue_test.cpp gemm/errors_test.cpp
                  gemm/plan_test.cpp gemm/property_test.cpp gemm/scenario.cpp gemm/small_test.cpp gemm/tiling_test.cpp
+                 gemm/host_test.cpp gemm/wide_test.cpp
                  support/allocations.cpp)
 target_precompile_headers(gemm_test PRIVATE <gtest/gtest.h> <random>)
 if(CMAKE_CROSSCOMPILING)
@@ -131,6 +135,17 @@ if(NOT CMAKE_CROSSCOMPILING)
   endif()
 endif()
 
+if(NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  # `make soak` runs it at full length.
+  add_test_program(soak_test)
+  tenon_kernel_sources(soak_test soak/convolutions.cpp soak/products.cpp soak/soak_test.cpp)
+  add_runs_on_each_device(soak ${CMAKE_COMMAND} -E env TENON_SOAK_SECONDS=3 TENON_SOAK_REPEATS=4
+                          $<TARGET_FILE:soak_test>)
+endif()
+
+if(TENON_CUDA)
+  add_subdirectory(cuda)
+endif()
 add_subdirectory(matrix)
 
 if(TENON_CLI)
@@ -145,7 +160,7 @@ if(TENON_CLI)
     add_pytest(cli.conv.cuda cli/test_conv.py TENON_TEST_DEVICE=cuda)
   endif()
   if(TENON_TEST_TOOLCHAINS)
-    foreach(name generated_code install layers misuse snippets wheels)
+    foreach(name generated_code hosts install layers misuse snippets wheels)
       add_pytest(toolchains.${name} toolchains/test_${name}.py)
     endforeach()
   endif()

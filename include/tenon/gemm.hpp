@@ -1,6 +1,7 @@
 // The compiled library's matrix product. Including this header instantiates no kernel.
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <type_traits>
 #include <vector>
@@ -37,6 +38,8 @@ class TENON_API packed_matrix {
   index_t rows() const;
   index_t cols() const;
   matrix_type type() const;
+  /// The values of B, as rows of type() without gaps. It reads them on the queue that packed them.
+  std::vector<std::byte> to_host() const;
 
   /// For the library's own use.
   const detail::packed_state& state() const { return *state_; }
@@ -48,8 +51,8 @@ class TENON_API packed_matrix {
 /// d = a·b, and whatever the options add, for any sizes and strides.
 ///
 /// A and B are both f64, f32, bf16 or f16, or any two 8-bit integer types, or any two fp8 types.
-/// Sums are kept in f32 (f64 for f64, int32 for integers) and rounded once, to D's type. An operand
-/// scaled by zero is not read.
+/// Sums are kept in f32 (f64 for f64, int32 for integers) and rounded once, to D's type. Only an
+/// int32 D wraps. An operand scaled by zero is not read.
 TENON_API void gemm(const queue& q, const any_const_view& a, const any_const_view& b,
                     const any_view& d, const gemm_options& options = {});
 

@@ -1,22 +1,23 @@
 // What a neighbour_map holds. Each form of its table is made when it is first needed.
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <optional>
 
 #include "conv/checks.hpp"
 #include "conv/steps/steps.hpp"
+#include "runtime/stream_users.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-class map_state {
+class map_state : public std::enable_shared_from_this<map_state> {
  public:
   map_state(const queue& q, const matrix_view<const std::int32_t>& coords,
             const conv_geometry& geometry);
   map_state(const map_state&) = delete;
   map_state& operator=(const map_state&) = delete;
-  ~map_state();
 
   int taps() const { return taps_; }
   /// The results of the map, or of its inverse.
@@ -31,9 +32,12 @@ class map_state {
   /// Calls work() with the right to ask for the forms below, and to give them to the queue.
   void use_on(const conv_call& call, const queue& q, function_ref<> work);
 
-  const numbers& table(bool inverted);
-  tap_tiles tiles(bool inverted);
-  tap_pairs pairs(bool inverted);
+  // Each is ready for the queue's next work.
+  const numbers& table(const queue& q, bool inverted);
+  tap_tiles tiles(const queue& q, bool inverted);
+  tap_pairs pairs(const queue& q, bool inverted);
+
+  index_t pair_count() { return pairs(home_, false).count; }
 
  private:
   struct direction {
@@ -46,11 +50,13 @@ class map_state {
   }
   /// Holds the right to make a form.
   std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex_); }
+  /// Makes the forms so far safe to read for the queue's next work.
+  void prepare_for(const queue& q);
+  /// make(queue) gives the form, on that queue's device.
   template <class Form, class Make>
-  const Form& made_once(std::optional<Form>& form, const Make& make);
+  const Form& made_once(const queue& q, std::optional<Form>& form, const Make& make);
 
-  queue home_, builder_;
-  queue user_;  ///< The last that was given a form.
+  queue home_;
   conv_geometry geometry_;
   conv_geometry::sizes output_grid_;
   int taps_;
@@ -60,6 +66,9 @@ class map_state {
   std::optional<numbers> inverted_table_;
   direction directions_[2];
   std::recursive_mutex mutex_;
+  /// The making of the latest form, until it is known to be complete.
+  std::optional<queued_work> making_;
+  stream_users users_;
 };
 
 }  // namespace detail

@@ -63,8 +63,14 @@ conv_sites connect(const queue& q, const queue& builder, matrix_view<const std::
 
 map_state::map_state(const queue& q, const matrix_view<const std::int32_t>& coords,
                      const conv_geometry& geometry)
-    : home_(q), builder_(builder_for(q)), user_(q), geometry_(geometry), coord_count_(coords.cols) {
+    : home_(q),
+      geometry_(geometry),
+      coord_count_(coords.cols),
+      // Tenon's own pool may have to free it on another stream, after a graph has ended.
+      users_(q, device_of(q).has_allocator() ? stream_users::ordered_after::own_stream
+                                             : stream_users::ordered_after::nothing) {
   conv_call call("tenon::neighbour_map", q);
+  refuse_capture(device_of(q));
   output_grid_ = checked_output_grid(call, geometry);
   taps_ = static_cast<int>(geometry.kernel[0] * geometry.kernel[1] * geometry.kernel[2]);
   if (coords.cols != 3 && coords.cols != 4)
@@ -72,20 +78,12 @@ map_state::map_state(const queue& q, const matrix_view<const std::int32_t>& coor
                 ", but must have 3 columns, or 4 with the batch number first.");
   call.integers("coords", coords);
 
-  conv_sites found = connect(q, builder_, coords, geometry, output_grid_);
+  conv_sites found = connect(q, builder_for(q), coords, geometry, output_grid_);
   bring_from_builder(q, found.inputs, found.outputs);
   inputs_ = std::move(found.inputs);
   outputs_ = std::move(found.outputs);
   table_ = std::move(found.table);
-  q.kind() == device_kind::cpu ? void(pairs(false)) : void(tiles(false));
-}
-
-map_state::~map_state() {
-  // The memory is about to be freed in the order of another stream than its last user's.
-  try {
-    if (user_.stream() != home_.stream()) user_.wait();
-  } catch (const error&) {  // NOLINT(bugprone-empty-catch): that queue's next call reports it.
-  }
+  q.kind() == device_kind::cpu ? void(pairs(q, false)) : void(tiles(q, false));
 }
 
 matrix_view<const std::int32_t> map_state::coords(bool inverted) const {
@@ -99,39 +97,62 @@ void map_state::use_on(const conv_call& call, const queue& q, function_ref<> wor
     call.refuse("the map is on ", home_.info().id, ", but the queue is on ", q.info().id, ".");
   if (q.kind() == device_kind::cpu) return work();
   const auto held = lock();
-  if (q.stream() != user_.stream()) std::exchange(user_, q).wait();
   work();
+  users_.add(q, shared_from_this());
+}
+
+void map_state::prepare_for(const queue& q) {
+  const auto held = lock();
+  // A graph may be replayed on any stream.
+  if (!making_ || (making_->stream() == device_of(q).identity() && !device_of(q).is_capturing()))
+    return;
+  making_->wait();
+  making_.reset();
 }
 
 template <class Form, class Make>
-const Form& map_state::made_once(std::optional<Form>& form, const Make& make) {
+const Form& map_state::made_once(const queue& q, std::optional<Form>& form, const Make& make) {
   const auto held = lock();
-  if (form) return *form;
-  Form made = make();
-  if (user_.stream() != home_.stream()) home_.wait();
-  return form.emplace(std::move(made));
+  if (!form) {
+    // A form that a graph made would not exist until the first replay.
+    const device& home = device_of(home_);
+    const queue maker = home.is_capturing() ? queue(home.outside_capture()) : home_;
+    form.emplace(make(maker));
+    if (maker.kind() != device_kind::cpu) {
+      users_.add_home(maker);
+      users_.add(maker, nullptr);
+      making_.emplace(maker);
+    }
+  }
+  prepare_for(q);
+  return *form;
 }
 
-const numbers& map_state::table(bool inverted) {
-  if (!inverted) return table_;
-  return made_once(inverted_table_,
-                   [&] { return reverse_table(builder_, table_, taps_, rows(true)); });
+const numbers& map_state::table(const queue& q, bool inverted) {
+  if (inverted) {
+    return made_once(q, inverted_table_, [&](const queue& maker) {
+      prepare_for(maker);
+      return reverse_table(builder_for(maker), table_, taps_, rows(true));
+    });
+  }
+  prepare_for(q);
+  return table_;
 }
 
-tap_tiles map_state::tiles(bool inverted) {
-  const tile_form& form = made_once(directions_[inverted].tiles, [&] {
-    tile_form made = as_tiles(builder_, table(inverted), taps_);
-    bring_from_builder(home_, made.rows, made.used, made.sources);
+tap_tiles map_state::tiles(const queue& q, bool inverted) {
+  const tile_form& form = made_once(q, directions_[inverted].tiles, [&](const queue& maker) {
+    tile_form made = as_tiles(builder_for(maker), table(maker, inverted), taps_);
+    bring_from_builder(maker, made.rows, made.used, made.sources);
     return made;
   });
   return {ceil_div(rows(inverted), tap_tiles::height), taps_, form.rows.data(), form.used.data(),
           form.sources.data()};
 }
 
-tap_pairs map_state::pairs(bool inverted) {
-  const pair_form& form = made_once(directions_[inverted].pairs, [&] {
-    pair_form made = as_pairs(builder_, table(inverted), taps_);
-    bring_from_builder(home_, made.starts, made.rows, made.sources);
+tap_pairs map_state::pairs(const queue& q, bool inverted) {
+  const pair_form& form = made_once(q, directions_[inverted].pairs, [&](const queue& maker) {
+    pair_form made = as_pairs(builder_for(maker), table(maker, inverted), taps_);
+    bring_from_builder(maker, made.starts, made.rows, made.sources);
     return made;
   });
   return {static_cast<index_t>(form.rows.size()),
@@ -151,7 +172,7 @@ neighbour_map::neighbour_map(const queue& q, const matrix_view<const std::int32_
 index_t neighbour_map::inputs() const { return state_->rows(!is_inverted_); }
 index_t neighbour_map::outputs() const { return state_->rows(is_inverted_); }
 index_t neighbour_map::taps() const { return state_->taps(); }
-index_t neighbour_map::pairs() const { return state_->pairs(false).count; }
+index_t neighbour_map::pairs() const { return state_->pair_count(); }
 matrix_view<const std::int32_t> neighbour_map::output_coords() const {
   return state_->coords(is_inverted_);
 }

@@ -56,9 +56,9 @@ void sparse_conv(const queue& q, const neighbour_map& map, const any_const_view&
   state.use_on(call, q, [&] {
     if (out.rows == 0 || out.cols == 0) return;
     if (q.kind() == device_kind::cpu) {
-      problem.pairs = state.pairs(inverted);
+      problem.pairs = state.pairs(q, inverted);
     } else {
-      problem.tiles = state.tiles(inverted);
+      problem.tiles = state.tiles(q, inverted);
     }
     kernels.sparse(q, problem);
   });
@@ -75,7 +75,7 @@ void sparse_conv_weight_gradient(const queue& q, const neighbour_map& map,
   const detail::conv_kernels kernels = detail::conv_kernels_for(q, features.type);
   map.state().use_on(call, q, [&] {
     if (features.cols == 0 || gradient.cols == 0) return;
-    detail::tap_pairs pairs = map.state().pairs(false);
+    detail::tap_pairs pairs = map.state().pairs(q, false);
     if (map.is_inverted()) std::swap(pairs.rows, pairs.sources);
     kernels.weight_gradient(
         q, {pairs, with_adjacent_columns(features), with_adjacent_columns(gradient), result});
@@ -105,7 +105,7 @@ void sparse_max_pool(const queue& q, const neighbour_map& map, const any_const_v
   call.result("out", out, map.outputs(), features.cols);
   detail::map_state& state = map.state();
   state.use_on(call, q, [&] {
-    detail::find_maxima(q, state.table(map.is_inverted()), state.taps(), features, out);
+    detail::find_maxima(q, state.table(q, map.is_inverted()), state.taps(), features, out);
   });
 }
 
@@ -121,7 +121,7 @@ void sparse_max_pool_gradient(const queue& q, const neighbour_map& map,
   call.result("the result", result, map.inputs(), features.cols);
   detail::map_state& state = map.state();
   state.use_on(call, q, [&] {
-    detail::route_to_maxima(q, state.table(!map.is_inverted()), state.taps(), features, out,
+    detail::route_to_maxima(q, state.table(q, !map.is_inverted()), state.taps(), features, out,
                             gradient, result);
   });
 }

@@ -49,7 +49,8 @@ void generic_on_cuda(const queue& q, const gemm_problem& problem) {
 void gemm_on_cuda(const queue& q, const gemm_problem& problem,
                   [[maybe_unused]] pipeline_choice pipeline) {
 #ifdef TENON_WITH_HOPPER
-  if (pipeline != pipeline_choice::generic && suits_hopper(q.info(), problem.schedule))
+  if (pipeline != pipeline_choice::generic && suits_hopper(q.info(), problem.schedule) &&
+      has_hopper_kernel(problem))
     return with_kernel_type(problem.type,
                             [&]<class T>(type_tag<T>) { gemm_on_hopper<T>(q, problem); });
 #endif
@@ -95,6 +96,10 @@ general_matrix dispatch_pack(const queue& q, const general_matrix& b, matrix_typ
   if (q.kind() == device_kind::cuda) return pack_on_cuda(q, b, type);
 #endif
   throw_no_kernels(q);
+}
+
+void dispatch_unpack(const general_matrix& packed, matrix_type type, void* rows) {
+  best_cpu_entries(type).unpack(packed, type, rows);
 }
 
 }  // namespace detail

@@ -5,6 +5,7 @@
 
 #include "gemm/orientation.hpp"
 #include "gemm/packed_state.hpp"
+#include "tenon/core/exact_sums.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
@@ -28,7 +29,8 @@ any_view view_in(const gemm_call& call, std::size_t i, role which) {
 
 }  // namespace
 
-gemm_job::gemm_job(const gemm_call& call) : name_(call.name), options_(call.options) {
+gemm_job::gemm_job(const gemm_call& call)
+    : name_(call.name), packed_(call.packed), options_(call.options) {
   check_types(call);
   check_shapes(call);
   check_memory(call);
@@ -156,6 +158,15 @@ gemm_problem gemm_job::problem(const any_view* members, const problem_shape* sha
 
 void gemm_job::launch(const queue& q) const {
   if (schedule_.m == 0) return;
+  const bool could_wrap =
+      matrices_[role_d].first.type != matrix_type::sint32 &&
+      schedule_.k > longest_exact_sum(matrices_[role_a].first.type, matrices_[role_b].first.type);
+  could_wrap ? launch_in_parts(q) : launch_whole(q);
+  if (packed_ != nullptr && q.kind() != device_kind::cpu && device_of(q).runs_kernels())
+    packed_->users.add(q, packed_->shared_from_this());
+}
+
+void gemm_job::launch_whole(const queue& q) const {
   if (shapes_.empty()) return dispatch_gemm(q, problem(nullptr, nullptr), options_.pipeline);
   if (q.kind() == device_kind::cpu)
     return dispatch_gemm(q, problem(members_.data(), shapes_.data()), options_.pipeline);

@@ -23,10 +23,20 @@ class gemm_job {
   void describe_single(const gemm_call& call);
   void describe_group(const gemm_call& call);
   void transpose();
+  void launch_whole(const queue& q) const;
   /// With a group's tables as its device reads them.
   gemm_problem problem(const any_view* members, const problem_shape* shapes) const;
 
+  // For a K whose int32 sums could wrap, on the way to another type.
+  void launch_in_parts(const queue& q) const;
+  /// The same job, over the part of K from `first`.
+  gemm_job part_from(index_t first) const;
+  /// Makes a role a dense f32 matrix for each problem, in memory of result_count() elements.
+  void place_in(float* memory, role which);
+  index_t result_count() const;
+
   const char* name_;
+  const packed_state* packed_;
   gemm_options options_;
   tile_schedule schedule_{0, 0, 0};
   /// By role. Only those in `used_` count.

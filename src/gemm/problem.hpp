@@ -32,5 +32,8 @@ void dispatch_small_gemm(const queue& q, const any_const_view& a, const any_cons
 /// Copies B, which is not empty and multiplies as `type`, to scratch memory in that kernel's form.
 general_matrix dispatch_pack(const queue& q, const general_matrix& b, matrix_type type);
 
+/// The values in a CPU's panels, as rows of B's own type.
+void dispatch_unpack(const general_matrix& packed, matrix_type type, void* rows);
+
 }  // namespace detail
 TENON_END_NAMESPACE

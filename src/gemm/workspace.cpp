@@ -49,6 +49,13 @@ class workspace::block_device final : public device {
   void wait() override { inner_.wait(); }
   double time(function_ref<> work) override { return inner_.time(work); }
 
+  stream_identity identity() const override { return inner_.identity(); }
+  std::unique_ptr<stream_event> record_event() override { return inner_.record_event(); }
+  bool is_capturing() const override { return inner_.is_capturing(); }
+  void keep_for_graph(const std::shared_ptr<const void>& owner) override {
+    inner_.keep_for_graph(owner);
+  }
+
  private:
   queue queue_;
   device& inner_;

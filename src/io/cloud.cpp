@@ -19,7 +19,7 @@ std::string contents_of(const std::string& path) {
   std::string bytes;
   std::error_code unknown;
   if (const auto size = std::filesystem::file_size(path, unknown); !unknown) bytes.reserve(size);
-  for (char piece[1 << 16]; file;) bytes.append(piece, file.read(piece, sizeof piece).gcount());
+  for (char piece[1 << 14]; file;) bytes.append(piece, file.read(piece, sizeof piece).gcount());
   if (file.bad()) reject("cannot read ", path, ": ", std::strerror(errno), ".");
   if (bytes.empty()) reject(path, " is empty.");
   return bytes;

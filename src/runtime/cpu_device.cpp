@@ -15,6 +15,7 @@
 #include "runtime/cpu_features.hpp"
 #include "runtime/cpu_quota.hpp"
 #include "runtime/gpu_pointers.hpp"
+#include "runtime/per_thread.hpp"
 #include "tenon/core/message.hpp"
 #include "tenon/core/utility.hpp"
 
@@ -77,19 +78,15 @@ struct free_block {
 };
 using scratch_block = std::unique_ptr<std::size_t, free_block>;
 
-/// Static and thread-local destructors may still multiply after the thread's spare is destroyed.
-thread_local bool spare_is_destroyed = false;
-
 /// Each thread keeps its largest block, because touching fresh pages costs as much as a mid-sized
 /// product.
-thread_local struct spare_scratch {
+struct spare_scratch {
   scratch_block block;
-  ~spare_scratch() { spare_is_destroyed = true; }
-} spare;
+};
 
 class cpu_device final : public device {
  public:
-  explicit cpu_device(int threads) {
+  cpu_device(int threads, std::shared_ptr<allocator> memory) : allocator_(std::move(memory)) {
     // Never destroyed, so that a static destructor can open a queue.
     static const device_info* const machine = new device_info(describe_cpu());
     info_ = *machine;
@@ -99,17 +96,25 @@ class cpu_device final : public device {
   const device_info& info() const override { return info_; }
   void* stream() const override { return nullptr; }
   void* allocate(std::size_t bytes) override {
-    if (bytes < 2 * huge_page) return allocate_aligned(bytes, cache_line);
     // Touching small pages for the first time takes longer than most uses of them.
-    void* const memory = allocate_aligned(bytes, huge_page);
-    madvise(memory, bytes, MADV_HUGEPAGE);
+    const std::size_t alignment = bytes < 2 * huge_page ? cache_line : huge_page;
+    void* const memory = allocator_ ? allocator_->allocate(std::max<std::size_t>(bytes, 1), nullptr)
+                                    : allocate_aligned(bytes, alignment);
+    if (alignment == huge_page) {
+      const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(memory) % huge_page;
+      madvise(static_cast<std::byte*>(memory) + skipped, bytes - skipped, MADV_HUGEPAGE);
+    }
     return memory;
   }
 
-  void deallocate(void* memory) noexcept override { std::free(memory); }
+  void deallocate(void* memory) noexcept override {
+    if (memory != nullptr) allocator_ ? allocator_->deallocate(memory) : std::free(memory);
+  }
 
   void* allocate_scratch(std::size_t bytes) override {
-    scratch_block block = spare_is_destroyed ? nullptr : std::move(spare.block);
+    if (allocator_) return allocate(bytes);
+    auto* const spare = of_this_thread<spare_scratch>();
+    scratch_block block = spare != nullptr ? std::move(spare->block) : nullptr;
     if (!block || *block < bytes) {
       block.reset();
       // On huge pages, a slab is spread evenly over the sets of the L2 cache.
@@ -123,10 +128,12 @@ class cpu_device final : public device {
   }
 
   void deallocate_scratch(void* memory) noexcept override {
+    if (allocator_) return deallocate(memory);
     scratch_block block(
         reinterpret_cast<std::size_t*>(static_cast<std::byte*>(memory) - cache_line));
-    if (spare_is_destroyed) return;
-    if (!spare.block || *spare.block < *block) spare.block = std::move(block);
+    auto* const spare = of_this_thread<spare_scratch>();
+    if (spare != nullptr && (!spare->block || *spare->block < *block))
+      spare->block = std::move(block);
   }
 
   void copy(void* to, const void* from, std::size_t bytes) override {
@@ -144,14 +151,15 @@ class cpu_device final : public device {
 
  private:
   device_info info_;
+  std::shared_ptr<allocator> allocator_;
 };
 
 }  // namespace
 
 std::shared_ptr<device> open_cpu(const queue_options& options) {
   if (options.stream) reject("tenon::queue: a stream was given, but the device is the CPU.");
-  return std::make_shared<cpu_device>(options.threads != 0 ? options.threads
-                                                           : default_thread_count());
+  return std::make_shared<cpu_device>(
+      options.threads != 0 ? options.threads : default_thread_count(), options.allocator);
 }
 
 }  // namespace detail

@@ -22,7 +22,7 @@ extern "C" {
 // tenon_switch_stack(from, to) pushes the registers that a callee must preserve, saves the stack
 // pointer in *from, and pops the same from `to`. A new stack returns into tenon_fiber_start, which
 // calls the function in its second saved register with the first as the argument.
-#if defined(__x86_64__)
+#if defined(TENON_OWN_STACK_SWITCH) && defined(__x86_64__)
 asm(R"(
   .pushsection .text
   .globl tenon_switch_stack, tenon_fiber_start
@@ -40,7 +40,7 @@ tenon_fiber_start:
 )");
 #define TENON_SAVED_WORDS 7
 #define TENON_RETURN_WORD 6
-#elif defined(__aarch64__)
+#elif defined(TENON_OWN_STACK_SWITCH)
 asm(R"(
   .pushsection .text
   .balign 4
@@ -66,7 +66,7 @@ tenon_fiber_start:
 #define TENON_RETURN_WORD 11
 #endif
 
-#ifdef TENON_SAVED_WORDS
+#ifdef TENON_OWN_STACK_SWITCH
 extern "C" void tenon_switch_stack(void** from, void* to);
 extern "C" void tenon_fiber_start();
 #endif
@@ -80,7 +80,7 @@ namespace {
 constexpr std::size_t stack_bytes = std::size_t{2} << 20;
 constexpr std::size_t guard_bytes = std::size_t{256} << 10;
 
-#ifdef TENON_SAVED_WORDS
+#ifdef TENON_OWN_STACK_SWITCH
 void switch_context(void*& from, void* to) { tenon_switch_stack(&from, to); }
 #else
 void switch_context(ucontext_t& from, ucontext_t& to) { swapcontext(&from, &to); }
@@ -101,7 +101,7 @@ fiber::fiber(void (*entry)(void*), void* argument)
                 "tenon::launch: no memory is left for a sub-group's stack.");
   }
   mprotect(mapping_, guard_bytes, PROT_NONE);
-#ifdef TENON_SAVED_WORDS
+#ifdef TENON_OWN_STACK_SWITCH
   void** const saved =
       reinterpret_cast<void**>(mapping_ + guard_bytes + stack_bytes) - TENON_SAVED_WORDS;
   saved[0] = this;
@@ -123,7 +123,7 @@ fiber::~fiber() {
 }
 
 void fiber::resume() {
-#ifndef TENON_SAVED_WORDS
+#ifndef TENON_OWN_STACK_SWITCH
   resumed = this;
 #endif
   void* saved = nullptr;

@@ -4,7 +4,12 @@
 #include <cstddef>
 #include <memory>
 
-#if !defined(__x86_64__) && !defined(__aarch64__)
+// Tenon's own switch would break a shadow stack, so code that is marked as safe for one gets the C
+// library's.
+#if (defined(__x86_64__) && !(__CET__ & 2)) || \
+    (defined(__aarch64__) && !defined(__ARM_FEATURE_GCS_DEFAULT))
+#define TENON_OWN_STACK_SWITCH 1
+#else
 #include <ucontext.h>
 #endif
 
@@ -29,7 +34,7 @@ class fiber {
  private:
   [[noreturn]] static void start(fiber* self);
 
-#if defined(__x86_64__) || defined(__aarch64__)
+#ifdef TENON_OWN_STACK_SWITCH
   using context = void*;
 #else
   using context = ucontext_t;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/fiber.hpp"
+#include "runtime/per_thread.hpp"
 #include "tenon/backend/cpu/threads.hpp"
 
 TENON_BEGIN_NAMESPACE
@@ -34,7 +35,7 @@ struct follower {
 namespace {
 
 /// Kept between launches, since mapping a stack costs more than a small kernel.
-thread_local std::vector<std::unique_ptr<follower>> idle_followers;
+using idle_followers = std::vector<std::unique_ptr<follower>>;
 
 }  // namespace
 
@@ -50,9 +51,12 @@ struct sub_group_scheduler::state {
 
   void start_followers() {
     for (; next < count; ++next) {
-      if (idle_followers.empty()) idle_followers.push_back(std::make_unique<follower>());
-      followers.push_back(std::move(idle_followers.back()));
-      idle_followers.pop_back();
+      if (auto* const idle = of_this_thread<idle_followers>(); idle != nullptr && !idle->empty()) {
+        followers.push_back(std::move(idle->back()));
+        idle->pop_back();
+      } else {
+        followers.push_back(std::make_unique<follower>());
+      }
       followers.back()->sub_group = sub_group;
       followers.back()->index = next;
       followers.back()->running = true;
@@ -90,7 +94,9 @@ void sub_group_scheduler::run(int count, function_ref<int> sub_group) {
   // Also after a failure, so that every stack is unwound.
   while (s.step_followers()) {
   }
-  for (auto& other : s.followers) idle_followers.push_back(std::move(other));
+  if (auto* const idle = of_this_thread<idle_followers>()) {
+    for (auto& other : s.followers) idle->push_back(std::move(other));
+  }
   s.followers.clear();
   s.sub_group = nullptr;
   if (s.failure) std::rethrow_exception(std::exchange(s.failure, nullptr));

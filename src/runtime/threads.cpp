@@ -1,39 +1,83 @@
 #include "tenon/backend/cpu/threads.hpp"
 
 #include <omp.h>
-#include <pthread.h>
 
 #include <atomic>
+#include <cfenv>
 #include <exception>
 #include <thread>
 
+#include "runtime/host_openmp.hpp"
+#include "runtime/per_thread.hpp"
+#include "runtime/worker_pool.hpp"
+
 TENON_BEGIN_NAMESPACE
 namespace detail {
+
 namespace {
 
-// A forked child inherits libgomp's record of its threads but not the threads, and its first
-// parallel region then waits for ever. So end them before the fork; each side starts new ones when
-// it needs them.
-[[maybe_unused]] const int fork_handler =
-    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+thread_local bool is_in_task = false;
+
+/// Makes a task on any thread behave as on the caller's: it has the caller's rounding, flushing and
+/// traps, and the caller gets its floating-point flags and its exception.
+class shared_task {
+ public:
+  explicit shared_task(function_ref<int> task) : task_(task) { std::fegetenv(&callers_); }
+
+  /// Number 0 is the caller.
+  void run(int number) noexcept {
+    if (number == 0) return run_here(number);
+    std::fenv_t own;
+    std::fegetenv(&own);
+    std::fesetenv(&callers_);
+    run_here(number);
+    raised_ |= std::fetestexcept(FE_ALL_EXCEPT);
+    std::fesetenv(&own);
+  }
+
+  void finish() const {
+    if (const int fresh = raised_ & ~std::fetestexcept(FE_ALL_EXCEPT)) std::feraiseexcept(fresh);
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  void run_here(int number) noexcept {
+    is_in_task = true;
+    try {
+      task_(number);
+    } catch (...) {
+      if (!failed_.test_and_set()) failure_ = std::current_exception();
+    }
+    is_in_task = false;
+  }
+
+  function_ref<int> task_;
+  std::fenv_t callers_{};
+  std::atomic<int> raised_ = 0;
+  std::atomic_flag failed_;
+  std::exception_ptr failure_;
+};
 
 }  // namespace
 
 void run_on_threads(int threads, function_ref<int> task) {
   // A caller inside a parallel region has already spread the work.
-  if (threads <= 1 || omp_in_parallel() != 0) return task(0);
+  if (threads <= 1 || is_in_task || omp_in_parallel() != 0) return task(0);
 
-  std::exception_ptr failure;
-  std::atomic_flag failed;
-#pragma omp parallel num_threads(threads)
-  {
-    try {
-      task(omp_get_thread_num());
-    } catch (...) {
-      if (!failed.test_and_set()) failure = std::current_exception();
-    }
+  shared_task shared(task);
+  const int team = host_team_size(threads);
+  const auto run_team = [&] {
+    if (team == 1) return shared.run(0);
+#pragma omp parallel num_threads(team)
+    if (omp_get_thread_num() < threads) shared.run(omp_get_thread_num());
+  };
+  worker_pool* const others = team < threads ? of_this_thread<worker_pool>() : nullptr;
+  if (others != nullptr) {
+    others->run_beside(team, threads, [&](int number) { shared.run(number); }, run_team);
+  } else {
+    run_team();
   }
-  if (failure) std::rethrow_exception(failure);
+  shared.finish();
 }
 
 void yield_thread() { std::this_thread::yield(); }

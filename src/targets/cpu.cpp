@@ -1,5 +1,6 @@
 // Compiled once for each instruction set.
 #include "targets/entries.hpp"
+#include "tenon/block/cpu/pipeline.hpp"
 #include "tenon/kernels/run_gemm.hpp"
 
 TENON_BEGIN_NAMESPACE
@@ -18,9 +19,8 @@ void with_types(matrix_type a, matrix_type b, F f) {
 }
 
 void multiply(const queue& q, const gemm_problem& p) {
-  with_types(p.type, p.b.first.type, [&]<class A, class B>(type_tag<A>, type_tag<B>) {
-    run_gemm<A, B, cpu_route<true>>(q, p);
-  });
+  with_types(p.type, p.b.first.type,
+             [&]<class A, class B>(type_tag<A>, type_tag<B>) { run_gemm<A, B, cpu_route>(q, p); });
 }
 
 /// The same body, without the description that serves every form and option.
@@ -28,8 +28,8 @@ void multiply_small([[maybe_unused]] const queue& q, [[maybe_unused]] const any_
                     [[maybe_unused]] const any_const_view& b, [[maybe_unused]] const any_view& d) {
   if constexpr (has_kernels(target, matrix_type::fp32)) {
     with_type<float, double>(a.type, [&]<class T>(type_tag<T>) {
-      for_each_tile(q, tile_schedule{d.rows, d.cols, a.cols}, a.as<const T>(), b.as<const T>(),
-                    gemm_body{plain_store<matrix_view<T>>{d.as<T>()}}, cpu_route<true>{});
+      run_tiles<cpu_route>(q, tile_schedule{d.rows, d.cols, a.cols}, a.as<const T>(),
+                           b.as<const T>(), gemm_body{plain_store<matrix_view<T>>{d.as<T>()}});
     });
   }
 }
@@ -49,11 +49,22 @@ general_matrix pack(const queue& q, const general_matrix& b, matrix_type type) {
   return packed;
 }
 
+void unpack(const general_matrix& packed, matrix_type type, void* rows) {
+  with_types(type, type, [&]<class A, class B>(type_tag<A>, type_tag<B>) {
+    with_engine<A, B, amx_instructions>(nullptr, [&]<class Engine>(type_tag<Engine>) {
+      using stored = std::conditional_t<std::is_same_v<B, precision::tf32>, float, B>;
+      unpack_whole<Engine>(
+          packed.first.data,
+          matrix_view<stored>{static_cast<stored*>(rows), packed.first.rows, packed.first.cols});
+    });
+  });
+}
+
 }  // namespace
 
 template <>
 cpu_entries entries_for<target>() {
-  return {multiply, multiply_small, pack};
+  return {multiply, multiply_small, pack, unpack};
 }
 
 }  // namespace detail

@@ -10,6 +10,12 @@ general_matrix prepare_on_cuda(const queue& q, operand_copy& memory, const tile_
   return prepare_for_generic<gpu_launcher>(q, memory, schedule, from, is_a);
 }
 
+bool has_hopper_kernel(const gemm_problem& problem) {
+  // A group's tensor maps are in global memory.
+  return compiler_has_wgmma(problem.a.first.type, problem.b.first.type) &&
+         (TENON_HAS_PTX_8(3) || problem.schedule.shapes == nullptr);
+}
+
 /// Hopper's form, which suits the generic pipeline too.
 general_matrix pack_on_cuda(const queue& q, const general_matrix& b, matrix_type type) {
   operand_copy memory(q);

@@ -1,5 +1,6 @@
 // Compiled once for each TENON_ELEMENT.
 #include "targets/entries.hpp"
+#include "tenon/block/generic/routes.hpp"
 #include "tenon/kernels/run_gemm.hpp"
 
 TENON_BEGIN_NAMESPACE
@@ -9,7 +10,7 @@ using tf32 = precision::tf32;
 
 template <>
 void generic_gemm_on_cuda<TENON_ELEMENT>(const queue& q, const gemm_problem& problem) {
-  run_gemm<TENON_ELEMENT, TENON_ELEMENT, gpu_route<false>>(q, problem);
+  run_gemm<TENON_ELEMENT, TENON_ELEMENT, generic_gpu_route>(q, problem);
 }
 
 }  // namespace detail

@@ -1,5 +1,6 @@
 // Compiled once for each TENON_ELEMENT, for sm_90a alone.
 #include "targets/entries.hpp"
+#include "tenon/block/hopper/pipeline.hpp"
 #include "tenon/kernels/run_gemm.hpp"
 
 TENON_BEGIN_NAMESPACE

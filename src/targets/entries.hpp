@@ -26,6 +26,7 @@ struct cpu_entries {
   void (*small_gemm)(const queue& q, const any_const_view& a, const any_const_view& b,
                      const any_view& d);
   general_matrix (*pack)(const queue& q, const general_matrix& b, matrix_type type);
+  void (*unpack)(const general_matrix& packed, matrix_type type, void* rows);
 };
 
 template <architecture Arch>
@@ -46,6 +47,9 @@ template <class T>
 void gemm_on_hopper(const queue& q, const gemm_problem& problem);
 template <class T>
 void generic_gemm_on_cuda(const queue& q, const gemm_problem& problem);
+
+/// False if it needs an instruction that the library's nvcc lacked.
+bool has_hopper_kernel(const gemm_problem& problem);
 
 general_matrix prepare_on_cuda(const queue& q, operand_copy& memory, const tile_schedule& schedule,
                                const general_matrix& from, bool is_a);

@@ -28,6 +28,38 @@ TEST(launch, runs_each_work_group_once) {
   }
 }
 
+#ifdef TENON_CUDA_COMPILER
+struct with_own_shared {
+  int* result;
+  int last;
+
+  TENON_DEVICE void operator()([[maybe_unused]] work_group group) const {
+#ifdef __CUDA_ARCH__
+    __shared__ int own[256];
+    int* const given = group.local_memory<int>();
+    own[group.get_local_id()] = 3;
+    given[last - group.get_local_id()] = 4;
+    group_barrier(group);
+    *result = own[31 - group.get_local_id()] + given[last];
+#endif
+  }
+};
+
+TEST(launch, leaves_room_for_a_kernels_own_shared_variables) {
+  const queue& q = test_queue();
+  if (q.kind() != device_kind::cuda) GTEST_SKIP() << "needs CUDA";
+  for (const std::size_t bytes : {48 << 10, 64 << 10}) {
+    matrix<int> result(1, 1, all(0));
+    launch(q, grid{1}, with_own_shared{result.view().data, static_cast<int>(bytes / 4) - 1},
+           {1, bytes});
+    EXPECT_TRUE(holds(result, all(7)));
+  }
+  EXPECT_TRUE(fails_with("__shared__", [&] {
+    launch(q, grid{1}, with_own_shared{}, {1, q.info().local_memory_bytes});
+  }));
+}
+#endif
+
 /// Passes values round the sub-groups through local memory, one place a step.
 struct rotate {
   int* results;

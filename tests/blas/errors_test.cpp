@@ -77,8 +77,17 @@ TEST(blas_errors, give_the_position_in_the_callers_own_list) {
 }
 
 TEST(blas_errors, give_the_first_illegal_argument_even_if_c_is_empty) {
-  call{.m = 0, .lda = 0, .ldc = 0}.run(entry::fortran);
+  call{.m = 0, .lda = -1, .ldc = -1}.run(entry::fortran);
   EXPECT_EQ(std::exchange(reports, ""), "SGEMM :8");
+}
+
+TEST(blas_errors, allow_a_leading_dimension_of_zero_for_empty_lines) {
+  call{.m = 0, .lda = 0, .ldc = 0}.run(entry::fortran);
+  std::vector<double> c(6, 7);
+  cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, 2, 3, 0, 1, nullptr, 0, nullptr, 3, 0,
+              c.data(), 3);
+  EXPECT_EQ(c, std::vector<double>(6, 0));
+  EXPECT_EQ(reports, "");
 }
 
 TEST(blas_errors, name_the_routine) {

@@ -169,6 +169,13 @@ TEST(gemm_cases, tf32_rounds_to_nearest) {
     gemm(test_queue(), x.view(), x.view(), d.view(),
          {.pipeline = pipeline, .precision = float_precision::tf32});
     EXPECT_TRUE(holds(d, all(8 * (1 + 0x1p-10) * (1 + 0x1p-10))));
+    const matrix<std::int32_t> rows(8, 1, [](index_t row, index_t) { return 7 - row; });
+    gemm(test_queue(), x.view(), x.view(), d.view(),
+         {.alpha = 2,
+          .pipeline = pipeline,
+          .precision = float_precision::tf32,
+          .gather_a = index_list{rows.view().data, 8}});
+    EXPECT_TRUE(holds(d, all(16 * (1 + 0x1p-10) * (1 + 0x1p-10)))) << "gathered";
   }
 }
 

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "support/errors.hpp"
 #include "support/expect.hpp"
+#include "tenon/conv.hpp"
 #include "tenon/gemm_plan.hpp"
 
 namespace tenon::test {
@@ -126,6 +128,43 @@ TEST_F(gemm_stream, refuses_to_capture_a_group_without_a_plan) {
     EXPECT_TRUE(
         fails_with("gemm_plan", [&] { grouped_gemm(side, {{x.view(), x.view(), d.view()}}); }));
   }));
+}
+
+TEST_F(gemm_stream, keeps_what_a_graph_reads_while_objects_die_in_the_capture) {
+  const queue side("cuda", {.stream = stream});
+  const matrix<std::int32_t> sites(300, 3,
+                                   [](index_t row, index_t axis) { return axis * row / 2; });
+  const matrix<half> x(300, 64, all(1)), ones(27 * 64, 64, all(1));
+  const any_const_weights weights{ones.view().data, 27, 64, 64};
+  matrix<half> product(300, 64, all(0)), out(300, 64, all(0)), for_weights(27 * 64, 64, all(9));
+  for (const queue& maker : {side, test_queue()}) {
+    std::optional<neighbour_map> map(std::in_place, maker, sites.view(),
+                                     conv_geometry{.dilation = {500, 500, 500}});
+    std::optional<neighbour_map> unused(std::in_place, maker, sites.view());
+    std::optional<packed_matrix> b(std::in_place, maker,
+                                   matrix_view<half>{ones.view().data, 64, 64});
+    cudaGraph_t graph = capture([&] {
+      gemm(side, x.view(), *b, product.view());
+      sparse_conv(side, *map, x.view(), weights, out.view());
+      sparse_conv_weight_gradient(side, *map, x.view(), x.view(),
+                                  {for_weights.view().data, 27, 64, 64});
+      map.reset();
+      unused.reset();
+      b.reset();
+    });
+    // These would take the memory, if it were free.
+    const neighbour_map other(maker, sites.view(), {.kernel = {5, 5, 5}});
+    const matrix<half> zeros(64, 64, all(0));
+    cudaGraphExec_t replay = nullptr;
+    ASSERT_EQ(cudaGraphInstantiate(&replay, graph, 0), cudaSuccess);
+    cudaGraphDestroy(graph);
+    ASSERT_EQ(cudaGraphLaunch(replay, stream), cudaSuccess);
+    side.wait();
+    cudaGraphExecDestroy(replay);
+    EXPECT_TRUE(holds(product, all(64)));
+    EXPECT_TRUE(holds(out, all(64)));
+    EXPECT_TRUE(holds(for_weights, [](index_t row, index_t) { return row / 64 == 13 ? 300 : 0; }));
+  }
 }
 
 }  // namespace

@@ -1,11 +1,14 @@
 // The CPU's threads: forks, concurrent callers, and results that do not depend on their number.
 #include <gtest/gtest.h>
+#include <omp.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <filesystem>
+#include <set>
 #include <thread>
 
 #include "support/expect.hpp"
@@ -15,8 +18,8 @@
 namespace tenon::test {
 namespace {
 
-// Only the sanitizers' builds define this, and they multiply a hundred times as slowly.
-#ifdef TENON_NO_FORCED_INLINING
+// The sanitizers multiply a hundred times as slowly.
+#ifdef TENON_TEST_SANITIZED
 constexpr int repeats = 1;
 #else
 constexpr int repeats = 100;
@@ -43,6 +46,61 @@ TEST(gemm_threads, work_on_both_sides_of_a_fork) {
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
+}
+
+thread_local int own_mark = 0;
+
+/// Whether the host's team, after each kind of product and a fork, is the one that it marked.
+void expect_a_lasting_team(int team) {
+  omp_set_dynamic(0);
+  omp_set_num_threads(team);
+#pragma omp parallel
+  own_mark = 100 + omp_get_thread_num();
+  std::set<std::string> ever;
+  const auto count_threads = [&] {
+    for (const auto& task : std::filesystem::directory_iterator("/proc/self/task"))
+      ever.insert(task.path());
+    return ever.size();
+  };
+  const std::size_t at_first = count_threads();
+  for (int round = 0; round < 3; ++round) {
+    for (const int threads : {2, team, team + 3}) {
+      for (const index_t size : {96, 300})
+        EXPECT_TRUE(multiplies(queue("cpu", {threads}), size, 1));
+      count_threads();
+    }
+    if (fork() == 0) _exit(0);
+    wait(nullptr);
+    std::atomic<int> marked = 0;
+#pragma omp parallel
+    marked += own_mark == 100 + omp_get_thread_num() ? 1 : 0;
+    EXPECT_EQ(marked, team);
+  }
+  EXPECT_LE(count_threads(), at_first + 3);
+}
+
+TEST(gemm_threads, leave_the_hosts_team_as_it_is) {
+#ifdef KMP_VERSION_MAJOR
+  GTEST_SKIP() << "LLVM's OpenMP does not keep a thread's number from region to region";
+#endif
+  std::jthread(expect_a_lasting_team, 6).join();
+}
+
+TEST(gemm_threads, start_no_team_that_would_hang_a_forked_child) {
+  std::jthread([] {
+    ASSERT_TRUE(multiplies(queue("cpu", {.threads = 3}), 512, 1));
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(120);
+      std::atomic<int> count = 0;
+#pragma omp parallel num_threads(3)
+      ++count;
+      _exit(count == 3 ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+  }).join();
 }
 
 TEST(gemm_threads, serve_many_callers_at_once) {

@@ -11,8 +11,8 @@ namespace {
 std::atomic<std::size_t> count = 0;
 }  // namespace
 
-// Only the sanitizers' builds define this, and they replace these functions themselves.
-#ifndef TENON_NO_FORCED_INLINING
+// The sanitizers replace these functions themselves.
+#ifndef TENON_TEST_SANITIZED
 void* operator new(std::size_t bytes) {
   ++count;
   if (void* const memory = std::malloc(bytes)) return memory;

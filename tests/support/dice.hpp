@@ -22,7 +22,7 @@ class dice {
 
   template <class T>
   T pick(std::initializer_list<T> choices) {
-    return choices.begin()[below(std::ssize(choices))];
+    return choices.begin()[below(static_cast<index_t>(choices.size()))];
   }
 
   /// Log-uniform, and often a multiple of 16, so that aligned paths are taken too.

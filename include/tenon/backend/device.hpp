@@ -6,8 +6,11 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <thread>
 #include <vector>
 
+#include "tenon/backend/allocator.hpp"
+#include "tenon/core/error.hpp"
 #include "tenon/core/function_ref.hpp"
 #include "tenon/core/macros.hpp"
 
@@ -65,8 +68,10 @@ struct queue_options {
   /// CPU threads. 0 means TENON_NUM_THREADS, or else as many as this process may use.
   int threads = 0;
   /// A cudaStream_t or hipStream_t of the caller's, which must outlive the queue. Null is the
-  /// default stream. Without one, the queue makes its own.
+  /// legacy default stream, whatever the compiler's flags. Without one, the queue makes its own.
   std::optional<void*> stream = std::nullopt;
+  /// Without one, the queue takes its memory from the system.
+  std::shared_ptr<tenon::allocator> allocator = nullptr;
 };
 
 namespace detail {
@@ -74,6 +79,29 @@ namespace detail {
 /// A plan goes through its call three times: to add up the scratch memory, to put the tables there,
 /// and to launch the kernels. Without a plan, a call does all at once.
 enum class plan_phase : int { none, sizing, initialising, running };
+
+/// Equal for two queues whose work runs in one order.
+struct stream_identity {
+  void* handle;
+  std::thread::id thread = {};  ///< Only of a per-thread stream, which has one handle for all.
+
+  bool operator==(const stream_identity& other) const {
+    return handle == other.handle && thread == other.thread;
+  }
+  bool operator!=(const stream_identity& other) const { return !(*this == other); }
+};
+
+/// The work that a stream had been given at some moment. It may outlive the stream.
+class TENON_API stream_event {
+ public:
+  stream_event() = default;
+  stream_event(const stream_event&) = delete;
+  stream_event& operator=(const stream_event&) = delete;
+  virtual ~stream_event() = default;
+
+  /// Blocks the host, and ends no capture.
+  virtual void wait() const noexcept = 0;
+};
 
 /// One ordered stream of work on one device.
 class TENON_API device {
@@ -103,12 +131,34 @@ class TENON_API device {
   virtual void wait() = 0;
   virtual double time(function_ref<> work) = 0;
 
+  // These serve memory that outlives a call, and so meets other streams and graphs.
+
+  virtual stream_identity identity() const { return {stream()}; }
+  virtual bool has_allocator() const { return false; }
+  /// Null where the device has no events.
+  virtual std::unique_ptr<stream_event> record_event() { return nullptr; }
+  /// Whether work given now would go into a graph, or end the capture of one.
+  virtual bool is_capturing() const { return false; }
+  /// Keeps an object for as long as the graph that is being captured.
+  virtual void keep_for_graph(const std::shared_ptr<const void>& /*owner*/) {}
+  /// The same device and allocator, on a stream that is never captured.
+  virtual std::shared_ptr<device> outside_capture() const { return nullptr; }
+
   plan_phase phase() const { return phase_; }
   bool runs_kernels() const { return phase_ == plan_phase::none || phase_ == plan_phase::running; }
 
  protected:
   plan_phase phase_ = plan_phase::none;
 };
+
+/// For what a graph could not repeat. The capture goes on.
+inline void refuse_capture(const device& on) {
+  if (!on.is_capturing()) return;
+  throw error(error_kind::invalid_argument,
+              "tenon: this call exchanges data with the host, so a graph cannot capture it. Make "
+              "maps, searches and packed matrices beforehand. For a group or an index list, "
+              "initialise a gemm_plan, and capture its run().");
+}
 
 /// A family of GPUs.
 struct gpu_driver {

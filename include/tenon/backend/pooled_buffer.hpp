@@ -27,8 +27,7 @@ class pooled_buffer {
   std::vector<T> to_host() const {
     std::vector<T> values(size());
     if (!block_) return values;
-    block_->owner.copy(values.data(), data(), size());
-    block_->owner.wait();
+    detail::device_of(block_->owner).download(values.data(), data(), size() * sizeof(T));
     return values;
   }
 

@@ -57,7 +57,7 @@ class TENON_API queue {
   T* allocate(std::size_t count) const {
     return static_cast<T*>(device_->allocate(detail::checked_bytes(count, sizeof(T))));
   }
-  /// Waits for the work that may still use the memory.
+  /// Waits for the work that may still use the memory, or leaves that to the queue's allocator.
   void deallocate(void* memory) const noexcept { device_->deallocate(memory); }
 
   /// Copies between host and device memory, in any direction. Complete after wait().
@@ -102,6 +102,7 @@ class buffer {
   std::vector<T> to_host() const {
     std::vector<T> values(size());
     const queue& q = data_.get_deleter().owner;
+    detail::refuse_capture(detail::device_of(q));
     q.copy(values.data(), data(), size());
     q.wait();
     return values;

@@ -72,6 +72,14 @@
 #define TENON_GPU_COMPILER cuda
 #endif
 
+// What nvcc 12.0 to 12.3 lack: PTX 8.3 has the fence for tensor maps in global memory, and 8.4 has
+// mma.sync on fp8, and wgmma on a signed and an unsigned operand.
+#if defined(__NVCC__) && __CUDACC_VER_MAJOR__ == 12
+#define TENON_HAS_PTX_8(minor) (__CUDACC_VER_MINOR__ >= (minor))
+#else
+#define TENON_HAS_PTX_8(minor) 1
+#endif
+
 #if defined(__HIP_DEVICE_COMPILE__)
 #define TENON_HIP_PASS 1
 #define TENON_GPU_PASS 1

@@ -42,7 +42,7 @@ struct conv_geometry {
 class TENON_API neighbour_map {
  public:
   /// `coords` is N×3, or N×4 with a batch number first. Its rows are distinct, and in any order.
-  /// Waits for the device. The queue's stream must outlive the map.
+  /// Waits for the device. The queue's stream must outlive the map, which any stream may use.
   neighbour_map(const queue& q, const matrix_view<const std::int32_t>& coords,
                 const conv_geometry& geometry = {});
   // Copied, never moved, so that none is ever empty.

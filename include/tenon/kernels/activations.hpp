@@ -1,7 +1,8 @@
 // The activations, for the library's epilogue and for yours. In float, each is within 3e-7 times
-// the larger of 1 and |x|. A NaN stays a NaN.
+// the larger of 1 and |x|. A NaN stays a NaN, and minus infinity gives 0.
 #pragma once
 
+#include <cfloat>
 #include <cmath>
 
 #include "tenon/backend/generic/math.hpp"
@@ -23,20 +24,25 @@ TENON_INLINE float gelu(float x) {
 }
 
 TENON_INLINE float silu(float x) {
-  return detail::quotient(x, 1 + detail::power_of_two(x * -1.44269504F));
+  return detail::quotient(detail::at_least(x, -FLT_MAX),
+                          1 + detail::power_of_two(x * -1.44269504F));
 }
 
 /// (1 + tanh u) / 2 is the logistic function of 2u.
 TENON_INLINE float gelu_tanh(float x) {
-  return detail::quotient(x, 1 + detail::power_of_two(x * (-2.30220819F - 0.10294324F * x * x)));
+  return detail::quotient(detail::at_least(x, -FLT_MAX),
+                          1 + detail::power_of_two(x * (-2.30220819F - 0.10294324F * x * x)));
 }
 
-TENON_INLINE double gelu(double x) { return 0.5 * x * std::erfc(x * -0.70710678118654752); }
+TENON_INLINE double gelu(double x) {
+  return 0.5 * detail::at_least(x, -DBL_MAX) * std::erfc(x * -0.70710678118654752);
+}
 
-TENON_INLINE double silu(double x) { return x / (1 + std::exp(-x)); }
+TENON_INLINE double silu(double x) { return detail::at_least(x, -DBL_MAX) / (1 + std::exp(-x)); }
 
 TENON_INLINE double gelu_tanh(double x) {
-  return x / (1 + std::exp(-1.5957691216057308 * (x + 0.044715 * x * x * x)));
+  return detail::at_least(x, -DBL_MAX) /
+         (1 + std::exp(-1.5957691216057308 * (x + 0.044715 * x * x * x)));
 }
 
 TENON_END_NAMESPACE

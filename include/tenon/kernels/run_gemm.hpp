@@ -4,7 +4,7 @@
 #include <cmath>
 #include <type_traits>
 
-#include "tenon/block/for_each_tile.hpp"
+#include "tenon/block/run_tiles.hpp"
 #include "tenon/kernels/gemm.hpp"
 #include "tenon/kernels/gemm_problem.hpp"
 
@@ -52,7 +52,7 @@ void run_gemm(const queue& q, const gemm_problem& p) {
                       addend.first.row_stride == 0 && addend.first.col_stride == 1 &&
                       !addend.is_indexed() && !addend.differs_by_problem();
   last.zero_point = p.zero_point;
-  for_each_tile(q, p.schedule, source_as<A>(p.a), source_as<B>(p.b), body, Route{});
+  run_tiles<Route>(q, p.schedule, source_as<A>(p.a), source_as<B>(p.b), body);
 }
 
 }  // namespace TENON_TARGET

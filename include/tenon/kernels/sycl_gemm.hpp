@@ -1,6 +1,7 @@
 // tenon::gemm on SYCL queues. The library has no SYCL code, so a program brings its own kernels.
 #pragma once
 
+#include "tenon/block/for_each_tile.hpp"
 #include "tenon/block/repack.hpp"
 #include "tenon/kernels/run_gemm.hpp"
 

@@ -19,8 +19,7 @@ using offsets = pooled_buffer<std::int64_t>;
 template <class T>
 T read_back(const queue& q, const T* at) {
   T value{};
-  q.copy(&value, at, 1);
-  q.wait();
+  device_of(q).download(&value, at, sizeof(T));
   return value;
 }
 

@@ -11,6 +11,7 @@ namespace tenon::test {
 template <int Capability>
 struct mma_model {
   static constexpr int capability = Capability;
+  static constexpr bool has_fp8 = capability >= 89;
 
   struct place {
     int row, col;

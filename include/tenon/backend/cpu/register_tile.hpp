@@ -1,11 +1,21 @@
 // The innermost loop of every CPU product.
 #pragma once
 
+#include <limits>
+#include <type_traits>
+
 #include "tenon/backend/cpu/dot_products.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
 inline namespace TENON_TARGET {
+
+/// What stands beyond B's last column. An infinity in A times 0 would raise FE_INVALID,
+/// whereas a quiet NaN raises nothing. Narrower types also pad K, and their instructions set no
+/// flags.
+template <class Packed>
+inline constexpr Packed column_padding =
+    std::is_floating_point_v<Packed> ? std::numeric_limits<Packed>::quiet_NaN() : Packed{};
 
 /// Sums of Rows × Vectors registers, and the loop that adds products to them. A's rows are
 /// contiguous along K. B has one line of `Vectors` registers for each 32 bits of K.
@@ -41,7 +51,7 @@ struct register_tile {
     simd<B> line[Vectors];
     static_for<Vectors>([&](auto v) TENON_INLINE_LAMBDA {
       const B* const from = b + v * simd_width<B>;
-      line[v] = last != nullptr && v + 1 == Vectors ? last->load(from) : simd_load(from);
+      line[v] = last != nullptr && v + 1 == Vectors ? last->load(from, padding()) : simd_load(from);
     });
     static_for<Rows>([&](auto row) TENON_INLINE_LAMBDA {
       const simd<A> factor = simd_broadcast(a(row));
@@ -60,6 +70,15 @@ struct register_tile {
                                   int steps) {
     TENON_UNROLL_BY_FOUR
     for (int i = 0; i < steps; ++i) step(a + i * per_word<A>, a_stride, b + i * b_stride);
+  }
+
+ private:
+  TENON_HOST_INLINE static simd<B> padding() {
+    if constexpr (std::is_floating_point_v<B>) {
+      return simd_broadcast(&column_padding<B>);
+    } else {
+      return simd<B>{};
+    }
   }
 };
 

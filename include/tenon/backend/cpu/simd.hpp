@@ -83,19 +83,25 @@ inline constexpr bool has_masks = true;
 inline constexpr bool has_masks = false;
 #endif
 
+/// Ones in the first `bytes` of a vector, a multiple of 4.
+TENON_HOST_INLINE word_vector simd_first_bytes(int bytes) {
+  int_vector places;
+  for (int i = 0; i < simd_bytes / 4; ++i) places[i] = 4 * i;
+  return word_vector(places < bytes);
+}
+
 /// Loads and stores only the first `bytes` of a vector, a multiple of 4. It is fast if has_masks.
 class simd_part {
  public:
   TENON_HOST_INLINE explicit simd_part(int bytes)
       : size_(has_masks ? (1 << bytes / 4) - 1 : bytes) {}
 
-  /// The rest is zero.
+  /// The other places are those of `value`.
   template <class T>
-  TENON_HOST_INLINE simd<T> load(const T* from) const {
+  TENON_HOST_INLINE simd<T> load(const T* from, simd<T> value = simd<T>{}) const {
 #if defined(TENON_AVX512)
-    return simd<T>(_mm512_maskz_loadu_epi32(static_cast<__mmask16>(size_), from));
+    return simd<T>(_mm512_mask_loadu_epi32(__m512i(value), static_cast<__mmask16>(size_), from));
 #else
-    simd<T> value{};
     __builtin_memcpy(&value, static_cast<const void*>(from), size_);
     return value;
 #endif

@@ -74,7 +74,8 @@ __device__ inline void barrier_track_copies(std::uint32_t barrier) {
   asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" : : "r"(barrier) : "memory");
 }
 
-/// Orders ordinary accesses of shared memory before those of wgmma and the copy engine.
+/// Orders ordinary loads and stores of shared memory before the accesses of wgmma and the copy
+/// engine.
 __device__ inline void async_proxy_fence() {
   asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
 }
@@ -84,8 +85,12 @@ __device__ inline void prefetch_map(const tensor_map& map) {
 }
 
 /// Goes before the use of a map in global memory, where another may have been cached.
-__device__ inline void acquire_map(const tensor_map& map) {
+__device__ inline void acquire_map([[maybe_unused]] const tensor_map& map) {
+#if TENON_HAS_PTX_8(3)
   asm volatile("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" : : "l"(&map) : "memory");
+#else
+  __trap();
+#endif
 }
 
 /// Copies one box. What lies outside the array arrives as zeros.

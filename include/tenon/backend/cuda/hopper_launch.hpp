@@ -1,7 +1,6 @@
 // The host side of Hopper's features: tensor maps, and launches in clusters.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -10,8 +9,6 @@
 #include "tenon/core/matrix_type.hpp"
 
 #ifdef TENON_CUDA_COMPILER
-#include <cuda.h>
-
 TENON_BEGIN_NAMESPACE
 namespace detail {
 inline namespace TENON_TARGET {
@@ -43,20 +40,9 @@ inline CUtensorMapDataType copied_as(matrix_type type) {
   }
 }
 
-/// A map whose boxes are `box_lines` lines of 128 bytes, swizzled.
+/// A map whose boxes are `box_lines` lines of 128 bytes, swizzled. The device must be current.
 inline tensor_map make_tensor_map(const tensor_shape& shape, int box_lines) {
-  // Looked up at run time, so that a program also starts where there is no driver to link to.
-  static const auto encode = [] {
-    void* function = nullptr;
-#if CUDART_VERSION >= 12050
-    check(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000,
-                                           cudaEnableDefault),
-#else
-    check(cudaGetDriverEntryPoint("cuTensorMapEncodeTiled", &function, cudaEnableDefault),
-#endif
-          "finding cuTensorMapEncodeTiled");
-    return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
-  }();
+  static const auto encode = TENON_DRIVER_FUNCTION(cuTensorMapEncodeTiled);
   const auto stride = [](index_t bytes, index_t extent) {
     return static_cast<cuuint64_t>(extent == 1 ? 16 : bytes);
   };
@@ -69,19 +55,10 @@ inline tensor_map make_tensor_map(const tensor_shape& shape, int box_lines) {
                             static_cast<cuuint32_t>(box_lines), 1};
   const cuuint32_t steps[] = {1, 1, 1};
   CUtensorMap map;
-  const auto attempt = [&] {
-    return encode(&map, copied_as(shape.type), 3, const_cast<void*>(shape.data), sizes, strides,
-                  box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                  CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-  };
-  CUresult status = attempt();
-  if (status == CUDA_ERROR_INVALID_CONTEXT) {
-    // A thread has no context until it first gives the runtime work, or selects a device.
-    int ordinal = 0;
-    check(cudaGetDevice(&ordinal), "finding the current device");
-    check(cudaSetDevice(ordinal), "selecting the device");
-    status = attempt();
-  }
+  const CUresult status =
+      encode(&map, copied_as(shape.type), 3, const_cast<void*>(shape.data), sizes, strides, box,
+             steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+             CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (status != CUDA_SUCCESS) {
     throw error(
         error_kind::device_failure,
@@ -105,33 +82,35 @@ __global__ void TENON_HOPPER_BOUNDS
 hopper_entry([[maybe_unused]] const __grid_constant__ Arguments arguments) {
 #ifdef TENON_HOPPER_PASS
   run(arguments);
+#elif TENON_CUDA_PASS == 900
+  // ptxas warns of a pragma that it does not know, but only when it makes machine code. A #warning
+  // would also fire for -arch=sm_90a, which has a pass for plain compute_90.
+  asm volatile(
+      ".pragma \"tenon: built for sm_90, this kernel runs at half its speed on Hopper. Build for "
+      "sm_90a: -arch=sm_90a, or TORCH_CUDA_ARCH_LIST=9.0a\";");
 #endif
 }
 
 #undef TENON_HOPPER_BOUNDS
 
-/// Whether this program has sm_90a code for the current device, which is a Hopper.
 template <class Arguments>
-bool can_launch_on_hopper() {
-  static const bool compiled = [] {
-    cudaFuncAttributes attributes{};
-    check(cudaFuncGetAttributes(&attributes, hopper_entry<Arguments>), "loading a kernel");
-    return attributes.maxThreadsPerBlock >= hopper_threads;
-  }();
-  return compiled;
+kernel_limits prepare_for_hopper(const device_info& device) {
+  return prepare_kernel<Arguments>(reinterpret_cast<const void*>(&hopper_entry<Arguments>), device);
+}
+
+/// Whether this program has sm_90a code for the current device, which is a Hopper, and the kernel
+/// leaves all of the local memory to the stages.
+template <class Arguments>
+bool can_launch_on_hopper(const device_info& device) {
+  const kernel_limits limits = prepare_for_hopper<Arguments>(device);
+  return limits.work_items >= hopper_threads &&
+         static_cast<std::size_t>(limits.local_memory_bytes) == device.local_memory_bytes;
 }
 
 template <class Arguments>
 void launch_on_hopper(const queue& q, int groups, int cluster_size, std::size_t local_bytes,
                       const Arguments& arguments) {
-  // Once for each device, since asking takes a tenth of a small product's time.
-  static std::atomic<std::uint64_t> allowed{0};
-  const std::uint64_t device = q.info().ordinal < 64 ? std::uint64_t{1} << q.info().ordinal : 0;
-  if ((allowed & device) == 0) {
-    allow_local_memory(reinterpret_cast<const void*>(&hopper_entry<Arguments>), local_bytes,
-                       q.info());
-    allowed |= device;
-  }
+  prepare_for_hopper<Arguments>(q.info());
   if (!device_of(q).runs_kernels()) return;
   cudaLaunchAttribute attributes[2] = {};
   attributes[0].id = cudaLaunchAttributeProgrammaticStreamSerialization;

@@ -28,6 +28,7 @@ TENON_INLINE bool in_shared_memory(const void* pointer) { return __nvvm_isspacep
 /// Registers are passed in the order of the PTX manual's "Matrix Fragments for mma" sections.
 struct ptx_instructions {
   static constexpr int capability = TENON_PTX_PASS / 10;
+  static constexpr bool has_fp8 = capability >= 89 && TENON_HAS_PTX_8(4);
   using word = std::uint32_t;
 
 #define TENON_MMA_4_2(name, kind)                                                       \

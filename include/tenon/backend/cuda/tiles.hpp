@@ -62,7 +62,7 @@ struct warp_tiles : transfer_by_map {
       multiply_by_shuffles(warp, sums, truncated_to_tf32(warp, a), truncated_to_tf32(warp, b));
     } else if constexpr (capability < 80 || std::is_same_v<A, float>) {
       multiply_by_shuffles(warp, sums, a, b);
-    } else if constexpr (capability < 89 && is_one_of<A, fp8_e4m3, fp8_e5m2>) {
+    } else if constexpr (!Instructions::has_fp8 && is_one_of<A, fp8_e4m3, fp8_e5m2>) {
       mad<half, half>(warp, sums, converted<half, map<half, use::a>>(warp, a),
                       converted<half, map<half, use::b>>(warp, b));
     } else if constexpr (std::is_same_v<A, double>) {

@@ -112,8 +112,12 @@ __device__ inline void wgmma(Sum (&d)[Count], std::uint32_t a, std::uint32_t b) 
     using std::int8_t, std::uint8_t, precision::tf32;
     TENON_WGMMA_FOR(tf32, tf32, "k8.f32.tf32.tf32", "+f", ", 1, 1")
     TENON_WGMMA_FOR(int8_t, int8_t, "k32.s32.s8.s8", "+r", "")
+#if TENON_HAS_PTX_8(4)
     TENON_WGMMA_FOR(int8_t, uint8_t, "k32.s32.s8.u8", "+r", "")
     TENON_WGMMA_FOR(uint8_t, int8_t, "k32.s32.u8.s8", "+r", "")
+#else
+    if constexpr (std::is_integral_v<A> && !std::is_same_v<A, B>) __trap();
+#endif
     TENON_WGMMA_FOR(uint8_t, uint8_t, "k32.s32.u8.u8", "+r", "")
     TENON_WGMMA_FOR(fp8_e4m3, fp8_e4m3, "k32.f32.e4m3.e4m3", "+f", ", 1, 1")
     TENON_WGMMA_FOR(fp8_e4m3, fp8_e5m2, "k32.f32.e4m3.e5m2", "+f", ", 1, 1")

@@ -1,6 +1,7 @@
 // Launch on CUDA or HIP.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <type_traits>
 
@@ -76,16 +77,35 @@ const void* entry_for() {
   }
 }
 
-/// A kernel must opt in to more than 48 KiB of local memory. It asks for all there is, so that
-/// threads which launch it with different amounts cannot undercut each other.
-inline void allow_local_memory([[maybe_unused]] const void* entry,
-                               [[maybe_unused]] std::size_t bytes,
-                               [[maybe_unused]] const device_info& device) {
+/// What a loaded kernel may be launched with.
+struct alignas(8) kernel_limits {
+  int work_items;
+  int local_memory_bytes;  ///< What its own __shared__ variables leave.
+};
+
+/// Also opts the kernel in to all that memory, so that threads which launch it with different
+/// amounts cannot undercut each other. The device must be current.
+///
+/// Asking takes a tenth of a small product's time, so the answer is kept for each Kernel. The
+/// function is static because each file has its own copy of a kernel, whereas the loader merges an
+/// inline function's variables even across libraries.
+template <class Kernel>
+static kernel_limits prepare_kernel([[maybe_unused]] const void* entry, const device_info& device) {
 #ifdef TENON_CUDA_COMPILER
-  if (bytes <= std::size_t{48} * 1024) return;
+  static std::atomic<kernel_limits> known[most_gpus];
+  kernel_limits limits = known[device.ordinal];
+  if (limits.work_items != 0) return limits;
+  const relaxed_capture relaxed;
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, entry), "loading a kernel");
+  limits = {attributes.maxThreadsPerBlock,
+            static_cast<int>(device.local_memory_bytes - attributes.sharedSizeBytes)};
   check(cudaFuncSetAttribute(entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                             static_cast<int>(device.local_memory_bytes)),
+                             limits.local_memory_bytes),
         "reserving local memory");
+  return known[device.ordinal] = limits;
+#else
+  return {1024, static_cast<int>(device.local_memory_bytes)};
 #endif
 }
 
@@ -101,7 +121,11 @@ void gpu_launcher::launch(const queue& q, const grid& groups, const Kernel& kern
   if (check_launch(q.info(), groups, options) == 0) return;
   const device_scope scope(q.info().ordinal);
   const void* const entry = entry_for<Kernel>();
-  allow_local_memory(entry, options.local_memory_bytes, q.info());
+  const std::size_t room = prepare_kernel<Kernel>(entry, q.info()).local_memory_bytes;
+  if (options.local_memory_bytes > room) {
+    reject("tenon::launch: local_memory_bytes is ", options.local_memory_bytes,
+           ", but the kernel's own __shared__ variables leave ", room, " on ", q.info().id, ".");
+  }
   if (!device_of(q).runs_kernels()) return;
   const dim3 block(static_cast<unsigned>(options.sub_groups * q.info().sub_group_size));
 

@@ -153,7 +153,7 @@ class cpu_group<Sum, Item, Defers>::accumulator {
 
   /// A flipped A adds to each row what a row of bare top bits would give. The spare row sums that.
   template <class Engine>
-  void sum_excess(cpu_group& group, int steps, const slab_of_panels& b) {
+  TENON_NO_INLINE void sum_excess(cpu_group& group, int steps, const slab_of_panels& b) {
     const int spare = group.job.tile.rows;
     typename Engine::left top_bits[longest_packed_line * 4];
     std::memset(top_bits, 0x80, static_cast<std::size_t>(steps) * 4);

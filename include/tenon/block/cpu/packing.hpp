@@ -1,13 +1,12 @@
 // Copying a slab of an operand into the order and type that an engine reads.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <type_traits>
 
+#include "tenon/backend/cpu/register_tile.hpp"
 #include "tenon/backend/cpu/runs.hpp"
 #include "tenon/backend/generic/fragment.hpp"
-#include "tenon/block/cpu/plan.hpp"
 #include "tenon/block/general_matrix.hpp"
 #include "tenon/block/operand.hpp"
 
@@ -31,16 +30,26 @@ struct step_lines {
 };
 
 /// Reads the lines of one slab as Packed, in words: the 32 bits of K, or the double, that an
-/// instruction takes at once. Beyond the slab's bounds it reads zeros.
+/// instruction takes at once. Beyond the slab's bounds it reads `padding`.
 template <class Packed, class Lines>
 class slab_reader {
  public:
   using word = std::conditional_t<sizeof(Packed) == 8, std::uint64_t, std::uint32_t>;
   static constexpr int word_length = per_word<Packed>;
-  /// Room for the longest line of words.
-  using line_buffer = Packed[longest_packed_line * word_length];
+  /// Lines are read in pieces of this many words, so that the buffers fit a small thread's stack.
+  static constexpr int piece_words = 192;
+  using line_buffer = Packed[piece_words * word_length];
 
-  slab_reader(const Lines& lines, const slab_bounds& bounds) : lines_(lines), bounds_(bounds) {}
+  slab_reader(const Lines& lines, const slab_bounds& bounds, Packed padding = {})
+      : lines_(lines), bounds_(bounds), padding_(padding) {}
+
+  /// Up to `length` elements of each line, from `first` on.
+  TENON_HOST_INLINE slab_reader piece(int first, int length) const {
+    return {lines_,
+            {bounds_.line, bounds_.offset + first, bounds_.lines,
+             max(0, min(length, bounds_.length - first))},
+            padding_};
+  }
 
   /// Writes `length` elements of a line.
   TENON_NO_INLINE void copy(Packed* to, int line, int length) const {
@@ -57,7 +66,7 @@ class slab_reader {
                     to[i] = convert<Packed>(element_of(lines, row, first + i));
                   });
     }
-    for (int i = valid; i < length; ++i) to[i] = Packed{};
+    for (int i = valid; i < length; ++i) to[i] = padding_;
   }
 
   /// `length` elements of a line: where they are if they can be read there, or else in `buffer`.
@@ -77,7 +86,7 @@ class slab_reader {
                                                          int length) const {
     step_lines<Packed, Packed> found;
     for (int i = 0; i < word_length; ++i)
-      found.lines[i] = view(buffer + i * longest_packed_line, step * word_length + i, length);
+      found.lines[i] = view(buffer + i * piece_words, step * word_length + i, length);
     return found;
   }
 
@@ -122,6 +131,7 @@ class slab_reader {
 
   const Lines& lines_;
   slab_bounds bounds_;
+  Packed padding_;
 };
 
 inline constexpr int lines_ahead = 4;
@@ -144,16 +154,24 @@ TENON_NO_INLINE void pack_rows(Packed* to, index_t stride, const Operand& from,
   typename reader::line_buffer buffers[together];
   for (int step = 0; step < steps; step += together) {
     slab.prefetch((step + together) * reader::word_length, together * reader::word_length);
-    const Packed* lines[together];
-    for (int i = 0; i < together; ++i)
-      lines[i] = slab.interleaved(buffers[i], step + i, bounds.length);
-    transpose_lines<typename reader::word>(to + step * reader::word_length, stride, lines,
-                                           bounds.length);
+    for (int row = 0; row < bounds.length; row += reader::piece_words) {
+      const int count = min(int{reader::piece_words}, bounds.length - row);
+      const reader piece = slab.piece(row, count);
+      const Packed* lines[together];
+      for (int i = 0; i < together; ++i) lines[i] = piece.interleaved(buffers[i], step + i, count);
+      transpose_lines<typename reader::word>(to + row * stride + step * reader::word_length, stride,
+                                             lines, count);
+    }
   }
 }
 
+template <int Count, class Packed>
+TENON_HOST_INLINE void pad_columns(Packed* to) {
+  for (int i = 0; i < Count * per_word<Packed>; ++i) to[i] = column_padding<Packed>;
+}
+
 /// Writes `bounds` of B as panels of Cols columns and `steps` lines, `stride` elements apart, with
-/// zeros up to a multiple of ColStep columns.
+/// padding up to a multiple of ColStep columns.
 template <int Cols, int ColStep, class Packed, class Operand>
 TENON_NO_INLINE void pack_panels(Packed* to, index_t stride, const Operand& from,
                                  const slab_bounds& bounds, int steps) {
@@ -161,27 +179,30 @@ TENON_NO_INLINE void pack_panels(Packed* to, index_t stride, const Operand& from
   constexpr int word_length = reader::word_length;
   constexpr int line_length = Cols * word_length;
   constexpr int together = lines_turned<typename reader::word>;
-  const reader slab(from.lines, bounds);
+  const reader slab(from.lines, bounds, column_padding<Packed>);
   const int cols = round_up(from.k_major ? bounds.lines : bounds.length, ColStep);
   typename reader::line_buffer buffers[together];
   if (from.k_major) {
     for (int col = 0; col < cols; col += together) {
       slab.prefetch(col + together, together);
-      const Packed* lines[together];
-      for (int i = 0; i < together; ++i)
-        lines[i] = slab.view(buffers[i], col + i, steps * word_length);
-      transpose_lines<typename reader::word>(to + col / Cols * stride + col % Cols * word_length,
-                                             line_length, lines, steps);
+      Packed* const corner = to + col / Cols * stride + col % Cols * word_length;
+      for (int step = 0; step < steps; step += reader::piece_words) {
+        const int count = min(int{reader::piece_words}, steps - step);
+        const reader piece = slab.piece(step * word_length, count * word_length);
+        const Packed* lines[together];
+        for (int i = 0; i < together; ++i)
+          lines[i] = piece.view(buffers[i], col + i, count * word_length);
+        transpose_lines<typename reader::word>(corner + step * line_length, line_length, lines,
+                                               count);
+      }
     }
     return;
   }
-  const auto pack_step = [=](int step, const auto& lines, int length) TENON_INLINE_LAMBDA {
-    Packed* panel = to + step * line_length;
+  const auto pack_line = [=](Packed* panel, const auto& lines, int length) TENON_INLINE_LAMBDA {
     int col = 0;
     for (; col + Cols <= length; col += Cols, panel += stride) lines.join(panel, col, Cols);
-    if (length != cols)
-      write_as(panel + (cols - col - ColStep) * word_length,
-               std::array<Packed, ColStep * word_length>{});
+    if (length % ColStep != 0)
+      pad_columns<ColStep>(panel + (length - col) / ColStep * ColStep * word_length);
     lines.join(panel, col, length - col);
   };
   int step = 0;
@@ -195,12 +216,17 @@ TENON_NO_INLINE void pack_panels(Packed* to, index_t stride, const Operand& from
       step_lines<Packed, typename Operand::lines_type::value_type> found;
       for (int i = 0; i < word_length; ++i)
         found.lines[i] = &plain(bounds.line + step * word_length + i, bounds.offset);
-      pack_step(step, found, bounds.length);
+      pack_line(to + step * line_length, found, bounds.length);
     }
   }
   for (; step < steps; ++step) {
     slab.prefetch((step + lines_ahead) * word_length, word_length);
-    pack_step(step, slab.view_step(buffers[0], step, cols), cols);
+    static_assert(reader::piece_words % Cols == 0);
+    for (int col = 0; col < cols; col += reader::piece_words) {
+      const int count = min(int{reader::piece_words}, cols - col);
+      pack_line(to + col / Cols * stride + step * line_length,
+                slab.piece(col, count).view_step(buffers[0], step, count), count);
+    }
   }
 }
 

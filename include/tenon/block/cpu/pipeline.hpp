@@ -66,8 +66,8 @@ void for_each_round(const cpu_plan& plan, const Tiling& tiles, F f) {
   }
 }
 
-/// Each product as one tile of one stage, with its buffers on the stack. Returns false, having done
-/// nothing, for work that is large enough to repay a plan.
+/// Each product as one tile of one stage. Returns false, having done nothing, for work that is
+/// large enough to repay a plan.
 template <class Engine, class Schedule, class Body>
 TENON_HOST_INLINE bool run_unplanned(const queue& q, const Schedule& schedule,
                                      const cpu_operands<Engine>& operands, const Body& body) {
@@ -87,9 +87,17 @@ TENON_HOST_INLINE bool run_unplanned(const queue& q, const Schedule& schedule,
                 work.a_readable || work.a_turned_bytes != 0,
                 work.b_readable || work.b_prepacked};
   cpu_workspace<Engine> workspace(plan, k);
-  alignas(64) std::byte memory[48 << 10];
-  if (workspace.bytes() > sizeof memory) return false;
-  workspace.reset(memory);
+  // Only the smallest products notice the time that scratch memory takes, and a thread may have as
+  // little as 64 KiB of stack.
+  alignas(64) std::byte on_stack[10 << 10];
+  scratch memory(q);
+  if (workspace.bytes() <= sizeof on_stack) {
+    workspace.reset(on_stack);
+  } else if (workspace.bytes() <= 48 << 10 && device_of(q).phase() == plan_phase::none) {
+    workspace.reset(memory.allocate<std::byte>(workspace.bytes()));
+  } else {
+    return false;
+  }
 
   [[maybe_unused]] const typename Engine::scope ready{};
   const tile_job job{{0, 0, 0, static_cast<int>(m), static_cast<int>(n)}, 0, 0, 0, k};
@@ -153,6 +161,13 @@ TENON_HOST_INLINE void run_cpu_pipeline(const queue& q, const Schedule& schedule
       run_planned(q, matrix_type_of<A>, schedule, operands, body);
   });
 }
+
+struct cpu_route {
+  template <class A, class B, class... Arguments>
+  TENON_HOST_INLINE static void run(const queue& q, const Arguments&... arguments) {
+    run_cpu_pipeline<A, B>(q, arguments...);
+  }
+};
 
 }  // namespace TENON_TARGET
 }  // namespace detail

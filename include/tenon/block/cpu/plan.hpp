@@ -10,7 +10,7 @@
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-/// No slab that is packed has more rows, columns or words, so that lines fit on the stack.
+/// No slab that is packed has more rows, columns or words.
 inline constexpr int longest_packed_line = 1152;
 
 /// Whether A has so few rows, and K is so long, that line_products are faster than panels.

@@ -142,6 +142,20 @@ void* pack_whole(const queue& q, scratch& memory, const Operand& b, index_t k, i
   return panels;
 }
 
+/// The reverse of pack_whole.
+template <class Engine, class T>
+void unpack_whole(const void* panels, const matrix_view<T>& b) {
+  using packed = typename Engine::right;
+  constexpr int word = per_word<packed>;
+  const index_t stride = whole_panel_stride<Engine>(b.rows);
+  for (index_t k = 0; k < b.rows; ++k) {
+    const packed* const line =
+        static_cast<const packed*>(panels) + k / word * word * Engine::cols + k % word;
+    for (index_t col = 0; col < b.cols; ++col)
+      b(k, col) = convert<T>(line[col / Engine::cols * stride + col % Engine::cols * word]);
+  }
+}
+
 }  // namespace TENON_TARGET
 }  // namespace detail
 TENON_END_NAMESPACE

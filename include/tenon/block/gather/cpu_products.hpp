@@ -140,12 +140,9 @@ class cpu_gather {
 
   static void pack_tap(sum* to, const matrix_view<const T>& weights, index_t first, int cols) {
     const auto from = make_operand(weights, /*rows_along_k=*/false);
-    for (index_t k = 0; k < weights.rows; k += longest_packed_line) {
-      const auto depth = static_cast<int>(min<index_t>(longest_packed_line, weights.rows - k));
-      pack_panels<panel_cols, simd_width<sum>>(to + k * panel_cols, weights.rows * panel_cols, from,
-                                               bounds_of(from.k_major, first, cols, k, depth),
-                                               depth);
-    }
+    const auto depth = static_cast<int>(weights.rows);
+    pack_panels<panel_cols, simd_width<sum>>(to, weights.rows * panel_cols, from,
+                                             bounds_of(from.k_major, first, cols, 0, depth), depth);
   }
 
   /// `known` of the rows' numbers may be read.

@@ -39,6 +39,10 @@ constexpr bool k_major_on_hopper(bool is_a, bool own) {
   return turns_on_hopper<T> ? is_a || !std::is_same_v<T, float> : own;
 }
 
+constexpr bool compiler_has_wgmma(matrix_type a, matrix_type b) {
+  return TENON_HAS_PTX_8(4) || !is_byte_integer(a) || a == b;
+}
+
 /// Two warpgroups multiply a tile of up to Rows by Cols, and a third loads.
 template <class TypeA, class TypeB, int Rows, int Cols>
 struct hopper_config {

@@ -72,10 +72,11 @@ class engine_loader {
 };
 
 /// One thread's part in copying an operand into the layout that the copy engine would give.
-template <int Count, int Depth, class Operand>
+template <class Factor, int Count, class Operand>
 class thread_loader {
   using T = typename Operand::value_type;
-  using plan = chunk_plan<T, producer_threads, Count, Depth>;
+  static constexpr int full_depth = stage_depth<Factor>;
+  using plan = chunk_plan<T, producer_threads, Count, full_depth>;
   /// Where a line is one run along K, its address is looked up once a tile, not once a stage.
   static constexpr bool can_keep_lines = has_address<typename Operand::lines_type> &&
                                          !has_runs<typename Operand::lines_type> &&
@@ -111,6 +112,12 @@ class thread_loader {
   TENON_INLINE void read(index_t /*k*/, int /*depth*/) const {}
 
   TENON_INLINE void fill(std::byte* to, index_t k, int depth) const {
+    start_copies(to, k, depth);
+    if constexpr (std::is_same_v<Factor, precision::tf32>) round_own_chunks(to);
+  }
+
+ private:
+  TENON_INLINE void start_copies(std::byte* to, index_t k, int depth) const {
     constexpr int size = sizeof(T);
     if constexpr (can_keep_lines) {
       if (keeps_lines_) {
@@ -130,7 +137,18 @@ class thread_loader {
     if constexpr (!is_general<typename Operand::lines_type>) fill_any(to, k, depth);
   }
 
- private:
+  /// cp.async copies bits, and wgmma would truncate them. tf32 is always K-major.
+  TENON_INLINE static void round_own_chunks(std::byte* to) {
+    std::byte* const own = to + swizzled(plan::first_line(worker()), plan::offset(worker()) * 4);
+    hopper::wait_for_all_copies();
+    TENON_UNROLL_BY_FOUR
+    for (int i = 0; i < plan::rounds; ++i) {
+      auto chunk = read_aligned<aligned_array<float, 4>>(own + i * plan::down * line_bytes);
+      for (float& value : chunk.values) value = round_to_tf32(value);
+      write_aligned(own + i * plan::down * line_bytes, chunk);
+    }
+  }
+
   TENON_INLINE void fill_partial(std::byte* own, index_t first, int count) const {
     TENON_NO_UNROLL
     for (int e = 0; e < plan::per_chunk; ++e) {
@@ -148,13 +166,13 @@ class thread_loader {
     constexpr int size = sizeof(T);
     const slab_bounds bounds = bounds_of(from_.k_major, first_, count_, k, depth);
     if (from_.k_major) {
-      stage_slab<work_item, producer_threads, Count, Depth>(
+      stage_slab<work_item, producer_threads, Count, full_depth>(
           worker(), from_.lines, bounds,
           [&](int line, int offset) { return to + swizzled(line, offset * size); });
     } else {
-      stage_slab<work_item, producer_threads, Depth, Count>(
+      stage_slab<work_item, producer_threads, full_depth, Count>(
           worker(), from_.lines, bounds, [&](int line, int offset) {
-            return to + (offset / Depth * (Depth * line_bytes) +
+            return to + (offset / full_depth * (full_depth * line_bytes) +
                          swizzled(line, offset * size % line_bytes));
           });
     }

@@ -102,11 +102,14 @@ bool run_hopper_pipeline(const queue& q, const Schedule& schedule, const Operand
   using left = operand_preparer<A, true, Schedule, OperandA>;
   using right = operand_preparer<B, false, Schedule, OperandB>;
   using square = hopper_config<A, B, 128, 128>;
-  if (!suits_hopper(q.info(), schedule) || !left::can_prepare(a) || !right::can_prepare(b))
+  if (!suits_hopper(q.info(), schedule) ||
+      !compiler_has_wgmma(real_type<A>(a.is_second), real_type<B>(b.is_second)) ||
+      !left::can_prepare(a) || !right::can_prepare(b))
     return false;
   const device_scope scope(q.info().ordinal);
   if (!can_launch_on_hopper<
-          hopper_arguments<square, Schedule, typename left::ready, typename right::ready, Body>>())
+          hopper_arguments<square, Schedule, typename left::ready, typename right::ready, Body>>(
+          q.info()))
     return false;
 
   const hopper_plan plan =

@@ -10,10 +10,10 @@ TENON_BEGIN_NAMESPACE
 namespace detail {
 inline namespace TENON_TARGET {
 
-/// How many arrivals fill a stage: one for the copy engine, and one from each warp that copies.
+/// How many arrivals fill a stage: one for the copy engine, and one from each thread that copies.
 template <class Arguments>
 TENON_INLINE int arrivals_when_full(const Arguments& arguments) {
-  return arguments.threads_copy() ? 1 + producer_threads / 32 : 1;
+  return arguments.threads_copy() ? 1 + producer_threads : 1;
 }
 
 /// Every thread passes this once, after the barriers are initialised and before it uses them.
@@ -104,7 +104,7 @@ class producer {
       return word_loader<T>(from, job.tile.problem, first, count);
     } else if constexpr (Operand::may_be_copied) {
       const auto own = from.copied.of_problem(job.tile.problem);
-      return thread_loader<Count, config::depth, std::remove_const_t<decltype(own)>>(
+      return thread_loader<T, Count, std::remove_const_t<decltype(own)>>(
           own, first, count, from.by_threads() && job.k_begin < job.k_end);
     } else {
       return no_loader{};
@@ -188,8 +188,7 @@ class producer {
       if (copies_a) copy_a.fill(to, at.k(), at.depth());
       if (copies_b) copy_b.fill(to + config::a_bytes, at.k(), at.depth());
       if constexpr (Way == loading::general) hopper::barrier_track_copies(full);
-      work_item::sub_group_barrier();
-      if (work_item::lane() == 0) hopper::barrier_arrive(full);
+      hopper::barrier_arrive(full);
     }
   }
 
@@ -243,8 +242,8 @@ class producer {
   }
 
   TENON_INLINE void pass_empty_stage() {
-    if (work_item::lane() < int{leads()} + int{!takes_turns && arguments_.threads_copy()})
-      hopper::barrier_arrive(ring_.full(ring_.slot));
+    if (leads() && work_item::lane() == 0) hopper::barrier_arrive(ring_.full(ring_.slot));
+    if (!takes_turns && arguments_.threads_copy()) hopper::barrier_arrive(ring_.full(ring_.slot));
     advance();
   }
 
