@@ -6,9 +6,11 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
   src/array.cpp
+  src/array_product.cpp
   src/continuous.cpp
   src/conv_arguments.cpp
   src/grouped_matmul.cpp
+  src/library_allocator.cpp
   src/matmul.cpp
   src/module.cpp
   src/pack.cpp

@@ -2,6 +2,7 @@
 
 import argparse
 import ctypes
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -38,6 +39,25 @@ def large_arrays(report: Report) -> None:
         report.add("f32 1024x1024x1024", work, race(calls, rounds=101))
 
 
+def beside_pytorch(report: Report) -> None:
+    """A round is a product and a threaded call of PyTorch's. The target is a ratio of 1 / 1.1."""
+    large = torch.randn(1 << 20)
+    activate = partial(torch.clamp_min, large, 0, out=torch.empty_like(large))
+    for size in (64, 96, 128, 192, 256):
+        a, b, d = torch.randn(3, size, size)
+        multiply = partial(tenon.matmul, a, b, out=d)
+        torch.testing.assert_close(multiply().double(), a.double() @ b.double(), atol=1e-3, rtol=0)
+
+        def alternate(first: Callable[[], object] = multiply) -> None:
+            first()
+            activate()
+
+        seconds = race({"round": alternate, "product": multiply, "PyTorch": activate}, rounds=21)
+        apart = seconds["product"] + seconds["PyTorch"]
+        work = f"f32 {size}x{size}x{size}"
+        report.add("Beside PyTorch's threads", work, {"in turns": seconds["round"], "apart": apart})
+
+
 def cuda_tensors(report: Report) -> None:
     if not torch.cuda.is_available():
         return print("CUDA tensors: skipped, since PyTorch finds no GPU")
@@ -55,7 +75,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("blas", type=Path, help="the path of libtenon_blas.so")
     report = Report(parser)
-    for suite in (small_arrays, large_arrays, cuda_tensors):
+    for suite in (small_arrays, large_arrays, beside_pytorch, cuda_tensors):
         if report.wants(f"Python {suite.__name__}"):
             suite(report)
     report.finish()

@@ -52,6 +52,9 @@ class conv_arguments {
   void run(detail::function_ref<const queue&> work) const {
     run_beside(arrays_.front(), detail::highest_value<double>, work);
   }
+  void run_to_make(detail::function_ref<const queue&> work) const {
+    make_beside(arrays_.front(), work);
+  }
   int device() const { return arrays_.front().device; }
   const char* call() const { return reader_.call(); }
 

@@ -1,14 +1,13 @@
 #include <algorithm>
 
-#include "product_shape.hpp"
+#include "array_product.hpp"
 #include "products.hpp"
-#include "queues.hpp"
+#include "tenon/core/exact_sums.hpp"
 
 namespace tenon::python {
 namespace {
 
 using enum matrix_type;
-using operand = stacked_product::operand;
 
 constexpr const char* call = "tenon.matmul";
 
@@ -45,22 +44,50 @@ matrix_type result_type(input_types inputs, const std::optional<array>& out,
   return type;
 }
 
-/// What the library writes, on the way to the result's type.
-matrix_type written_type(input_types inputs, matrix_type result, bool has_epilogue) {
-  if (writes_directly(inputs, result)) return result;
-  if (inputs.a == fp64) return fp64;
-  return is_integer(result) || (is_integer(inputs.a) && !has_epilogue) ? sint32 : fp32;
+/// A Python number takes the result's precision, as in NumPy, unless a whole one would be rounded.
+array read_addend(const array_reader& reader, const array& a, nb::handle given, const char* role,
+                  matrix_type result) {
+  const bool is_whole = PyLong_CheckExact(given.ptr());
+  if (!is_whole && !PyFloat_CheckExact(given.ptr())) return reader.read_beside(a, given, role);
+  double value = 0;
+  const bool is_held = nb::try_cast(given, value);
+  const matrix_type type = is_whole && is_integer(result) ? sint32
+                           : result == fp64 || (is_whole && static_cast<float>(value) != value)
+                               ? fp64
+                               : fp32;
+  if (!is_held || (type == sint32 && convert<std::int32_t>(value) != value))
+    raise_value_error(call, role, " is beyond ", python_name(type), ".");
+  return reader.read(a.library.attr("scalar")(given, python_name(type), a.device), role);
 }
 
 /// The type that the library takes for a C or a bias.
-matrix_type addend_type(const array& x, input_types inputs, matrix_type written) {
-  if (written == sint32 && !is_integer(x.type)) {
+matrix_type addend_type(const array& x, matrix_type sums, matrix_type result) {
+  if (is_integer(result) && !is_integer(x.type)) {
     raise_type_error(call, x.role, " is ", python_name(x.type),
                      ", but the result is an integer. Pass a floating out_dtype.");
   }
-  if (written == sint32) return sint32;
-  if (inputs.a == fp64) return x.type == fp32 ? fp32 : fp64;
+  if (result == sint32) return sint32;
+  if (sums == fp64) return x.type == fp32 ? fp32 : fp64;
   return x.type == bf16 || x.type == fp16 ? x.type : fp32;
+}
+
+/// Whether the library's epilogue, which for narrower inputs than f64 is in f32, would lose bits
+/// that the caller has asked for.
+bool needs_f64_epilogue(const array_product& p, input_types inputs, matrix_type result,
+                        index_t depth) {
+  if (inputs.a == fp64 || is_integer(result)) return false;
+  const auto is_wide = [](const std::optional<array>& x) { return x && size_of(x->type) == 8; };
+  const bool is_long = depth > detail::longest_exact_sum(inputs.a, inputs.b);
+  const bool has_epilogue =
+      p.options.alpha != 1 || p.c || p.bias || p.options.activation != activation::none;
+  return is_wide(p.c) || is_wide(p.bias) || (is_long && p.packed_b == nullptr) ||
+         (result == fp64 && (has_epilogue || is_long));
+}
+
+/// What the library writes, on the way to the result's type.
+matrix_type written_type(input_types inputs, matrix_type result) {
+  if (writes_directly(inputs, result)) return result;
+  return inputs.a == fp64 ? fp64 : is_integer(inputs.a) && result == fp64 ? sint32 : fp32;
 }
 
 bool is_same_view(const array& x, const array& y) {
@@ -73,54 +100,59 @@ nb::object matmul(nb::handle describe, nb::handle given_a, nb::handle given_b, n
                   double alpha, double beta, nb::handle given_bias, int activation_number,
                   nb::handle given_out, std::optional<std::string_view> out_dtype) {
   const array_reader reader(call, describe);
-  array a = reader.read(given_a, "a");
   const auto* const packed = nb::isinstance<packed_array>(given_b) && nb::inst_ready(given_b)
                                  ? nb::inst_ptr<packed_array>(given_b)
                                  : nullptr;
-  array b = packed != nullptr ? stand_in_for(*packed) : reader.read(given_b, "b");
-  reader.check_together(a, b);
-  const auto read_if_given = [&](nb::handle given, const char* role) {
-    return given.is_none() ? std::nullopt : std::optional(reader.read_beside(a, given, role));
-  };
-  std::optional<array> c = read_if_given(given_c, "c");
-  std::optional<array> bias = read_if_given(given_bias, "bias");
-  const std::optional<array> out = read_if_given(given_out, "out");
+  array_product p{
+      .a = reader.read(given_a, "a"),
+      .b = packed != nullptr ? stand_in_for(*packed) : reader.read(given_b, "b"),
+      .packed_b = packed != nullptr ? &packed->matrix : nullptr,
+      .options = {.alpha = alpha, .beta = beta, .activation = activation{activation_number}}};
+  reader.check_together(p.a, p.b);
+  std::optional<array> out;
+  if (!given_out.is_none()) out = reader.read_beside(p.a, given_out, "out");
 
-  const input_types inputs = promote(a.type, b.type, call);
-  if (packed != nullptr && inputs.b != b.type) {
-    raise_type_error(call, "a is ", python_name(a.type), ", but b was packed as ",
-                     python_name(b.type), ".");
+  const input_types inputs = promote(p.a.type, p.b.type, call);
+  if (packed != nullptr && inputs.b != p.b.type) {
+    raise_type_error(call, "a is ", python_name(p.a.type), ", but b was packed as ",
+                     python_name(p.b.type), ".");
   }
   const matrix_type result = result_type(inputs, out, out_dtype);
-  const product_shape sizes(call, a, b, out ? &*out : nullptr);
+  const array_reader addends(call, describe, /*takes_int64=*/true);
+  if (!given_c.is_none()) p.c = read_addend(addends, p.a, given_c, "c", result);
+  if (!given_bias.is_none()) p.bias = read_addend(addends, p.a, given_bias, "bias", result);
+  const product_shape sizes(call, p.a, p.b, out ? &*out : nullptr);
   if (out) check_writable(*out);
-  if (c) sizes.check_addend(*c);
-  if (bias) sizes.check_addend(*bias);
-  if (beta != 0 && !c) raise_value_error(call, "beta is ", beta, ", but there is no c.");
-  if (beta == 0) c.reset();
+  if (p.c) sizes.check_addend(*p.c);
+  if (p.bias) sizes.check_addend(*p.bias);
+  if (beta != 0 && !p.c) raise_value_error(call, "beta is ", beta, ", but there is no c.");
+  if (beta == 0) p.c.reset();
 
-  stacked_product product;
-  product.options = {.alpha = alpha, .beta = beta, .activation = activation{activation_number}};
-  if (packed != nullptr) product.packed_b = &packed->matrix;
-  const matrix_type written =
-      written_type(inputs, result, alpha != 1 || c || bias || activation_number != 0);
-  bool in_place = out && out->is_plain && out->type == written &&
+  const bool in_f64 = needs_f64_epilogue(p, inputs, result, sizes.depth());
+  if (in_f64 && packed != nullptr &&
+      sizes.depth() > detail::longest_exact_sum(inputs.a, inputs.b)) {
+    // Only an array can be cut along K.
+    p.b = reader.read(unpack(describe, *packed, p.a.library), "b");
+    p.packed_b = nullptr;
+  }
+  const matrix_type written = in_f64 ? fp64 : written_type(inputs, result);
+  bool in_place = !in_f64 && out && out->is_plain && out->type == written &&
                   nb::cast<bool>(out->library.attr("is_mutable"));
-  const auto enter = [&](operand which, array& x, matrix_type type) {
+  const auto prepare = [&](array& x, matrix_type type, bool may_be_out) {
     reader.make_plain(x, type);
-    sizes.place(product, which, x);
-    if (in_place && may_overlap(x, *out)) in_place = which == operand::c && is_same_view(x, *out);
-    return product.first[which];
+    if (in_place && may_overlap(x, *out)) in_place = may_be_out && is_same_view(x, *out);
   };
-  enter(operand::a, a, inputs.a);
-  enter(operand::b, b, inputs.b);
-  if (c) product.options.c = enter(operand::c, *c, addend_type(*c, inputs, written));
-  if (bias) product.options.bias = enter(operand::bias, *bias, addend_type(*bias, inputs, written));
+  const matrix_type sums = in_f64 ? fp64 : inputs.a;
+  prepare(p.a, inputs.a, false);
+  prepare(p.b, inputs.b, false);
+  if (p.c) prepare(*p.c, addend_type(*p.c, sums, result), true);
+  if (p.bias) prepare(*p.bias, addend_type(*p.bias, sums, result), false);
 
-  const array& owner = out ? *out : a;
-  const array d = in_place ? *out : reader.empty_like(owner, sizes.result(), written);
-  sizes.place(product, operand::d, d);
-  if (!d.is_empty()) run_beside(a, product.terms(), [&](const queue& q) { product.run(q); });
+  const array& owner = out ? *out : p.a;
+  const array d = in_f64     ? p.run_in_f64(reader, sizes, owner)
+                  : in_place ? *out
+                             : reader.empty_like(owner, sizes.result(), written);
+  if (!in_f64) p.run(sizes, d);
 
   if (in_place) return nb::borrow(given_out);
   nb::object made = owner.library.attr("finish")(d.source);

@@ -30,11 +30,24 @@ void bind_products(nb::module_& module) {
           "shape",
           [](const packed_array& b) { return nb::make_tuple(b.matrix.rows(), b.matrix.cols()); })
       .def_prop_ro("dtype", [](const packed_array& b) { return python_name(b.matrix.type()); })
-      .def_prop_ro("device", [](const packed_array& b) { return device_name(b.device); });
+      .def_prop_ro("device", [](const packed_array& b) { return device_name(b.device); })
+      // It never changes, so it serves as its own copy.
+      .def("__copy__", [](nb::handle self) { return nb::borrow(self); })
+      .def("__deepcopy__", [](nb::handle self, nb::handle /*memo*/) { return nb::borrow(self); })
+      // The panels depend on the machine and the release, so the values are what is stored.
+      .def("__reduce__", [](const packed_array& b) {
+        const nb::object describe = nb::module_::import_("tenon._libraries").attr("describe");
+        return nb::make_tuple(nb::module_::import_("tenon").attr("pack"),
+                              nb::make_tuple(unpack(describe, b, b.library)));
+      });
   module.def("matmul", matmul, any, any, any, any, nb::arg(), nb::arg(), any, nb::arg(), any, any);
   module.def("grouped_matmul", grouped_matmul);
   module.def("pack", pack, any, any);
   module.def("allocate", allocate);
+  module.def("address_of", [](nb::handle describe, nb::handle block) {
+    return reinterpret_cast<std::uintptr_t>(
+        array_reader("tenon", describe).read(block, "memory").data);
+  });
   module.def("result_type", [](std::string_view a, std::string_view b) {
     constexpr const char* call = "tenon.matmul";
     return python_name(

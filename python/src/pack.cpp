@@ -13,10 +13,22 @@ packed_array pack(nb::handle describe, nb::handle given) {
     raise_value_error(reader.call(), "b has shape ", to_string(b.sizes), ", but needs two axes.");
   reader.make_plain(b, b.type);
   std::unique_ptr<packed_matrix> packed;
-  const double elements = static_cast<double>(b.sizes[0]) * static_cast<double>(b.sizes[1]);
-  run_beside(b, elements,
-             [&](const queue& q) { packed = std::make_unique<packed_matrix>(q, b.matrix()); });
-  return {*packed, b.device};
+  make_beside(b, [&](const queue& q) { packed = std::make_unique<packed_matrix>(q, b.matrix()); });
+  return {*packed, b.device, b.library};
+}
+
+nb::object unpack(nb::handle describe, const packed_array& b, nb::handle library) {
+  array model;
+  model.library = nb::borrow(library);
+  model.device = b.device;
+  const array made = array_reader("tenon.PackedMatrix", describe)
+                         .empty_like(model, {b.matrix.rows(), b.matrix.cols()}, b.matrix.type());
+  run_beside(made, 0, [&](const queue& q) {
+    const std::vector<std::byte> values = b.matrix.to_host();
+    q.copy(static_cast<std::byte*>(made.data), values.data(), values.size());
+    q.wait();
+  });
+  return library.attr("finish")(made.source);
 }
 
 }  // namespace tenon::python

@@ -13,6 +13,14 @@ class product_shape {
 
   const shape& result() const { return result_; }
 
+  index_t depth() const { return k_; }
+  /// The same product over the first `k` of K.
+  product_shape with_depth(index_t k) const {
+    product_shape part = *this;
+    part.k_ = k;
+    return part;
+  }
+
   /// Raises a ValueError unless the array broadcasts to the result.
   void check_addend(const array& x) const;
 

@@ -14,6 +14,7 @@ namespace tenon::python {
 struct packed_array {
   packed_matrix matrix;
   int device;
+  nb::object library;
 };
 
 nb::object matmul(nb::handle describe, nb::handle a, nb::handle b, nb::handle c, double alpha,
@@ -23,5 +24,8 @@ nb::object matmul(nb::handle describe, nb::handle a, nb::handle b, nb::handle c,
 nb::list grouped_matmul(nb::handle describe, const nb::tuple& all_a, const nb::tuple& all_b);
 
 packed_array pack(nb::handle describe, nb::handle b);
+
+/// A fresh array of a library's, with the values that were packed.
+nb::object unpack(nb::handle describe, const packed_array& b, nb::handle library);
 
 }  // namespace tenon::python

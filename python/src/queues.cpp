@@ -4,17 +4,41 @@
 
 #include <atomic>
 
+#include "library_allocator.hpp"
+
 namespace tenon::python {
 namespace {
 
 std::atomic<int> chosen_threads = 0;
 
 /// The default is looked up on each call, since the process may have been pinned or forked.
-queue open_cpu(const array& model) {
-  queue q("cpu", {.threads = chosen_threads});
+queue open_cpu(const array& model, const std::shared_ptr<allocator>& memory) {
+  queue q("cpu", {.threads = chosen_threads, .allocator = memory});
   if (chosen_threads != 0) return q;
   const auto limit = nb::cast<std::optional<int>>(model.library.attr("thread_limit")());
-  return limit && *limit < q.info().compute_units ? queue("cpu", {.threads = *limit}) : q;
+  if (!limit || *limit >= q.info().compute_units) return q;
+  return queue("cpu", {.threads = *limit, .allocator = memory});
+}
+
+std::shared_ptr<allocator> allocator_of(const array& model, bool in_stream_order) {
+  if (!nb::cast<bool>(model.library.attr("has_allocator"))) return nullptr;
+  return std::make_shared<library_allocator>(model.library, model.device, in_stream_order);
+}
+
+void run_on_cpu(const queue& q, detail::function_ref<const queue&> work) {
+  const nb::gil_scoped_release unlocked;
+  work(q);
+}
+
+void run_on_cuda(const array& model, detail::function_ref<const queue&> work) {
+  const auto stream =
+      nb::cast<std::optional<std::uintptr_t>>(model.library.attr("stream")(model.device));
+  const queue_options options{.stream = reinterpret_cast<void*>(stream.value_or(0)),
+                              .allocator = allocator_of(model, stream.has_value())};
+  const nb::gil_scoped_release unlocked;
+  const queue q(device_name(model.device), options);
+  work(q);
+  if (!stream) q.wait();
 }
 
 }  // namespace
@@ -27,19 +51,15 @@ void set_num_threads(int count) {
 int get_num_threads() { return queue("cpu", {.threads = chosen_threads}).info().compute_units; }
 
 void run_beside(const array& model, double terms, detail::function_ref<const queue&> work) {
-  if (model.device == on_cpu) {
-    // Looking up the threads takes as long as a product that needs only one.
-    static const queue alone("cpu", {.threads = 1});
-    const queue q = terms <= 32 * 32 * 32 ? alone : open_cpu(model);
-    const nb::gil_scoped_release unlocked;
-    return work(q);
-  }
-  const auto stream =
-      nb::cast<std::optional<std::uintptr_t>>(model.library.attr("stream")(model.device));
-  const nb::gil_scoped_release unlocked;
-  const queue q(device_name(model.device), {.stream = reinterpret_cast<void*>(stream.value_or(0))});
-  work(q);
-  if (!stream) q.wait();
+  if (model.device != on_cpu) return run_on_cuda(model, work);
+  // Looking up the threads takes as long as a product that needs only one.
+  static const queue alone("cpu", {.threads = 1});
+  run_on_cpu(terms <= 32 * 32 * 32 ? alone : open_cpu(model, nullptr), work);
+}
+
+void make_beside(const array& model, detail::function_ref<const queue&> work) {
+  if (model.device != on_cpu) return run_on_cuda(model, work);
+  run_on_cpu(open_cpu(model, allocator_of(model, true)), work);
 }
 
 }  // namespace tenon::python

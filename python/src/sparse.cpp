@@ -18,7 +18,7 @@ placed_map build_map(nb::handle describe, nb::handle given_coords, sizes kernel,
   conv_arguments call("tenon.NeighbourMap", describe);
   const auto coords = call.coords(given_coords);
   std::unique_ptr<neighbour_map> map;
-  call.run([&](const queue& q) {
+  call.run_to_make([&](const queue& q) {
     map = std::make_unique<neighbour_map>(
         q, coords, conv_geometry{kernel, conv_form{form}, stride, padding, dilation, grid});
   });
@@ -86,7 +86,12 @@ void bind_sparse(nb::module_& module) {
   nb::class_<placed_map>(module, "Map", nb::is_final())
       .def_prop_ro("inputs", [](const placed_map& self) { return self.map.inputs(); })
       .def_prop_ro("outputs", [](const placed_map& self) { return self.map.outputs(); })
-      .def_prop_ro("pairs", [](const placed_map& self) { return self.map.pairs(); })
+      .def_prop_ro("pairs",
+                   [](const placed_map& self) {
+                     // Another thread may hold the map's lock, and need the GIL to allocate.
+                     const nb::gil_scoped_release unlocked;
+                     return self.map.pairs();
+                   })
       .def_prop_ro("output_grid", [](const placed_map& self) { return self.map.output_grid(); })
       .def("inverted",
            [](const placed_map& self) { return placed_map{self.map.inverted(), self.device}; })

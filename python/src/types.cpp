@@ -76,7 +76,9 @@ void check_multiplies(matrix_type type, const char* call, const char* role) {
   if (type == sint32) refuse_type("int32", call, role);
 }
 
-bool is_integer(matrix_type type) { return detail::is_byte_integer(type) || type == sint32; }
+bool is_integer(matrix_type type) {
+  return detail::is_byte_integer(type) || type == sint32 || type == sint64;
+}
 
 input_types promote(matrix_type a, matrix_type b, const char* call) {
   check_multiplies(a, call, "a");
@@ -94,8 +96,8 @@ matrix_type usual_result(input_types inputs) {
 
 bool writes_directly(input_types inputs, matrix_type result) {
   if (inputs.a == fp64) return result == fp64 || result == fp32;
-  // The library saturates 8-bit types, where a cast wraps or gives NaN.
-  return result != fp64 && size_of(result) > 1;
+  // The library saturates fp8, where a cast gives NaN.
+  return result != fp64 && !detail::is_fp8(result);
 }
 
 }  // namespace tenon::python

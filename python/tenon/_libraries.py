@@ -10,6 +10,7 @@ import numpy as np
 from tenon import _core
 
 ON_CPU = -1
+_ALIGNMENT = 256
 
 
 class Library:
@@ -18,8 +19,33 @@ class Library:
     is_mutable = True
     """Whether Tenon may write to an array's memory."""
 
+    has_allocator = True
+
+    def __init__(self) -> None:
+        self._lent: dict[int, Any] = {}
+
+    def allocate(self, size: int, device: int, stream: int) -> int:
+        """The address of `size` bytes, aligned to 256, that work on the stream may use."""
+        block = self.block(size + _ALIGNMENT, device)
+        address = -(-self.address_of(block) // _ALIGNMENT) * _ALIGNMENT
+        self._lent[address] = block
+        return address
+
+    def free(self, address: int, device: int) -> None:
+        del self._lent[address]
+
+    def block(self, size: int, device: int) -> Any:
+        """Bytes from the library's own allocator."""
+        return np.empty(size, "uint8")
+
+    def address_of(self, block: Any) -> int:
+        return _core.address_of(describe, block)
+
     def empty(self, shape: Sequence[int], dtype: str, device: int) -> Any:
         raise NotImplementedError
+
+    def scalar(self, value: float, dtype: str, device: int) -> Any:
+        return np.array(value, dtype)
 
     def finish(self, filled: Any) -> Any:
         """What the caller gets for an array from `empty`."""
@@ -64,6 +90,7 @@ class NumPy(Library):
 
 class PyTorch(Library):
     def __init__(self) -> None:
+        super().__init__()
         self.torch = torch = sys.modules["torch"]
         # The public way makes a Stream object, which takes as long as a launch.
         self.raw_stream = getattr(
@@ -72,12 +99,71 @@ class PyTorch(Library):
             lambda device: torch.cuda.current_stream(device).cuda_stream,
         )
 
-    def describe(self, tensor: Any) -> Description:
+    def is_recording(self) -> bool:
+        """Whether a tracer or a transform of torch.func must see every operation on a tensor."""
+        state = self.torch._C
+        if state._is_tracing() or state._are_functorch_transforms_active():
+            return True
+        if not state._len_torch_dispatch_stack():
+            return False
+        keys = state._TorchDispatchModeKey
+        return any(state._get_dispatch_mode(key) is not None for key in (keys.PROXY, keys.FAKE))
+
+    def in_forward_mode(self) -> bool:
+        return bool(self.torch.autograd.forward_ad._current_level >= 0)
+
+    def is_differentiated(self, tensor: Any) -> bool:
         if tensor.requires_grad and self.torch.is_grad_enabled():
-            raise ValueError("it needs a gradient. Use tenon.torch, or detach it.")
-        capsule, storage = self.torch.to_dlpack(tensor), tensor.untyped_storage()
+            return True
+        forward = self.torch.autograd.forward_ad
+        return self.in_forward_mode() and forward.unpack_dual(tensor).tangent is not None
+
+    def describe(self, tensor: Any) -> Description:
+        if self.is_recording():
+            raise ValueError(
+                "tracing, export and torch.func would not see this call. They work with the "
+                "products and sparse convolution of tenon.torch."
+            )
+        if self.is_differentiated(tensor):
+            raise ValueError("it needs a derivative. Use tenon.torch, or detach it.")
+        return self.describe_memory(tensor)
+
+    def describe_memory(self, tensor: Any) -> Description:
+        storage = tensor.untyped_storage()
+        if tensor._is_zerotensor():
+            # Such a gradient has no memory.
+            zeros = self.torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device)
+            return self.describe_memory(zeros)
         room = storage.nbytes() // tensor.itemsize - tensor.storage_offset()
-        return self, tensor, capsule, not tensor.is_neg(), room
+        return self, tensor, self.torch.to_dlpack(tensor), not tensor.is_neg(), room
+
+    def allocate(self, size: int, device: int, stream: int) -> int:
+        if device == ON_CPU:
+            return super().allocate(size, device, stream)
+        state = self.torch._C
+        if state._cuda_getDevice() == device:
+            # The public way takes as long as a launch, to select the device.
+            return int(state._cuda_cudaCachingAllocator_raw_alloc(size, stream))
+        return int(self.torch.cuda.caching_allocator_alloc(size, device, stream))
+
+    def free(self, address: int, device: int) -> None:
+        if device == ON_CPU:
+            super().free(address, device)
+        else:
+            self.torch.cuda.caching_allocator_delete(address)
+
+    def block(self, size: int, device: int) -> Any:
+        # Unlike a tensor, a storage is hidden from tracers, and never filled.
+        return self.torch.UntypedStorage(size, device="cpu")
+
+    def address_of(self, block: Any) -> int:
+        return int(block.data_ptr())
+
+    def scalar(self, value: float, dtype: str, device: int) -> Any:
+        value = value if dtype == "int32" else float(value)
+        return self.torch.full(
+            (), value, dtype=getattr(self.torch, dtype), device=self.device(device)
+        )
 
     def empty(self, shape: Sequence[int], dtype: str, device: int) -> Any:
         return self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.device(device))
@@ -105,11 +191,37 @@ class OtherLibrary(Library):
     is_mutable = False
 
     def __init__(self, namespace: Any) -> None:
+        super().__init__()
         self.namespace = namespace
+        self.has_allocator = hasattr(namespace, "empty")
+        self._devices: dict[int, Any] = {}
+
+    def _make(self, maker: str, device: int, *arguments: Any, dtype: str) -> Any:
+        make = functools.partial(getattr(self.namespace, maker), *arguments, dtype=dtype)
+        place = self._devices.get(device)
+        if not hasattr(place, "__enter__"):
+            return make() if place is None else make(device=place)
+        # CuPy's way.
+        with place:  # type: ignore[union-attr]
+            return make()
+
+    def block(self, size: int, device: int) -> Any:
+        if device == ON_CPU:
+            return super().block(size, device)
+        return self._make("empty", device, (size,), dtype="uint8")
+
+    def scalar(self, value: float, dtype: str, device: int) -> Any:
+        if device == ON_CPU:
+            return super().scalar(value, dtype, device)
+        if not hasattr(self.namespace, "full"):
+            raise TypeError("tenon.matmul: this library's c and bias must be arrays.")
+        return self._make("full", device, (), value, dtype=dtype)
 
     def describe(self, array: Any) -> Description:
         # 1 is DLPack's name for CUDA's default stream.
         stream = {"stream": 1} if _is_on_cuda(array) else {}
+        if stream and hasattr(array, "device"):
+            self._devices[array.__dlpack_device__()[1]] = array.device
         try:
             capsule = array.__dlpack__(max_version=(1, 1), **stream)
         except TypeError:
@@ -136,7 +248,7 @@ _NUMPY = NumPy()
 # NumPy takes longer to make or parse a type's name than Tenon takes for a small product.
 _NUMPY_TYPES = {np.dtype(code).name: np.dtype(code) for code in "dfebBil"}
 _NUMPY_NAMES = {dtype: name for name, dtype in _NUMPY_TYPES.items()}
-_pytorch = functools.cache(PyTorch)
+pytorch = functools.cache(PyTorch)
 _other_library = functools.cache(OtherLibrary)
 
 
@@ -166,7 +278,7 @@ def describe(array: Any) -> Description:
             return _NUMPY, array, name, True, None
         return _NUMPY, array, array.dtype.name, array.dtype.isnative, None
     if is_tensor(array):
-        return _pytorch().describe(array)
+        return pytorch().describe(array)
     if isinstance(array, np.ndarray) or not is_array(array):
         if isinstance(array, np.ma.MaskedArray):
             raise TypeError("Tenon would ignore its mask. Pass its filled().")

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from tenon import _core
 from tenon._core import PackedMatrix
-from tenon._libraries import describe, is_array, is_tensor, name_of_type
+from tenon._libraries import describe, is_array, is_tensor, name_of_type, pytorch
 
 Activation = Literal["relu", "gelu", "gelu_tanh", "silu"]
 # In the order of tenon::activation.
@@ -25,6 +25,8 @@ def _as_float(name: str, value: Any) -> float:
     is_real = hasattr(value, "__float__") and "complex" not in str(getattr(value, "dtype", ""))
     if not is_real or isinstance(value, str | bytes):
         raise TypeError(f"tenon.matmul: {name} is a {type(value).__name__}, not a real number.")
+    if is_tensor(value) and (pytorch().is_recording() or pytorch().is_differentiated(value)):
+        raise ValueError(f"tenon.matmul: {name} is a tensor that PyTorch tracks. Pass a number.")
     try:
         return float(value)
     except (TypeError, ValueError, OverflowError, RuntimeError) as problem:
@@ -45,7 +47,7 @@ def matmul(
     *,
     c: Any = None,
     alpha: float = 1.0,
-    beta: float = 0.0,
+    beta: float | None = None,
     bias: Any = None,
     activation: Activation | None = None,
     out: Any = None,
@@ -61,17 +63,19 @@ def matmul(
         b: The same, or a matrix from `pack`.
         c: Broadcasts to the result. It is read only if `beta` is not 0.
         alpha: Multiplies the product.
-        beta: Multiplies `c`.
-        bias: Broadcasts to the result; usually it has one value for each column.
+        beta: Multiplies `c`. It is 1 by default.
+        bias: A number, or an array that broadcasts to the result.
         activation: "relu", "gelu", "gelu_tanh" or "silu".
         out: Takes the result, and is returned. It may overlap any input.
         out_dtype: The result's type. By default it is that of `out` or of the inputs, but int32
-            for 8-bit integers and float32 for fp8.
+            for 8-bit integers and float32 for fp8. Only int32 wraps: int8 and uint8 saturate.
 
     Raises:
         TypeError: For bool, complex, wider integers, and what is no array.
         ValueError: For shapes or devices that do not fit each other.
     """
+    if beta is None:
+        beta = 0.0 if c is None else 1.0
     result = _core.matmul(
         describe,
         a,
@@ -108,3 +112,7 @@ def pack(b: Any) -> PackedMatrix:
     It suits weights that are used again. Later changes to `b` do not reach the copy.
     """
     return _core.pack(describe, b)
+
+
+# A pickled matrix names this function, so it must have its public name.
+pack.__module__ = "tenon"

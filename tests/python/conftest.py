@@ -32,3 +32,8 @@ def python(succeed):
         return succeed(sys.executable, "-c", program, env=os.environ | environment, timeout=300)
 
     return run
+
+
+@pytest.fixture
+def gpu(device):
+    return device if device != "cpu" else pytest.skip("this is for the GPU's run")

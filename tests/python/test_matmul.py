@@ -119,7 +119,8 @@ def test_out_is_an_input():
 
 
 def test_c_is_not_read_when_beta_is_zero():
-    assert (tenon.matmul(np.eye(3), np.eye(3), c=np.full((3, 3), np.nan)) == np.eye(3)).all()
+    unread = np.full((3, 3), np.nan)
+    assert (tenon.matmul(np.eye(3), np.eye(3), c=unread, beta=0) == np.eye(3)).all()
 
 
 def test_vectors_give_a_scalar_and_lists_are_arrays():

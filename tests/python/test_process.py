@@ -82,3 +82,55 @@ if os.fork() == 0:
     os._exit(int((tenon.matmul(x, x) != 512).any()))
 assert os.wait()[1] == 0 and (x @ x == 512).all()
 """)
+
+
+@pytest.mark.parametrize(("theirs", "ours"), [(16, 16), (16, 3), (4, 16)])
+def test_threads_are_not_restarted(python, theirs, ours):
+    program = f"""
+import os, torch, tenon
+torch.set_num_threads({theirs}), tenon.set_num_threads({ours})
+large, seen = torch.randn(1 << 20), set()
+for size in [96, 128, 400] * 10:
+    tenon.matmul(torch.randn(size, size), torch.randn(size, size))
+    seen |= set(os.listdir("/proc/self/task"))
+    large.relu()
+print(len(seen - set(os.listdir("/proc/self/task"))))
+"""
+    assert python(program, OMP_WAIT_POLICY="passive") == "0\n"
+
+
+def test_a_limit_holds_where_nothing_else_uses_openmp(python):
+    program = """
+import os, numpy, tenon
+before = len(os.listdir("/proc/self/task"))
+tenon.set_num_threads(2)
+tenon.matmul(*numpy.ones((2, 600, 600), "f"))
+print(len(os.listdir("/proc/self/task")) - before)
+"""
+    assert python(program, OMP_NUM_THREADS="16") == "1\n"
+
+
+def test_workers_flush_subnormals_if_their_caller_does(python):
+    python("""
+import numpy as np, torch, tenon
+a = np.full((600, 600), 2.0**-70, "f")  # Each sum is a subnormal.
+tenon.set_num_threads(2)
+for flushes in [False, True] * 3:
+    assert torch.set_flush_denormal(flushes)
+    assert np.count_nonzero(tenon.matmul(a, a).view("i4")) == (0 if flushes else a.size)
+""")
+
+
+def test_a_thread_with_a_small_stack(python):
+    python("""
+import threading, numpy, tenon
+threading.stack_size(64 << 10)
+sums = []
+def multiply():
+    for size in (4, 90, 300):
+        x = numpy.ones((size, size), "e")
+        sums.append(tenon.matmul(x.T, x.T)[0, 0])
+thread = threading.Thread(target=multiply)
+thread.start(), thread.join()
+assert sums == [4, 90, 300]
+""")

@@ -1,5 +1,6 @@
 """tenon.matmul on PyTorch's tensors, on the CPU or a GPU."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -85,11 +86,6 @@ def test_tensors_without_plain_memory(device):
             tenon.matmul(x, odd)
 
 
-@pytest.fixture
-def gpu(device):
-    return device if device != "cpu" else pytest.skip("this is for the GPU's run")
-
-
 def test_a_product_as_a_threads_first_work(device):
     x, out = torch.ones(2, 64, 64, device=device)
     with ThreadPoolExecutor(1) as pool:
@@ -125,3 +121,5 @@ def test_other_libraries(gpu, name, monkeypatch):
     x = library.arange(12, dtype="float32").reshape(3, 4)
     result = tenon.matmul(x, x.T)
     assert type(result) is type(x) and (result == (x[:, None] * x).sum(-1)).all()
+    odd = library.ones((2001, 2001), dtype="float16")
+    assert (tenon.matmul(odd, pickle.loads(pickle.dumps(tenon.pack(odd))), bias=1) == 2002).all()

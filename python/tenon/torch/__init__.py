@@ -4,9 +4,9 @@
 """
 
 from tenon.torch import open3d, spconv
+from tenon.torch._continuous import continuous_conv
 from tenon.torch._convolutions import sparse_conv, sparse_max_pool, submanifold_conv
 from tenon.torch._products import Linear, linear, matmul
-from tenon.torch.open3d.ops import continuous_conv
 
 __all__ = [
     "Linear",

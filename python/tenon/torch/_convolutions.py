@@ -4,17 +4,21 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from tenon import _core
 from tenon._arguments import Arguments, cast
 from tenon._continuous import Terms
-from tenon._libraries import describe
+from tenon._libraries import describe, pytorch
 from tenon._sparse import NeighbourMap, Sizes, checked_operands, submanifold_map
+from tenon.torch import _sparse_operators as operators
+from tenon.torch._definition import Gradients, lowered
 from tenon.torch._eager import eager
-from tenon.torch._operators import check_tensors, lowered
+from tenon.torch._operators import check_tensors
 
-_Gradients = tuple[Tensor | None, ...]
+
+def _needs_operators() -> bool:
+    """Plain calls and their gradients go round the dispatcher, which is slow from Python."""
+    return pytorch().is_recording() or pytorch().in_forward_mode()
 
 
 def _apply(function: Any, work: Any, *tensors: Tensor | None) -> Tensor:
@@ -28,53 +32,77 @@ def _apply(function: Any, work: Any, *tensors: Tensor | None) -> Tensor:
 
 class _SparseConv(torch.autograd.Function):
     @staticmethod
-    def compute(pairs: _core.Map, features: Tensor, weights: Tensor, bias: Tensor | None) -> Any:
-        return pairs.convolve(describe, features, weights, bias, 0)
+    def compute(neighbours: NeighbourMap, features: Tensor, weights: Tensor, bias: Any) -> Any:
+        return neighbours._compiled.convolve(describe, features, weights, bias, 0)
 
     @staticmethod
     def forward(
-        ctx: Any, pairs: _core.Map, features: Tensor, weights: Tensor, bias: Tensor | None
+        ctx: Any, neighbours: NeighbourMap, features: Tensor, weights: Tensor, bias: Tensor | None
     ) -> Any:
-        ctx.pairs = pairs
+        ctx.neighbours = neighbours
         ctx.save_for_backward(features, weights)
-        return _SparseConv.compute(pairs, features, weights, bias)
+        return _SparseConv.compute(neighbours, features, weights, bias)
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> _Gradients:
+    def backward(ctx: Any, grad: Tensor) -> Gradients:
         features, weights = ctx.saved_tensors
         _, needs_features, needs_weights, needs_bias = ctx.needs_input_grad
-        grad = grad.contiguous()
+        if torch.is_grad_enabled() or _needs_operators():
+            arguments = features, weights, None, *operators.pairs_of(ctx.neighbours)
+            needs = ctx.needs_input_grad[1:]
+            return None, *operators.convolution_gradients(grad, needs, None, *arguments)
+        pairs, grad = ctx.neighbours._compiled, grad.contiguous()
         for_features = for_weights = None
         if needs_features:
-            for_features = _SparseConv.compute(ctx.pairs.inverted(), grad, weights.mT, None)
+            for_features = pairs.inverted().convolve(describe, grad, weights.mT, None, 0)
         if needs_weights:
             # In the layout of an spconv layer's parameter, autograd need not copy it.
             is_spconvs = weights.movedim(-1, 0).is_contiguous()
-            for_weights = torch.empty_like(weights) if is_spconvs else grad.new_empty(weights.shape)
-            ctx.pairs.weight_gradient(describe, features, grad, for_weights)
+            for_weights = (
+                torch.empty_like(weights) if is_spconvs else weights.new_empty(weights.shape)
+            )
+            pairs.weight_gradient(describe, features, grad, for_weights)
         return None, for_features, for_weights, grad.sum(0) if needs_bias else None
 
 
 class _MaxPool(torch.autograd.Function):
     @staticmethod
-    def compute(pairs: _core.Map, features: Tensor) -> Any:
-        return pairs.pool(describe, features)
+    def compute(neighbours: NeighbourMap, features: Tensor) -> Any:
+        return neighbours._compiled.pool(describe, features)
 
     @staticmethod
-    def forward(ctx: Any, pairs: _core.Map, features: Tensor) -> Any:
-        out = _MaxPool.compute(pairs, features)
-        ctx.pairs = pairs
+    def forward(ctx: Any, neighbours: NeighbourMap, features: Tensor) -> Any:
+        ctx.neighbours = neighbours
         ctx.save_for_backward(features)
-        return out
+        return _MaxPool.compute(neighbours, features)
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> _Gradients:
-        # The maxima are found again, so that the next layer may change them in place.
+    def backward(ctx: Any, grad: Tensor) -> Gradients:
         (features,) = ctx.saved_tensors
-        out = _MaxPool.compute(ctx.pairs, features)
-        return None, ctx.pairs.pool_gradient(describe, features, out, grad)
+        if torch.is_grad_enabled() or _needs_operators():
+            pairs = operators.pairs_of(ctx.neighbours)
+            return None, operators.pool_gradient(features, grad, *pairs)
+        # The maxima are found again, so that the next layer may change them in place.
+        out = _MaxPool.compute(ctx.neighbours, features)
+        return None, ctx.neighbours._compiled.pool_gradient(describe, features, out, grad)
+
+
+class _ListGradients(torch.autograd.Function):
+    """Unlike once_differentiable, it refuses also where the result's gradient is a constant."""
+
+    @staticmethod
+    def forward(ctx: Any, terms: Terms, needs: tuple[bool, bool], *tensors: Tensor) -> Any:
+        features, filters, grad = tensors
+        for_features = features.new_empty(features.shape) if needs[0] else None
+        for_filters = filters.new_empty(filters.shape) if needs[1] else None
+        _core.continuous_gradients(
+            describe, terms, features, filters, grad.contiguous(), for_features, for_filters
+        )
+        return for_features, for_filters
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> Gradients:
+        raise NotImplementedError("tenon: continuous convolution has no second derivative.")
 
 
 class _ListConv(torch.autograd.Function):
@@ -93,17 +121,10 @@ class _ListConv(torch.autograd.Function):
         return _ListConv.compute(terms, features, filters, bias)
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> _Gradients:
-        features, filters = ctx.saved_tensors[:2]
-        _, needs_features, needs_filters, needs_bias = ctx.needs_input_grad
-        grad = grad.contiguous()
-        for_features = grad.new_empty(features.shape) if needs_features else None
-        for_filters = grad.new_empty(filters.shape) if needs_filters else None
-        _core.continuous_gradients(
-            describe, ctx.terms, features, filters, grad, for_features, for_filters
-        )
-        return None, for_features, for_filters, grad.sum(0) if needs_bias else None
+    def backward(ctx: Any, grad: Tensor) -> Gradients:
+        needs = ctx.needs_input_grad
+        found = _ListGradients.apply(ctx.terms, needs[1:3], *ctx.saved_tensors[:2], grad)
+        return None, *found, grad.sum(0) if needs[3] else None
 
 
 def convolve_sites(
@@ -113,11 +134,20 @@ def convolve_sites(
     device = "cuda" if features.is_cuda else "cpu"
     if torch.is_autocast_enabled(device):
         features, weights, bias = (lowered(x, device) for x in (features, weights, bias))
-    return _apply(_SparseConv, neighbours._compiled, features, weights, bias)
+    if _needs_operators():
+        result: Tensor = operators.convolve(
+            features, weights, bias, *operators.pairs_of(neighbours)
+        )
+        return result
+    return _apply(_SparseConv, neighbours, features, weights, bias)
 
 
 def convolve_list(terms: Terms, bias: Tensor | None = None) -> Tensor:
     check_tensors(terms.call.call, filters=terms.filters, inp_features=terms.features)
+    if pytorch().is_recording():
+        raise NotImplementedError(
+            f"{terms.call.call}: it does not work under tracing, export or torch.func."
+        )
     bias = None if bias is None else cast(bias, terms.dtype)
     result: Tensor = cast(_apply(_ListConv, terms, *terms.take_operands(), bias), terms.result_type)
     return result
@@ -156,4 +186,8 @@ def sparse_max_pool(neighbours: NeighbourMap, features: Tensor) -> Tensor:
     check_tensors(call.call, features=features)
     if not isinstance(neighbours, NeighbourMap):
         raise TypeError(f"{call.call}: the map is a {type(neighbours).__name__}.")
-    return _apply(_MaxPool, neighbours._compiled, call.floats("features", features))
+    features = call.floats("features", features)
+    if _needs_operators():
+        result: Tensor = operators.pool(features, *operators.pairs_of(neighbours))
+        return result
+    return _apply(_MaxPool, neighbours, features)

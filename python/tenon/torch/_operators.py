@@ -1,17 +1,16 @@
-"""torch.ops.tenon.matmul and linear, with their shapes, gradients and autocast rules."""
+"""torch.ops.tenon.matmul and linear, with their shapes and derivatives."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-import tenon
 from tenon import _core
-from tenon._libraries import name_of_type
+from tenon._libraries import name_of_type, pytorch
+from tenon._products import number_of_activation
+from tenon.torch._definition import Gradients, Operator, define, total
 
-_library = torch.library.Library("tenon", "DEF")
-_Gradients = tuple[Tensor | None, ...]
+_describe = pytorch().describe_memory
 
 
 def check_tensors(call: str, **arguments: object) -> None:
@@ -20,41 +19,6 @@ def check_tensors(call: str, **arguments: object) -> None:
             raise TypeError(f"{call}: {name} is a {type(value).__name__}, but must be a tensor.")
         if value.layout != torch.strided or value.is_nested:
             raise TypeError(f"{call}: {name} is sparse or nested, but must be dense.")
-
-
-def lowered(value: Any, device: str) -> Any:
-    """As autocast passes it to a product."""
-    is_eligible = (
-        isinstance(value, Tensor)
-        and value.device.type == device
-        and value.dtype in (torch.float32, torch.float16, torch.bfloat16)
-    )
-    return value.to(torch.get_autocast_dtype(device)) if is_eligible else value
-
-
-def _define(schema: str, kernel: Callable[..., Tensor], fake: Callable[..., Tensor]) -> Any:
-    name = schema.partition("(")[0]
-    torch.library.define(
-        f"tenon::{name}", schema[len(name) :], lib=_library, tags=(torch.Tag.pt2_compliant_tag,)
-    )
-    operator = getattr(torch.ops.tenon, name).default
-    torch.library.impl(f"tenon::{name}", "CompositeExplicitAutograd", kernel, lib=_library)
-    torch.library.register_fake(operator, fake, lib=_library)
-    for device in ("cpu", "cuda"):
-        rule = _autocast_rule(operator, device)
-        torch.library.impl(f"tenon::{name}", f"Autocast{device.upper()}", rule, lib=_library)
-    return operator
-
-
-def _autocast_rule(operator: Any, device: str) -> Callable[..., Any]:
-    """As for torch.matmul. torch.library.register_autocast would fix one type for ever."""
-
-    def rule(*arguments: Any) -> Any:
-        arguments = tuple(lowered(value, device) for value in arguments)
-        with torch.autocast(device, enabled=False):
-            return operator(*arguments)
-
-    return rule
 
 
 def _fake_matmul(a: Tensor, b: Tensor) -> Tensor:
@@ -69,7 +33,7 @@ def _fake_matmul(a: Tensor, b: Tensor) -> Tensor:
     return a.new_empty((*batch, *a.shape[-2:-1], *cols), dtype=getattr(torch, dtype))
 
 
-def _product_gradients(grad: Tensor, a: Tensor, b: Tensor, needs: tuple[bool, ...]) -> _Gradients:
+def _product_gradients(grad: Tensor, a: Tensor, b: Tensor, needs: tuple[bool, ...]) -> Gradients:
     left, right = a, b
     if b.ndim == 1:
         right, grad = b.unsqueeze(-1), grad.unsqueeze(-1)
@@ -88,71 +52,89 @@ def _product_gradients(grad: Tensor, a: Tensor, b: Tensor, needs: tuple[bool, ..
     return for_a, for_b
 
 
-def _save_for_matmul(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
-    ctx.save_for_backward(*inputs)
+class _Matmul(Operator):
+    schema = "matmul(Tensor a, Tensor b) -> Tensor"
+    fake = staticmethod(_fake_matmul)
+
+    @staticmethod
+    def kernel(a: Tensor, b: Tensor) -> Any:
+        return _core.matmul(_describe, a, b, None, 1.0, 0.0, None, 0, None, None)
+
+    @staticmethod
+    def gradients(
+        grad: Tensor, needs: tuple[bool, ...], _: None, a: Tensor, b: Tensor
+    ) -> Gradients:
+        return _product_gradients(grad, a, b, needs)
+
+    @staticmethod
+    def tangent(tangents: Gradients, a: Tensor, b: Tensor) -> Tensor:
+        of_a, of_b = tangents
+        return total(
+            None if of_a is None else matmul(of_a, b), None if of_b is None else matmul(a, of_b)
+        )
 
 
-def _matmul_backward(ctx: Any, grad: Tensor) -> _Gradients:
-    a, b = ctx.saved_tensors
-    return _product_gradients(grad, a, b, ctx.needs_input_grad)
-
-
-def _linear(
-    x: Tensor, weight: Tensor, bias: Tensor | None = None, activation: Any = None
-) -> Tensor:
-    result: Tensor = tenon.matmul(x, weight.t(), bias=bias, activation=activation)
-    return result
-
-
-def _fake_linear(
-    x: Tensor, weight: Tensor, bias: Tensor | None = None, activation: Any = None
-) -> Tensor:
-    return _fake_matmul(x, weight.t())
-
-
-def _save_for_linear(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    x, weight, bias, ctx.activation = inputs
-    ctx.save_for_backward(x, weight, bias, output if ctx.activation == "relu" else None)
-
-
-def _through_smooth_activation(grad: Tensor, before: Tensor, activation: str) -> Any:
+def _times_slope(change: Tensor, before: Tensor, activation: str) -> Any:
+    """`before` is the activation's input. For ReLU, its output does as well."""
+    if activation == "relu":
+        return torch.ops.aten.threshold_backward(change, before, 0)
     if activation != "silu":
         form = "tanh" if activation == "gelu_tanh" else "none"
-        return torch.ops.aten.gelu_backward(grad, before, approximate=form)
-    if not torch.is_grad_enabled():
-        return torch.ops.aten.silu_backward(grad, before)
+        return torch.ops.aten.gelu_backward(change, before, approximate=form)
+    if not torch.is_grad_enabled() and not pytorch().in_forward_mode():
+        return torch.ops.aten.silu_backward(change, before)
     # That operator has no derivative of its own.
     gate = before.sigmoid()
-    return grad * gate * (1 + before * (1 - gate))
+    return change * gate * (1 + before * (1 - gate))
 
 
-def _linear_backward(ctx: Any, grad: Tensor) -> _Gradients:
-    x, weight, bias, output = ctx.saved_tensors
-    if ctx.activation == "relu":
-        grad = torch.ops.aten.threshold_backward(grad, output, 0)
-    elif ctx.activation is not None:
-        # The forward pass never stored the activation's input.
-        grad = _through_smooth_activation(grad, linear(x, weight, bias), ctx.activation)
-    for_x, for_weight = _product_gradients(grad, x, weight.t(), ctx.needs_input_grad)
-    needs_bias = bias is not None and ctx.needs_input_grad[2]
-    return (
-        for_x,
-        None if for_weight is None else for_weight.t(),
-        grad.sum_to_size(bias.shape) if needs_bias else None,
-        None,
+class _Linear(Operator):
+    schema = (
+        "linear(Tensor input, Tensor weight, Tensor? bias=None, str? activation=None) -> Tensor"
     )
 
+    @staticmethod
+    def kernel(x: Tensor, weight: Tensor, bias: Any = None, activation: Any = None) -> Any:
+        number = 0 if activation is None else number_of_activation("tenon.linear", activation)
+        return _core.matmul(_describe, x, weight.t(), None, 1.0, 0.0, bias, number, None, None)
 
-matmul = _define("matmul(Tensor a, Tensor b) -> Tensor", tenon.matmul, _fake_matmul)
-torch.library.register_autograd(
-    matmul, _matmul_backward, setup_context=_save_for_matmul, lib=_library
-)
+    @staticmethod
+    def fake(x: Tensor, weight: Tensor, bias: Any = None, activation: Any = None) -> Tensor:
+        return _fake_matmul(x, weight.t())
 
-linear = _define(
-    "linear(Tensor input, Tensor weight, Tensor? bias=None, str? activation=None) -> Tensor",
-    _linear,
-    _fake_linear,
-)
-torch.library.register_autograd(
-    linear, _linear_backward, setup_context=_save_for_linear, lib=_library
-)
+    @staticmethod
+    def saves_result(*arguments: Any) -> bool:
+        return bool(arguments[3] == "relu")
+
+    @staticmethod
+    def gradients(
+        grad: Tensor, needs: tuple[bool, ...], result: Tensor | None, *arguments: Any
+    ) -> Gradients:
+        x, weight, bias, activation = arguments
+        if activation is not None:
+            # The forward pass never stored the activation's input.
+            before = linear(x, weight, bias) if result is None else result
+            grad = _times_slope(grad, before, activation)
+        for_x, for_weight = _product_gradients(grad, x, weight.t(), needs)
+        return (
+            for_x,
+            None if for_weight is None else for_weight.t(),
+            grad.sum_to_size(bias.shape) if needs[2] else None,
+        )
+
+    @staticmethod
+    def tangent(tangents: Gradients, x: Tensor, weight: Tensor, bias: Any, activation: Any) -> Any:
+        of_x, of_weight, of_bias, _ = tangents
+        change = total(
+            None if of_x is None else linear(of_x, weight),
+            None if of_weight is None else linear(x, of_weight),
+            None if of_bias is None else of_bias.expand(*x.shape[:-1], len(weight)).clone(),
+        )
+        if activation is None:
+            return change
+        before = linear(x, weight, bias)
+        return _times_slope(change.to(before.dtype), before, activation)
+
+
+matmul = define(_Matmul, autocasts=True)
+linear = define(_Linear, autocasts=True)

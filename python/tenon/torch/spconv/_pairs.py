@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tenon._libraries import pytorch
 from tenon._sparse import Form, NeighbourMap
 from tenon.torch.spconv.core import SparseConvTensor
 
@@ -34,11 +35,17 @@ class _End:
         self._version = _version_of(self._indices)
         self._original: Tensor | None = None
 
+    def __getstate__(self) -> dict[str, object]:
+        # A copy of a tensor counts its changes afresh.
+        return vars(self) | {"_version": None}
+
     def _read(self) -> Tensor:
         sites: Tensor = self.neighbours.output_coords()
         return sites[:, : 1 + len(self.shape)].contiguous()
 
     def has(self, indices: Tensor) -> bool:
+        if pytorch().is_recording():
+            return indices is self._indices or torch.equal(indices, self._read())
         version = self._version
         if indices is self._indices and version is not None and version == indices._version:
             return True

@@ -46,7 +46,7 @@ class SparseConvTensor:
     ) -> None:
         check_tensors(_CALL.call, features=features, indices=indices)
         self.spatial_shape = _CALL.whole_numbers("spatial_shape", spatial_shape)
-        if features.ndim != 2 or indices.shape != (len(features), 1 + len(self.spatial_shape)):
+        if features.ndim != 2 or indices.shape != (features.shape[0], 1 + len(self.spatial_shape)):
             raise ValueError(
                 f"SparseConvTensor: features has shape {tuple(features.shape)} and indices "
                 f"{tuple(indices.shape)}, but a grid of {self.spatial_shape} needs (N, C) and "
@@ -91,7 +91,11 @@ class SparseConvTensor:
         sizes = [self.batch_size, *self.spatial_shape]
         sites = self.indices.long()
         outside = ((sites < 0) | (sites >= sites.new_tensor(sizes))).any(1)
-        if outside.any():
+        if torch.compiler.is_exporting():
+            torch._assert_async(
+                ~outside.any(), "SparseConvTensor.dense: a site lies outside the grid."
+            )
+        elif outside.any():
             raise ValueError(
                 f"SparseConvTensor.dense: the site {sites[outside][0].tolist()} lies outside the "
                 f"batch and grid, {sizes}."

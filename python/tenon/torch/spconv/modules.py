@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from tenon.torch.spconv.core import SparseConvTensor
@@ -46,7 +47,7 @@ class SparseSequential(SparseModule):
             module = self[position]
             if is_spconv_module(module) or not isinstance(input, SparseConvTensor):
                 input = module(input)
-            elif len(input.indices) != 0:
+            elif torch.compiler.is_exporting() or input.indices.shape[0] != 0:
                 input = input.replace_feature(module(input.features))
         return input
 

@@ -1,0 +1,139 @@
+"""Defining a PyTorch operator that every kind of differentiation sees.
+
+torch.library.register_autograd would serve the reverse mode alone, and drop a tangent in silence.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._functorch.utils import enable_single_level_autograd_function
+from torch.autograd import forward_ad
+from torch.autograd.function import _SingleLevelFunction
+
+Gradients = tuple[Tensor | None, ...]
+_library = torch.library.Library("tenon", "DEF")
+
+
+class Operator:
+    """A subclass's methods take the schema's arguments. An optional one defaults to None."""
+
+    schema: str
+    kernel: Callable[..., Tensor]
+    fake: Callable[..., Tensor]
+    """An empty tensor like the result."""
+    gradients: Callable[..., Gradients] | None = None
+    """Takes the result's gradient, which arguments need one, and the saved result, first."""
+    tangent: Callable[..., Tensor] | None = None
+    """Takes the arguments' tangents first."""
+
+    @staticmethod
+    def saves_result(*arguments: Any) -> bool:
+        return False
+
+
+def lowered(value: Any, device: str) -> Any:
+    """As autocast passes it to a product."""
+    is_eligible = (
+        isinstance(value, Tensor)
+        and value.device.type == device
+        and value.dtype in (torch.float32, torch.float16, torch.bfloat16)
+    )
+    return value.to(torch.get_autocast_dtype(device)) if is_eligible else value
+
+
+def define(parts: type[Operator], *, autocasts: bool = False) -> Any:
+    name = parts.schema.partition("(")[0]
+    _library.define(parts.schema, tags=(torch.Tag.pt2_compliant_tag,))
+    operator = getattr(torch.ops.tenon, name).default
+    _library.impl(name, parts.kernel, "CompositeExplicitAutograd")
+    torch.library.register_fake(operator, parts.fake, lib=_library)
+    _library.impl(name, _autograd_rule(operator, parts), "Autograd", with_keyset=True)
+    for device in ("cpu", "cuda") if autocasts else ():
+        _library.impl(name, _autocast_rule(operator, device), f"Autocast{device.upper()}")
+    return operator
+
+
+def _autocast_rule(operator: Any, device: str) -> Callable[..., Any]:
+    """As for torch.matmul. torch.library.register_autocast would fix one type for ever."""
+
+    def rule(*arguments: Any) -> Any:
+        arguments = tuple(lowered(value, device) for value in arguments)
+        with torch.autocast(device, enabled=False):
+            return operator(*arguments)
+
+    return rule
+
+
+def _joined(others: Sequence[Any], tensors: Sequence[Tensor | None]) -> list[Any]:
+    return [
+        other if tensor is None else tensor for other, tensor in zip(others, tensors, strict=True)
+    ]
+
+
+def _autograd_rule(operator: Any, parts: type[Operator]) -> Callable[..., Any]:
+    """It works as a built-in operator's does, so torch.func calls it once for each transform."""
+    count = len(operator._schema.arguments)
+
+    def below_autograd(keys: Any, arguments: Sequence[Any]) -> Any:
+        with torch._C._AutoDispatchBelowAutograd():
+            return operator.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
+
+    def forward(ctx: Any, compute: Callable[[], Tensor], *arguments: Any) -> Tensor:
+        result = compute()
+        tensors = [value if isinstance(value, Tensor) else None for value in arguments]
+        ctx.others = [None if isinstance(value, Tensor) else value for value in arguments]
+        ctx.save_for_backward(result if parts.saves_result(*arguments) else None, *tensors)
+        if forward_ad._current_level >= 0:
+            ctx.save_for_forward(*tensors)
+            ctx.dtype = result.dtype
+        ctx.set_materialize_grads(False)
+        return result
+
+    def backward(ctx: Any, grad: Tensor | None) -> Gradients:
+        if parts.gradients is None:
+            raise NotImplementedError(f"{operator.name()} has no gradient.")
+        found: Gradients = ()
+        if grad is not None:
+            result, *tensors = ctx.saved_tensors
+            needs = ctx.needs_input_grad[1:]
+            found = parts.gradients(grad, needs, result, *_joined(ctx.others, tensors))
+        return None, *found, *[None] * (count - len(found))
+
+    def jvp(ctx: Any, _: None, *tangents: Tensor | None) -> Tensor:
+        if parts.tangent is None:
+            raise NotImplementedError(f"{operator.name()} has no forward-mode derivative.")
+        # An outer forward-mode transform must see this work, but this one must not.
+        with forward_ad._set_fwd_grad_enabled(True):
+            primals = [x if x is None else forward_ad.unpack_dual(x)[0] for x in ctx.saved_tensors]
+            return parts.tangent(tangents, *_joined(ctx.others, primals)).to(ctx.dtype)
+
+    steps: list[Callable[..., Any]] = [forward, backward, jvp]
+    methods = {step.__name__: staticmethod(step) for step in steps}
+    node: Any = type(f"Tenon{parts.__name__.lstrip('_')}", (_SingleLevelFunction,), methods)
+
+    def rule(keys: Any, *given: Any) -> Any:
+        records = torch.is_grad_enabled()
+        if forward_ad._current_level < 0 and not (records and torch._C._any_requires_grad(*given)):
+            return below_autograd(keys, given)
+        arguments = (*given, *[None] * (count - len(given)))
+        if not torch._C._are_functorch_transforms_active():
+            return node.apply(lambda: below_autograd(keys, given), *arguments)
+        pushes_tangents = torch._C._is_fwd_grad_enabled()
+
+        def compute() -> Any:
+            # A node's forward turns both modes off, but the outer transforms still need them.
+            with torch.set_grad_enabled(records), forward_ad._set_fwd_grad_enabled(pushes_tangents):
+                return below_autograd(keys, given)
+
+        with enable_single_level_autograd_function():
+            return node.apply(compute, *arguments)
+
+    return rule
+
+
+def total(*terms: Tensor | None) -> Tensor:
+    """The sum of those that exist, of which there is at least one."""
+    first, *others = (term for term in terms if term is not None)
+    return sum(others, first)
