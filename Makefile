@@ -1,5 +1,5 @@
 # Each target installs what it needs. CMakePresets.json has the builds behind them.
-.PHONY: run test bench bench-conv bench-sycl lint test-peers test-sycl test-sanitize test-races test-arm test-headers clean
+.PHONY: run test check soak bench bench-conv bench-sycl lint test-peers test-sycl test-sanitize test-races test-arm test-headers clean
 
 JOBS ?= $(shell nproc)
 TEST_PRESET ?= test
@@ -33,6 +33,15 @@ test: $(VENV)/ready
 	@scripts/install.sh build test
 	$(call build,$(TEST_PRESET))
 	ctest --preset $(TEST_PRESET) --parallel $(JOBS)
+
+# At full length and full optimisation, on each device.
+soak: $(VENV)/ready
+	@scripts/install.sh build test
+	cmake --preset soak --log-level=WARNING $(CUDA_IF_PRESENT)
+	cmake --build --preset soak --parallel $(JOBS)
+	for device in $$(build/soak/tenon info | grep -oE '^(cpu|cuda:[0-9]+)'); do \
+	  build/soak/tests/soak_test --device=$$device || exit; \
+	done
 
 # spconv and Open3D need one version of PyTorch, so they have an environment and a build of their own.
 PEERS_VENV := build/conv-peers
@@ -88,15 +97,35 @@ test-headers: $(VENV)/ready
 
 # Unlike the distributions' older ones, this clang-tidy skips system headers, which takes a third of the time.
 TIDY_PREFIX := $(CURDIR)/build/tidy
+INSTALL_TIDY = scripts/install_conda.sh $(TIDY_PREFIX) clang-tidy clang-tools=22 clang-22 llvm-openmp
+TIDY = $(VENV)/bin/python scripts/tidy.py $(TIDY_PREFIX)/bin/clang-tidy build/lint
 lint: $(VENV)/ready
 	@scripts/install.sh build test lint
-	@scripts/install_conda.sh $(TIDY_PREFIX) clang-tidy clang-tools=22 clang-22 llvm-openmp
+	@$(INSTALL_TIDY)
 	@clang-format-19 --dry-run --Werror $(SOURCES)
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	cmake --preset lint --log-level=WARNING
-	$(VENV)/bin/python scripts/tidy.py $(TIDY_PREFIX)/bin/clang-tidy build/lint
+	$(TIDY)
+
+# The changed files are those that differ from SINCE, or are new.
+SINCE ?= HEAD
+CHANGED = $(shell git diff --name-only --diff-filter=d $(SINCE); git ls-files --others --exclude-standard)
+CHANGED_SOURCES = $(filter %.h %.hpp %.c %.cpp %.cu,$(CHANGED))
+# Only icpx reads these, and `make test-sycl` lints them.
+CHANGED_FOR_TIDY = $(foreach file,$(CHANGED_SOURCES),$(if $(findstring sycl,$(file))$(findstring dropin,$(file)),,$(file)))
+check: $(VENV)/ready
+	@scripts/install.sh build test lint
+	@$(INSTALL_TIDY)
+	$(if $(CHANGED_SOURCES),clang-format-19 --dry-run --Werror $(CHANGED_SOURCES))
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(if $(filter %.py %.pyi,$(CHANGED)),$(VENV)/bin/mypy)
+	$(call build,check)
+	ctest --preset check --parallel $(JOBS) $(if $(filter python/% tests/python/%,$(CHANGED)),,--label-exclude pytorch)
+	cmake --preset lint --log-level=WARNING >/dev/null
+	$(if $(strip $(CHANGED_FOR_TIDY)),$(TIDY) $(CHANGED_FOR_TIDY))
 
 # ONLY=text keeps the rows whose names contain it.
 BENCHMARKS = cpu_gemm cpu_tiles user_gemm conv_scaling $(if $(HAS_GPU),gpu_gemm gpu_forms gpu_tiles gpu_mad_loops gpu_fused)
