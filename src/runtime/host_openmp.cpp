@@ -7,8 +7,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
-#include <cstring>
 #include <span>
 
 // The ELF ABI's way to a thread's variables of one library: it takes {module, offset}.
@@ -24,60 +22,73 @@ struct thread_variables {
   std::size_t module = 0, bytes = 0;
 };
 
-/// Empty if the runtime is not libgomp. LLVM's also answers to that name.
+/// Empty if the runtime is not libgomp. LLVM's also answers to that name, but has no OpenACC.
 thread_variables find_libgomps_variables() {
   thread_variables found;
-  if (dlsym(RTLD_DEFAULT, "kmp_get_blocktime") != nullptr) return found;
-  const auto inspect = [](dl_phdr_info* library, std::size_t /*size*/, void* result) {
-    const std::uintptr_t place =
-        reinterpret_cast<std::uintptr_t>(&omp_get_max_threads) - library->dlpi_addr;
-    bool is_runtime = false;
-    std::size_t bytes = 0;
+  Dl_info file{};
+  if (dladdr(reinterpret_cast<void*>(&omp_get_max_threads), &file) == 0) return found;
+  void* const runtime = dlopen(file.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  if (runtime == nullptr) return found;
+  if (dlsym(runtime, "acc_on_device") != nullptr) dlinfo(runtime, RTLD_DI_TLS_MODID, &found.module);
+  dlclose(runtime);
+  const auto measure = [](dl_phdr_info* library, std::size_t /*size*/, void* result) {
+    auto& variables = *static_cast<thread_variables*>(result);
     for (const auto& segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
-      is_runtime |= segment.p_type == PT_LOAD && place - segment.p_vaddr < segment.p_memsz;
-      if (segment.p_type == PT_TLS && segment.p_filesz == 0) bytes = segment.p_memsz;
+      if (segment.p_type == PT_TLS && library->dlpi_tls_modid == variables.module)
+        variables.bytes = segment.p_memsz;
     }
-    if (is_runtime && std::strstr(library->dlpi_name, "libgomp") != nullptr)
-      *static_cast<thread_variables*>(result) = {library->dlpi_tls_modid, bytes};
-    return static_cast<int>(is_runtime);
+    return 0;
   };
-  dl_iterate_phdr(inspect, &found);
+  dl_iterate_phdr(measure, &found);
   return found;
+}
+
+/// The calling thread's.
+std::span<char> libgomps_variables() {
+  static const thread_variables found = find_libgomps_variables();
+  const std::size_t start[] = {found.module, 0};
+  if (found.bytes == 0) return {};
+  return {static_cast<char*>(__tls_get_addr(start)), found.bytes};
 }
 
 /// OpenMP has no call for this. But libgomp's variables stay zero until their thread opens a region
 /// or changes a setting.
-bool has_used(const thread_variables& libgomp) {
-  const std::size_t start[] = {libgomp.module, 0};
-  const std::span bytes(static_cast<const char*>(__tls_get_addr(start)), libgomp.bytes);
-  return std::ranges::any_of(bytes, [](char byte) { return byte != 0; });
+bool has_used(std::span<const char> variables) {
+  return std::ranges::any_of(variables, [](char byte) { return byte != 0; });
 }
 
-/// A forked child inherits libgomp's record of a team but not the threads, and a region would wait
-/// for them for ever.
-thread_local bool team_is_lost = false;
-
-const thread_variables& libgomps_variables() {
-  static const thread_variables found = find_libgomps_variables();
-  return found;
+/// A forked child inherits libgomp's record of a team but not the threads, and its first region
+/// would wait for them for ever. Ending the team before the fork would cost the parent its
+/// threadprivate data. So the child's thread starts as a new one does, with its old settings.
+void forget_team() {
+  const std::span variables = libgomps_variables();
+  if (!has_used(variables) || omp_get_level() != 0) return;
+  const int threads = omp_get_max_threads(), is_dynamic = omp_get_dynamic();
+  const int levels = omp_get_max_active_levels(), device = omp_get_default_device();
+  omp_sched_t schedule{};
+  int chunk = 0;
+  omp_get_schedule(&schedule, &chunk);
+  std::ranges::fill(variables, 0);
+  omp_set_num_threads(threads);
+  omp_set_dynamic(is_dynamic);
+  omp_set_max_active_levels(levels);
+  omp_set_default_device(device);
+  omp_set_schedule(schedule, chunk);
 }
 
-[[maybe_unused]] const int fork_handler = [] {
-  libgomps_variables();
-  const auto in_child = [] {
-    team_is_lost = libgomps_variables().bytes != 0 && has_used(libgomps_variables());
-  };
-  return pthread_atfork(nullptr, nullptr, in_child);
-}();
+/// The search takes the loader's lock, so it cannot wait for the child.
+[[maybe_unused]] const int fork_handler =
+    libgomps_variables().empty() ? 0 : pthread_atfork(nullptr, nullptr, forget_team);
 
 }  // namespace
 
 int host_team_size(int threads) {
+  const std::span variables = libgomps_variables();
   // Other runtimes keep the threads that a region leaves out, and start afresh after a fork.
-  if (libgomps_variables().bytes == 0) return threads;
+  if (variables.empty()) return threads;
   // libgomp ends the threads beyond a smaller team, with their threadprivate data. So a region has
   // the program's own size, and there is none in a program that would have no use for its threads.
-  return !team_is_lost && has_used(libgomps_variables()) ? omp_get_max_threads() : 1;
+  return has_used(variables) ? omp_get_max_threads() : 1;
 }
 
 }  // namespace detail

@@ -35,7 +35,12 @@ void wait_while(const std::atomic<int>& status, int value) {
 }  // namespace
 
 worker_pool::~worker_pool() {
-  for (const auto& one : workers_) {
+  for (auto& one : workers_) {
+    if (is_busy_) {
+      // The process is ending in the middle of a call, and a worker may be waiting for this thread.
+      one.release()->thread.detach();
+      continue;
+    }
     one->status = ending;
     one->status.notify_all();
     one->thread.join();
@@ -67,6 +72,7 @@ void worker_pool::grow_to(std::size_t count) {
 void worker_pool::run_beside(int first, int end, function_ref<int> task, function_ref<> own) {
   const auto wanted = static_cast<std::size_t>(end - first);
   grow_to(wanted);
+  is_busy_ = true;
   const std::span called(workers_.data(), std::min(wanted, workers_.size()));
   for (int number = first; const auto& one : called) {
     one->task = &task;
@@ -79,6 +85,7 @@ void worker_pool::run_beside(int first, int end, function_ref<int> task, functio
     if (int expected = offered; !one->status.compare_exchange_strong(expected, idle))
       wait_while(one->status, running);
   }
+  is_busy_ = false;
 }
 
 }  // namespace detail

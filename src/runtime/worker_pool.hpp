@@ -37,6 +37,7 @@ class worker_pool {
   void grow_to(std::size_t count);
 
   std::vector<std::unique_ptr<worker>> workers_;
+  bool is_busy_ = false;
 };
 
 }  // namespace detail

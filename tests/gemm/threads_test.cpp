@@ -86,20 +86,28 @@ TEST(gemm_threads, leave_the_hosts_team_as_it_is) {
   std::jthread(expect_a_lasting_team, 6).join();
 }
 
-TEST(gemm_threads, start_no_team_that_would_hang_a_forked_child) {
+/// Whether the child of a fork can open a region, of the size that the parent had set.
+bool child_gets_a_team_of(int size) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(120);
+    std::atomic<int> count = 0;
+#pragma omp parallel
+    ++count;
+    _exit(count == size && multiplies(queue("cpu", {.threads = 7}), 512, 1) ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status == 0;
+}
+
+TEST(gemm_threads, leave_openmp_usable_in_a_forked_child) {
   std::jthread([] {
     ASSERT_TRUE(multiplies(queue("cpu", {.threads = 3}), 512, 1));
-    const pid_t child = fork();
-    if (child == 0) {
-      alarm(120);
-      std::atomic<int> count = 0;
-#pragma omp parallel num_threads(3)
-      ++count;
-      _exit(count == 3 ? 0 : 1);
-    }
-    int status = -1;
-    waitpid(child, &status, 0);
-    EXPECT_EQ(status, 0);
+    EXPECT_TRUE(child_gets_a_team_of(omp_get_max_threads()));
+    omp_set_num_threads(5);
+    ASSERT_TRUE(multiplies(queue("cpu", {.threads = 3}), 512, 1));
+    EXPECT_TRUE(child_gets_a_team_of(5));
   }).join();
 }
 

@@ -109,7 +109,7 @@ struct look_at_tap {
 /// memory overlap.
 struct look_around {
   static constexpr int run = 16;
-  static constexpr int taps_at_once = 64;
+  static constexpr int taps_at_once = 32;
 
   site_finder finder;
   index_t rows;

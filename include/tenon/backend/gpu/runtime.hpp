@@ -117,7 +117,7 @@ class device_scope {
   };
 
   static const driver_functions& driver() {
-    static const driver_functions functions;
+    static const driver_functions functions{};
     return functions;
   }
 
