@@ -24,6 +24,9 @@ endif()
 set_source_files_properties(support/any_matrix.cpp gemm/scenario.cpp PROPERTIES
   COMPILE_OPTIONS "-O2;-fno-sanitize=all" SKIP_PRECOMPILE_HEADERS ON)
 
+# Inlined into a caller, its operator delete looks like a mismatched free.
+set_source_files_properties(support/allocations.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 add_library(test_support STATIC support/any_matrix.cpp support/guarded_memory.cpp support/main.cpp)
 tenon_configure(test_support)
 tenon_optimise(test_support 1)

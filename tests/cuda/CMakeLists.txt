@@ -11,6 +11,10 @@ set_source_files_properties(${isolated} PROPERTIES GENERATED ON)
 target_include_directories(cuda_mock_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(cuda_mock_test PRIVATE tenon_headers CUDA::toolkit GTest::gtest_main OpenMP::OpenMP_CXX
                       Threads::Threads ${CMAKE_DL_LIBS})
+# CUB refuses a version that it was not compiled for.
+get_target_property(gpus tenon_common CUDA_ARCHITECTURES)
+string(REGEX MATCH "[0-9]+" gpu "${gpus}")
+target_compile_definitions(cuda_mock_test PRIVATE TENON_TEST_PTX_VERSION=${gpu})
 include(GoogleTest)
 gtest_add_tests(TARGET cuda_mock_test SOURCES mock_test.cpp)
 
