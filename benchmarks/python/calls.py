@@ -39,23 +39,30 @@ def large_arrays(report: Report) -> None:
         report.add("f32 1024x1024x1024", work, race(calls, rounds=101))
 
 
+def both(first: Callable[[], object], second: Callable[[], object]) -> None:
+    first()
+    second()
+
+
 def beside_pytorch(report: Report) -> None:
-    """A round is a product and a threaded call of PyTorch's. The target is a ratio of 1 / 1.1."""
+    """A round is a product and a threaded call of PyTorch's. The target is a ratio of 1 / 1.1.
+
+    Each call pushes the other out of the caches, and PyTorch's own product shows what that costs.
+    """
     large = torch.randn(1 << 20)
     activate = partial(torch.clamp_min, large, 0, out=torch.empty_like(large))
     for size in (64, 96, 128, 192, 256):
         a, b, d = torch.randn(3, size, size)
-        multiply = partial(tenon.matmul, a, b, out=d)
-        torch.testing.assert_close(multiply().double(), a.double() @ b.double(), atol=1e-3, rtol=0)
-
-        def alternate(first: Callable[[], object] = multiply) -> None:
-            first()
-            activate()
-
-        seconds = race({"round": alternate, "product": multiply, "PyTorch": activate}, rounds=21)
-        apart = seconds["product"] + seconds["PyTorch"]
-        work = f"f32 {size}x{size}x{size}"
-        report.add("Beside PyTorch's threads", work, {"in turns": seconds["round"], "apart": apart})
+        ours, theirs = partial(tenon.matmul, a, b, out=d), partial(torch.mm, a, b, out=d)
+        torch.testing.assert_close(ours().double(), a.double() @ b.double(), atol=1e-3, rtol=0)
+        calls: dict[str, Callable[[], object]] = {"activate": activate}
+        for name, product in (("Tenon", ours), ("torch.mm", theirs)):
+            calls |= {name: product, f"{name} round": partial(both, product, activate)}
+        seconds = race(calls, rounds=31)
+        for name in ("Tenon", "torch.mm"):
+            apart = seconds[name] + seconds["activate"]
+            times = {"in turns": seconds[f"{name} round"], "apart": apart}
+            report.add(f"{name} beside PyTorch's threads", f"f32 {size}x{size}x{size}", times)
 
 
 def cuda_tensors(report: Report) -> None:

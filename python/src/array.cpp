@@ -80,8 +80,6 @@ bool may_overlap(const array& x, const array& y) {
 }
 
 array array_reader::read(nb::handle source, const char* role) const {
-  array x;
-  x.role = role;
   nb::tuple found;
   try {
     found = nb::cast<nb::tuple>(describe_(source));
@@ -90,6 +88,12 @@ array array_reader::read(nb::handle source, const char* role) const {
     nb::raise_from(problem, problem.matches(PyExc_ValueError) ? PyExc_ValueError : PyExc_TypeError,
                    "%s: cannot read %s: %S", call_, role, problem.value().ptr());
   }
+  return from_description(found, role);
+}
+
+array array_reader::from_description(const nb::tuple& found, const char* role) const {
+  array x;
+  x.role = role;
   x.library = found[0];
   x.source = found[1];
   x.is_plain = nb::cast<bool>(found[3]);
@@ -139,7 +143,8 @@ void array_reader::make_plain(array& x, matrix_type type) const {
 array array_reader::empty_like(const array& model, const shape& sizes, matrix_type type) const {
   nb::list extents;
   for (const index_t size : sizes) extents.append(size);
-  return read(model.library.attr("empty")(extents, python_name(type), model.device), "the result");
+  const nb::object made = model.library.attr("empty")(extents, python_name(type), model.device);
+  return from_description(nb::cast<nb::tuple>(made), "the result");
 }
 
 nb::ndarray<nb::array_api> allocate(const shape& sizes, std::string_view type, int device) {

@@ -62,6 +62,8 @@ class array_reader {
   array empty_like(const array& model, const shape& sizes, matrix_type type) const;
 
  private:
+  array from_description(const nb::tuple& found, const char* role) const;
+
   const char* call_;
   nb::handle describe_;
   bool takes_int64_;

@@ -41,7 +41,7 @@ class Library:
     def address_of(self, block: Any) -> int:
         return _core.address_of(describe, block)
 
-    def empty(self, shape: Sequence[int], dtype: str, device: int) -> Any:
+    def empty(self, shape: Sequence[int], dtype: str, device: int) -> "Description":
         raise NotImplementedError
 
     def scalar(self, value: float, dtype: str, device: int) -> Any:
@@ -75,8 +75,8 @@ the values as the machine reads them; and how many elements it has room for, if 
 
 
 class NumPy(Library):
-    def empty(self, shape: Sequence[int], dtype: str, device: int) -> Any:
-        return np.empty(shape, _NUMPY_TYPES.get(dtype, dtype))
+    def empty(self, shape: Sequence[int], dtype: str, device: int) -> Description:
+        return self, np.empty(shape, _NUMPY_TYPES.get(dtype, dtype)), dtype, True, None
 
     def finish(self, filled: Any) -> Any:
         return filled if filled.ndim else filled[()]
@@ -92,6 +92,11 @@ class PyTorch(Library):
     def __init__(self) -> None:
         super().__init__()
         self.torch = torch = sys.modules["torch"]
+        # Each call needs these, and looking them up takes as long as calling them.
+        self.is_tracing = torch._C._is_tracing
+        self.is_transforming = torch._C._are_functorch_transforms_active
+        self.count_modes = torch._C._len_torch_dispatch_stack
+        self.forward_ad, self.to_dlpack = torch.autograd.forward_ad, torch.to_dlpack
         # The public way makes a Stream object, which takes as long as a launch.
         self.raw_stream = getattr(
             torch._C,
@@ -101,22 +106,22 @@ class PyTorch(Library):
 
     def is_recording(self) -> bool:
         """Whether a tracer or a transform of torch.func must see every operation on a tensor."""
-        state = self.torch._C
-        if state._is_tracing() or state._are_functorch_transforms_active():
+        if self.is_tracing() or self.is_transforming():
             return True
-        if not state._len_torch_dispatch_stack():
+        if not self.count_modes():
             return False
+        state = self.torch._C
         keys = state._TorchDispatchModeKey
         return any(state._get_dispatch_mode(key) is not None for key in (keys.PROXY, keys.FAKE))
 
     def in_forward_mode(self) -> bool:
-        return bool(self.torch.autograd.forward_ad._current_level >= 0)
+        return bool(self.forward_ad._current_level >= 0)
 
     def is_differentiated(self, tensor: Any) -> bool:
         if tensor.requires_grad and self.torch.is_grad_enabled():
             return True
-        forward = self.torch.autograd.forward_ad
-        return self.in_forward_mode() and forward.unpack_dual(tensor).tangent is not None
+        forward = self.forward_ad
+        return forward._current_level >= 0 and forward.unpack_dual(tensor).tangent is not None
 
     def describe(self, tensor: Any) -> Description:
         if self.is_recording():
@@ -135,7 +140,7 @@ class PyTorch(Library):
             zeros = self.torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device)
             return self.describe_memory(zeros)
         room = storage.nbytes() // tensor.itemsize - tensor.storage_offset()
-        return self, tensor, self.torch.to_dlpack(tensor), not tensor.is_neg(), room
+        return self, tensor, self.to_dlpack(tensor), not tensor.is_neg(), room
 
     def allocate(self, size: int, device: int, stream: int) -> int:
         if device == ON_CPU:
@@ -165,8 +170,9 @@ class PyTorch(Library):
             (), value, dtype=getattr(self.torch, dtype), device=self.device(device)
         )
 
-    def empty(self, shape: Sequence[int], dtype: str, device: int) -> Any:
-        return self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.device(device))
+    def empty(self, shape: Sequence[int], dtype: str, device: int) -> Description:
+        made = self.torch.empty(shape, dtype=getattr(self.torch, dtype), device=self.device(device))
+        return self, made, self.to_dlpack(made), True, None
 
     @functools.cache  # noqa: B019, since there is one instance
     def device(self, number: int) -> Any:
@@ -230,8 +236,8 @@ class OtherLibrary(Library):
             raise TypeError(f"its __dlpack__ gave a {type(capsule).__name__}.")
         return self, array, capsule, True, None
 
-    def empty(self, shape: Sequence[int], dtype: str, device: int) -> Any:
-        return _core.allocate(shape, dtype, device)
+    def empty(self, shape: Sequence[int], dtype: str, device: int) -> Description:
+        return describe(_core.allocate(shape, dtype, device))
 
     def finish(self, filled: Any) -> Any:
         return self.namespace.from_dlpack(filled) if self.namespace else filled
@@ -248,6 +254,7 @@ _NUMPY = NumPy()
 # NumPy takes longer to make or parse a type's name than Tenon takes for a small product.
 _NUMPY_TYPES = {np.dtype(code).name: np.dtype(code) for code in "dfebBil"}
 _NUMPY_NAMES = {dtype: name for name, dtype in _NUMPY_TYPES.items()}
+_TENSOR_TYPES: dict[type, PyTorch] = {}
 pytorch = functools.cache(PyTorch)
 _other_library = functools.cache(OtherLibrary)
 
@@ -277,8 +284,10 @@ def describe(array: Any) -> Description:
         if name := _NUMPY_NAMES.get(array.dtype):
             return _NUMPY, array, name, True, None
         return _NUMPY, array, array.dtype.name, array.dtype.isnative, None
+    if known := _TENSOR_TYPES.get(type(array)):
+        return known.describe(array)
     if is_tensor(array):
-        return pytorch().describe(array)
+        return _TENSOR_TYPES.setdefault(type(array), pytorch()).describe(array)
     if isinstance(array, np.ndarray) or not is_array(array):
         if isinstance(array, np.ma.MaskedArray):
             raise TypeError("Tenon would ignore its mask. Pass its filled().")
