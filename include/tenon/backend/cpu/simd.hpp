@@ -107,6 +107,16 @@ class simd_part {
 #endif
   }
 
+  /// As load, but fast everywhere, where a whole vector may be read.
+  template <class T>
+  TENON_HOST_INLINE simd<T> load_padded(const T* from) const {
+    if constexpr (has_masks) {
+      return load(from);
+    } else {
+      return simd<T>(word_vector(simd_load(from)) & simd_first_bytes(size_));
+    }
+  }
+
   template <class T>
   TENON_HOST_INLINE void store(T* to, simd<T> value) const {
 #if defined(TENON_AVX512)

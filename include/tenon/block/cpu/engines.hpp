@@ -92,14 +92,15 @@ struct vector_engine {
       const bool is_whole = col_count >= width;
       const simd_part last(is_whole ? simd_bytes : col_count % col_step * int{sizeof(sum)});
       add_steps(tile, p, p.b + panel * p.panel_stride, is_whole, last);
-      if (earlier != nullptr) {
+      if (earlier != nullptr && is_whole) {
+        tile.for_each_at(earlier, p.earlier_stride,
+                         [](auto& value, const sum* from, bool)
+                             TENON_INLINE_LAMBDA { value += simd_load(from); });
+      } else if (earlier != nullptr) {
         // Beyond a narrow panel lies anything, and a signalling NaN would raise FE_INVALID.
-        const word_vector exists =
-            simd_first_bytes((col_count - width + col_step) * int{sizeof(sum)});
         tile.for_each_at(earlier, p.earlier_stride,
                          [&](auto& value, const sum* from, bool is_last) TENON_INLINE_LAMBDA {
-                           const simd<sum> found = simd_load(from);
-                           value += is_last ? simd<sum>(word_vector(found) & exists) : found;
+                           value += is_last ? last.load_padded(from) : simd_load(from);
                          });
       }
       if (has_masks && !is_whole) {
