@@ -22,25 +22,30 @@ thread_local bool is_in_task = false;
 /// traps, and the caller gets its floating-point flags and its exception.
 class shared_task {
  public:
-  explicit shared_task(function_ref<int> task) : task_(task) { std::fegetenv(&callers_); }
+  explicit shared_task(function_ref<int> task) : task_(task) { fegetmode(&callers_mode_); }
 
-  /// Number 0 is the caller.
+  /// Number 0 is the caller. Changing flags is slow, and usually all threads have the same.
   void run(int number) noexcept {
     if (number == 0) return run_here(number);
-    std::fenv_t own;
-    std::fegetenv(&own);
-    std::fesetenv(&callers_);
+    const int earlier = flags_that_caller_lacks();
+    if (earlier != 0) std::feclearexcept(earlier);
+    femode_t own_mode;
+    fegetmode(&own_mode);
+    fesetmode(&callers_mode_);
     run_here(number);
-    raised_ |= std::fetestexcept(FE_ALL_EXCEPT);
-    std::fesetenv(&own);
+    if (const int fresh = flags_that_caller_lacks()) raised_ |= fresh;
+    fesetmode(&own_mode);
+    if (earlier != 0) fesetexcept(earlier);
   }
 
   void finish() const {
-    if (const int fresh = raised_ & ~std::fetestexcept(FE_ALL_EXCEPT)) std::feraiseexcept(fresh);
+    if (raised_ != 0) fesetexcept(raised_);
     if (failure_) std::rethrow_exception(failure_);
   }
 
  private:
+  int flags_that_caller_lacks() const { return std::fetestexcept(FE_ALL_EXCEPT & ~callers_flags_); }
+
   void run_here(int number) noexcept {
     is_in_task = true;
     try {
@@ -52,7 +57,8 @@ class shared_task {
   }
 
   function_ref<int> task_;
-  std::fenv_t callers_{};
+  femode_t callers_mode_{};
+  int callers_flags_ = std::fetestexcept(FE_ALL_EXCEPT);
   std::atomic<int> raised_ = 0;
   std::atomic_flag failed_;
   std::exception_ptr failure_;

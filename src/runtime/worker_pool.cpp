@@ -21,15 +21,25 @@ namespace {
   if (auto* const pool = slot_of_this_thread<worker_pool>()) static_cast<void>(pool->release());
 });
 
-/// Waking a sleeper takes as long as a small product, so it first spins, and then yields.
+/// Leaves the core to its other hardware thread for a moment.
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// Waking a sleeper takes as long as a small product, so it first spins for a while.
 void wait_while(const std::atomic<int>& status, int value) {
   using namespace std::chrono_literals;
   const auto start = std::chrono::steady_clock::now();
-  while (status.load(std::memory_order_acquire) == value) {
-    const auto waited = std::chrono::steady_clock::now() - start;
-    if (waited > 1ms) return status.wait(value);
-    if (waited > 20us) std::this_thread::yield();
+  for (; std::chrono::steady_clock::now() - start < 1ms; std::this_thread::yield()) {
+    for (int spin = 0; spin < 1024; ++spin, relax()) {
+      if (status.load(std::memory_order_acquire) != value) return;
+    }
   }
+  status.wait(value);
 }
 
 }  // namespace
