@@ -70,8 +70,14 @@ TEST(host, gives_a_queue_all_its_memory) {
 }
 
 /// On a marked stack, since an overflow may step over the guard page and so not crash.
-std::size_t stack_bytes_of(std::function<void()> work) {
+std::ptrdiff_t stack_bytes_of(const std::function<void()>& call) {
   std::vector<unsigned char> stack(4 << 20, 0xA5);
+  // Above the first frame lie the thread-local variables, whose padding depends on the address.
+  const unsigned char* first_frame = nullptr;
+  std::function<void()> work = [&] {
+    first_frame = static_cast<const unsigned char*>(__builtin_frame_address(0));
+    call();
+  };
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstack(&attributes, stack.data(), stack.size());
@@ -82,11 +88,11 @@ std::size_t stack_bytes_of(std::function<void()> work) {
   pthread_t thread{};
   EXPECT_EQ(pthread_create(&thread, &attributes, start, &work), 0);
   pthread_join(thread, nullptr);
-  return stack.end() - std::ranges::find_if(stack, [](int byte) { return byte != 0xA5; });
+  return first_frame - &*std::ranges::find_if(stack, [](int byte) { return byte != 0xA5; });
 }
 
-/// What is left is for the caller, the guard page and the program's thread-local variables.
-constexpr std::size_t most_stack_bytes = 52 << 10;
+/// The rest of 64 KiB is for the caller, and for up to 24 KiB of thread-local variables.
+constexpr std::ptrdiff_t most_stack_bytes = 36 << 10;
 
 TEST(host, may_call_from_a_thread_with_a_small_stack) {
 #ifdef TENON_TEST_SANITIZED
