@@ -66,6 +66,8 @@ list(FILTER TENON_CONV_TARGETS INCLUDE REGEX "^(portable|avx2|avx512|neon)$")
 # otherwise be a copy that needs the newest instructions.
 function(tenon_isolate result target)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${target}.o)
+  # AddressSanitizer registers a library's globals once, by a flag that all its objects share.
+  list(APPEND ARGN ___asan_globals_registered)
   list(TRANSFORM ARGN PREPEND --keep-global-symbol=)
   target_compile_options(${target} PRIVATE -fno-lto $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
   add_custom_command(OUTPUT ${object} DEPENDS ${target} $<TARGET_OBJECTS:${target}>
