@@ -105,9 +105,11 @@ TEST(gemm_threads, leave_openmp_usable_in_a_forked_child) {
   std::jthread([] {
     ASSERT_TRUE(multiplies(queue("cpu", {.threads = 3}), 512, 1));
     EXPECT_TRUE(child_gets_a_team_of(omp_get_max_threads()));
+#ifndef KMP_VERSION_MAJOR  // LLVM's OpenMP itself drops its settings in a child.
     omp_set_num_threads(5);
     ASSERT_TRUE(multiplies(queue("cpu", {.threads = 3}), 512, 1));
     EXPECT_TRUE(child_gets_a_team_of(5));
+#endif
   }).join();
 }
 
