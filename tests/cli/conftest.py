@@ -20,7 +20,7 @@ def tenon(build, tmp_path):
 @pytest.fixture
 def device(tenon):
     name = os.environ.get("TENON_TEST_DEVICE", "cpu")
-    if f'"id": "{name}' not in tenon("info", "--json").stdout:
+    if f'"id": "{name}' not in tenon("info", "--json", check=True).stdout:
         pytest.skip(f"there is no {name} device")
     return name
 
