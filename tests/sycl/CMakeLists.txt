@@ -6,7 +6,10 @@ add_custom_target(sycl_tests)
 add_test_program(sycl_host $<TARGET_OBJECTS:tile_checks>)
 # One test installs the build.
 add_dependencies(sycl_tests sycl_host gemm_test conv_test tenon_blas tenon_cli)
-set_target_properties(sycl_host gemm_test conv_test PROPERTIES ENABLE_EXPORTS ON)
+# ENABLE_EXPORTS would also define a macro, and so compile again what `make test` has built.
+foreach(program sycl_host gemm_test conv_test)
+  target_link_options(${program} PRIVATE LINKER:--export-dynamic)
+endforeach()
 set_target_properties(sycl_host PROPERTIES EXCLUDE_FROM_ALL ON)
 set(includes -I${PROJECT_SOURCE_DIR}/tests -I${PROJECT_SOURCE_DIR}/cli)
 
@@ -71,6 +74,8 @@ foreach(name programs generated_code misuse lint)
   add_sycl_run(${name} ${Python3_EXECUTABLE} -B -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/test_sycl_${name}.py
                ENVIRONMENT TENON_BUILD=${PROJECT_BINARY_DIR} TENON_SYCL_PREFIX=${TENON_SYCL_PREFIX})
 endforeach()
+# The long tests start first, so that none runs alone at the end.
+set_tests_properties(sycl.block sycl.gemm sycl.programs sycl.generated_code sycl.lint PROPERTIES COST 4)
 
 if(TENON_CUDA)
   target_sources(sycl_host PRIVATE cuda_module.cpp)
