@@ -17,7 +17,7 @@ target_include_directories(tenon_measure PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tenon_measure PUBLIC tenon fmt::fmt-header-only nlohmann_json::nlohmann_json)
 
 add_executable(tenon_cli array_file.cpp bench_command.cpp coloured_voxels.cpp conv_command.cpp conv_layer.cpp
-               gemm_command.cpp info_command.cpp main.cpp rounding.cpp)
+               field_features.cpp gemm_command.cpp info_command.cpp main.cpp rounding.cpp)
 tenon_configure(tenon_cli)
 tenon_hurry(tenon_cli 0)
 target_link_libraries(tenon_cli PRIVATE tenon_io tenon_measure CLI11::CLI11)

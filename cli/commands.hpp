@@ -27,6 +27,7 @@ void run_gemm(const gemm_arguments& arguments);
 struct conv_arguments {
   std::string cloud, output;
   double voxel = 0;
+  std::vector<std::string> columns, fields;
   std::optional<std::string> features, weights, coords_output;
   std::string device = "cpu";
   int threads = 0;

@@ -9,6 +9,7 @@
 #include "coloured_voxels.hpp"
 #include "commands.hpp"
 #include "conv_layer.hpp"
+#include "field_features.hpp"
 #include "io/atomic_file.hpp"
 #include "io/text_lines.hpp"
 #include "resident.hpp"
@@ -57,7 +58,8 @@ void check_output(const char* flag, const std::string& path, const conv_argument
     if (input && detail::is_same_file(path, *input))
       reject(flag, " ", path, " would overwrite the input ", *input, ". Choose another name.");
   }
-  for (const char* suffix : {".pcd", ".xyz", ".csv", ".tsv", ".txt"}) {
+  for (const char* suffix : {".pcd", ".las", ".laz", ".xyz", ".xyzn", ".xyzrgb", ".pts", ".asc",
+                             ".csv", ".tsv", ".txt"}) {
     if (suffix_of(path) == suffix)
       reject(flag, " is ", path, ", but ", suffix, " cannot be written. End the name in .npy.");
   }
@@ -77,8 +79,7 @@ void check_arguments(const conv_arguments& arguments) {
 }
 
 /// As f32 or f64, which voxelize takes.
-host_matrix read_points(const std::string& path) {
-  point_cloud cloud = read_cloud(path);
+host_matrix take_points(point_cloud cloud, const std::string& path) {
   const index_t count = cloud.size();
   return round_to({cloud.type, count, 3, false, std::move(cloud.bytes)},
                   cloud.type == matrix_type::fp32 ? cloud.type : matrix_type::fp64, path);
@@ -128,14 +129,21 @@ void run_conv(const conv_arguments& arguments) {
   const queue q(arguments.device, {.threads = arguments.threads});
 
   step_times times(q);
-  host_matrix points = read_points(arguments.cloud);
+  point_cloud cloud = read_cloud(arguments.cloud, arguments.columns);
+  const bool has_fields = !arguments.fields.empty();
+  host_matrix fields = select_fields(cloud, arguments.fields, arguments.cloud);
+  if (has_fields) layer.take_channels(fields.cols);
+  host_matrix points = take_points(std::move(cloud), arguments.cloud);
   times.end("read");
   const voxel_grid grid = voxelize(q, resident(q, points).view(), arguments.voxel);
   times.end("voxelize");
 
   const index_t voxels = grid.coords().rows;
   layer.check_fits(voxels, points.rows);
-  host_matrix features = layer.read_features(voxels), weights = layer.read_weights();
+  host_matrix features =
+      has_fields ? round_to(mean_by_voxel(q, grid, fields), layer.type(), arguments.cloud)
+                 : layer.read_features(voxels);
+  host_matrix weights = layer.read_weights();
 
   times.begin();
   const neighbour_map map(q, grid.coords(), layer.geometry());

@@ -39,6 +39,13 @@ conv_layer::conv_layer(const conv_arguments& arguments) {
   }
 }
 
+void conv_layer::take_channels(index_t channels) {
+  if (weights_ && inputs_ != channels)
+    reject("the channels do not fit: --fields gives ", channels, " and ", weights_->describe(),
+           ", but weights are [kd, kh, kw, Cin, Cout].");
+  if (!weights_) inputs_ = outputs_ = channels;
+}
+
 void conv_layer::check_fits(index_t voxels, index_t points) const {
   if (features_ && features_->rows() != voxels) {
     reject(features_->name(), " has ", features_->rows(), " rows, but the cloud's ", points,

@@ -20,6 +20,9 @@ class conv_layer {
   index_t inputs() const { return inputs_; }
   index_t outputs() const { return outputs_; }
 
+  /// For features from the cloud's fields.
+  void take_channels(index_t channels);
+
   /// Refuses features with another number of rows, and work that no memory holds.
   void check_fits(index_t voxels, index_t points) const;
 

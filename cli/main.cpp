@@ -63,14 +63,24 @@ int run(int argc, char** argv) {
 
   tenon::cli::conv_arguments layer;
   CLI::App& conv = *app.add_subcommand("conv", "Convolve the voxels of a point cloud");
-  conv.add_option("CLOUD", layer.cloud, "A .ply, .pcd, KITTI .bin, .npy, .xyz, .csv, .tsv or .txt")
+  conv.add_option("CLOUD", layer.cloud, "A .ply, .pcd, .bin, .npy, or text such as .xyz or .csv")
       ->required();
   conv.add_option("--voxel", layer.voxel, "A voxel's edge, in the cloud's units")
       ->required()
       ->check(CLI::Number);
   conv.add_option("-o,--output", layer.output, "A .npy for the result, or a .ply to look at")
       ->required();
-  conv.add_option("--features", layer.features, "[voxels, Cin] or [voxels] (default: ones)");
+  conv.add_option("--columns", layer.columns,
+                  "The three that are x,y,z, by name or position; or a name for each")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  CLI::Option* const features =
+      conv.add_option("--features", layer.features, "[voxels, Cin] or [voxels] (default: ones)");
+  conv.add_option("--fields", layer.fields,
+                  "Take each voxel's mean of these as its features, such as z,intensity")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->excludes(features);
   conv.add_option("--weights", layer.weights,
                   "[kd, kh, kw, Cin, Cout] (default: sum each channel over 3 x 3 x 3)");
   conv.add_option("--coords-out", layer.coords_output, "A .npy for the voxels, in the rows' order");

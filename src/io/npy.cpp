@@ -13,8 +13,7 @@ namespace detail {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
-/// A header of numbers needs about a hundred bytes; only record types, which are refused, need
-/// more.
+/// A header needs about a hundred bytes, and a little more for each field of a record.
 constexpr std::size_t longest_header = std::size_t{1} << 20;
 
 std::string_view as_text(const std::vector<std::byte>& bytes) {
@@ -23,7 +22,7 @@ std::string_view as_text(const std::vector<std::byte>& bytes) {
 
 std::size_t data_bytes_of(const npy_header& header, const std::string& file) {
   if (std::ranges::find(header.shape, 0) != header.shape.end()) return 0;
-  auto bytes = static_cast<index_t>(size_of(header.type));
+  auto bytes = static_cast<index_t>(header.item_bytes);
   for (const index_t size : header.shape) {
     if (__builtin_mul_overflow(bytes, size, &bytes)) {
       reject(file, " claims the shape ", format_shape(header.shape),
@@ -35,7 +34,7 @@ std::size_t data_bytes_of(const npy_header& header, const std::string& file) {
 
 }  // namespace
 
-npy_reader::npy_reader(const std::filesystem::path& path)
+npy_reader::npy_reader(const std::filesystem::path& path, bool takes_records)
     : name_(path.string()), file_(path, std::ios::binary) {
   if (!file_) reject("cannot open ", name_, ": ", std::strerror(errno), ".");
   std::error_code unknown;
@@ -64,7 +63,7 @@ npy_reader::npy_reader(const std::filesystem::path& path)
     length |= std::to_integer<std::size_t>(digits[i]) << (8 * i);
   if (length > longest_header)
     reject(name_, " claims a header of ", length, " bytes, which no array of numbers has.");
-  header_ = parse_npy_header(as_text(read_bytes(length, "header")), name_);
+  header_ = parse_npy_header(as_text(read_bytes(length, "header")), name_, takes_records);
   data_bytes_ = data_bytes_of(header_, name_);
 
   // A pipe has no size; read_bytes then finds out as it goes.
@@ -99,9 +98,11 @@ std::vector<std::byte> npy_reader::read_bytes(std::size_t count, const char* par
 }
 
 void npy_reader::truncated(const char* part, std::size_t needed, std::size_t found) const {
-  const std::string claim = data_bytes_ == 0 ? ""
-                                             : message(" for ", name_of(header_.type), " of shape ",
-                                                       format_shape(header_.shape));
+  const std::string claim =
+      data_bytes_ == 0
+          ? ""
+          : message(" for ", header_.fields.empty() ? name_of(header_.type) : "records",
+                    " of shape ", format_shape(header_.shape));
   reject(name_, " is truncated: its ", part, " needs ", needed, " bytes", claim,
          ", but the file holds only ", found, ".");
 }

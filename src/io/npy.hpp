@@ -18,12 +18,12 @@ namespace detail {
 class npy_reader {
  public:
   /// Reads the header, and checks that the file is long enough for it.
-  explicit npy_reader(const std::filesystem::path& path);
+  explicit npy_reader(const std::filesystem::path& path, bool takes_records = false);
 
   const npy_header& header() const { return header_; }
   const std::string& name() const { return name_; }
 
-  /// The elements in file order, in this machine's byte order.
+  /// The elements in file order, and unless they are records, in this machine's byte order.
   std::vector<std::byte> read_data();
 
  private:

@@ -5,6 +5,7 @@
 #include <bit>
 #include <charconv>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "tenon/core/message.hpp"
@@ -53,7 +54,8 @@ const char* describe_kind(std::string_view code) {
 
 class header_parser {
  public:
-  header_parser(std::string_view text, const std::string& file) : rest_(text), file_(file) {}
+  header_parser(std::string_view text, const std::string& file, bool takes_records)
+      : rest_(text), file_(file), takes_records_(takes_records) {}
 
   npy_header parse() {
     std::set<std::string_view> seen;
@@ -74,24 +76,49 @@ class header_parser {
  private:
   void value_of(std::string_view key) {
     if (key == "descr") {
-      element_type();
+      if (accept("[")) return records();
+      std::tie(header_.type, header_.swapped) = type_named(in_quotes());
+      header_.item_bytes = size_of(header_.type);
     } else if (key == "fortran_order") {
       header_.fortran_order = accept("True");
       if (!header_.fortran_order && !accept("False"))
         malformed("'fortran_order' must be True or False");
     } else if (key == "shape") {
-      shape();
+      header_.shape = shape();
     } else {
       malformed(message("the key '", printable(key), "' is unknown"));
     }
   }
 
-  void element_type() {
-    if (accept("["))
+  /// Such as [('x', '<f4'), ('', '|V4'), ('colour', '|u1', (3,))], where the second is padding.
+  void records() {
+    if (!takes_records_)
       reject(file_, " holds records with named fields, but a plain array of numbers is needed.");
-    const std::string_view whole = in_quotes();
+    constexpr index_t widest = 1 << 24;
+    while (!accept("]")) {
+      expect("(");
+      const std::string_view name = in_quotes();
+      expect(",");
+      const std::string_view code = in_quotes();
+      index_t width = 1;
+      for (const index_t size : accept(",") ? shape() : std::vector<index_t>{})
+        width = min(widest, width * min(widest, size));
+      expect(")");
+      accept(",");
+      const bool is_padding = name.empty() && code.starts_with("|V");
+      if (is_padding) std::from_chars(code.data() + 2, code.data() + code.size(), width);
+      if (width < 1 || width >= widest) malformed("a field has an impossible size");
+      const auto [type, swapped] = type_named(is_padding || code == "|b1" ? "u1" : code);
+      if (!is_padding)
+        header_.fields.push_back({std::string(name), type, swapped, width, header_.item_bytes});
+      header_.item_bytes += width * size_of(type);
+    }
+    if (header_.fields.empty()) malformed("its records have no fields");
+  }
+
+  /// And whether its byte order is not this machine's.
+  std::pair<matrix_type, bool> type_named(std::string_view whole) const {
     std::string_view code = whole;
-    header_.swapped = code.starts_with(foreign_order);
     if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
     const auto* found =
         std::ranges::find_if(type_codes, [&](const auto& entry) { return entry.first == code; });
@@ -99,10 +126,11 @@ class header_parser {
       reject(file_, " holds ", describe_kind(code), " (dtype '", printable(whole),
              "'). Save it as float64, float32, float16 or integers.");
     }
-    header_.type = found->second;
+    return {found->second, whole.starts_with(foreign_order)};
   }
 
-  void shape() {
+  std::vector<index_t> shape() {
+    std::vector<index_t> sizes;
     expect("(");
     while (!accept(")")) {
       index_t size = 0;
@@ -110,11 +138,12 @@ class header_parser {
       if (problem != std::errc{} || size < 0)
         malformed("a size in 'shape' is not a number from 0 to 2^63 - 1");
       rest_.remove_prefix(static_cast<std::size_t>(stop - rest_.data()));
-      header_.shape.push_back(size);
+      sizes.push_back(size);
       accept("L");  // Python 2 marked its long integers.
       if (!accept(",") && !rest_.starts_with(')'))
         malformed("a comma or ')' is missing in 'shape'");
     }
+    return sizes;
   }
 
   std::string_view in_quotes() {
@@ -148,13 +177,14 @@ class header_parser {
 
   std::string_view rest_;
   const std::string& file_;
+  bool takes_records_;
   npy_header header_;
 };
 
 }  // namespace
 
-npy_header parse_npy_header(std::string_view text, const std::string& file) {
-  return header_parser(text, file).parse();
+npy_header parse_npy_header(std::string_view text, const std::string& file, bool takes_records) {
+  return header_parser(text, file, takes_records).parse();
 }
 
 std::string format_shape(const std::vector<index_t>& shape) {

@@ -3,7 +3,7 @@
 #include <bit>
 #include <map>
 
-#include "io/cloud_builder.hpp"
+#include "io/cloud_table.hpp"
 #include "io/lzf.hpp"
 
 TENON_BEGIN_NAMESPACE
@@ -15,22 +15,21 @@ using word_list = std::vector<std::string_view>;
 
 constexpr bool swapped = std::endian::native == std::endian::big;
 
-/// Where x, y and z are among a point's words or bytes.
-struct record_layout {
-  std::array<std::uint64_t, 3> offsets{};
-  std::uint64_t length = 0;
+struct pcd_field {
+  std::string_view name;
+  matrix_type type;
+  std::uint64_t count;
 
-  void add(int axis, std::uint64_t size) {
-    if (axis >= 0) offsets[axis] = length;
-    length += size;
-  }
+  bool is_padding() const { return name == "_"; }
+  std::uint64_t bytes() const { return count * size_of(type); }
 };
 
 struct pcd_header {
   std::string encoding;
   std::uint64_t points = 0;
-  std::array<matrix_type, 3> types{};
-  record_layout words, bytes, unpadded;
+  std::vector<pcd_field> fields;
+  /// A point's length.
+  std::uint64_t words = 0, bytes = 0, unpadded_bytes = 0;
 };
 
 class header_reader {
@@ -57,26 +56,22 @@ class header_reader {
     result.encoding = lower_case(entry("data", 0, 1, ""));
     result.points = point_count();
     const word_list names = entries_.contains("fields") ? entries_.at("fields") : word_list{};
-    std::array<int, 3> found{};
     for (std::size_t i = 0; i < names.size(); ++i) {
-      const int axis = axis_named(names[i]);
       const std::uint64_t size = number("size", i, names.size(), "4"),
                           count = number("count", i, names.size(), "1");
-      if (size < 1 || size > 8 || count > 1 << 24 || (axis >= 0 && count != 1))
+      if (size < 1 || size > 8 || count > 1 << 24)
         reject(file_, ": the field ", in_quotes(names[i]), " cannot have SIZE ", size,
                " and COUNT ", count, ".");
-      if (axis >= 0) {
-        ++found[axis];
-        result.types[axis] = type_of(entry("type", i, names.size(), "F"), size);
-      }
-      result.words.add(axis, count);
-      result.bytes.add(axis, size * count);
-      if (names[i] != "_") result.unpadded.add(axis, size * count);
+      if (count == 0) continue;
+      pcd_field field{names[i], uint8, result.encoding == "ascii" ? count : count * size};
+      if (!field.is_padding())
+        field = {names[i], type_of(entry("type", i, names.size(), "F"), size), count};
+      result.fields.push_back(field);
+      result.words += count;
+      result.bytes += size * count;
+      result.unpadded_bytes += field.is_padding() ? 0 : size * count;
     }
-    for (int axis = 0; axis < 3; ++axis) {
-      if (found[axis] != 1)
-        reject(file_, " has ", found[axis], " fields named ", "xyz"[axis], ", but needs one.");
-    }
+    if (result.unpadded_bytes == 0) reject(file_, " has no FIELDS.");
     return result;
   }
 
@@ -117,11 +112,11 @@ class header_reader {
 
   matrix_type type_of(std::string_view letter, std::uint64_t size) const {
     for (const matrix_type type :
-         {fp32, fp64, sint8, sint16, sint32, sint64, uint8, uint16, uint32, uint64}) {
+         {fp32, fp64, fp16, sint8, sint16, sint32, sint64, uint8, uint16, uint32, uint64}) {
       if (size_of(type) == size && lower_case(letter) == std::string_view(name_of(type), 1))
         return type;
     }
-    reject(file_, " has a coordinate of TYPE ", in_quotes(letter), " and SIZE ", size,
+    reject(file_, " has a field of TYPE ", in_quotes(letter), " and SIZE ", size,
            ", which is no type of PCD's.");
   }
 
@@ -136,40 +131,58 @@ void check_room(const pcd_header& header, std::uint64_t each, std::size_t room,
          " points, but has only ", room, " bytes of data.");
 }
 
-point_cloud read_ascii(const pcd_header& header, text_lines& lines, const std::string& file) {
-  check_room(header, header.words.length, lines.rest().size(), file);
-  cloud_builder cloud(header.types, header.points);
+std::vector<cloud_field> read_ascii(const pcd_header& header, text_lines& lines,
+                                    const std::string& file) {
+  check_room(header, header.words, lines.rest().size(), file);
+  std::vector<cloud_field> table;
+  for (const pcd_field& field : header.fields) {
+    if (!field.is_padding())
+      table.push_back({std::string(field.name), fp64, static_cast<index_t>(field.count)});
+  }
   word_list words;
   for (std::uint64_t point = 0; point < header.points; ++point) {
     lines.next_words(words);
-    if (words.size() < header.words.length && lines.rest().empty())
+    if (words.size() < header.words && lines.rest().empty())
       reject(file, " is truncated: it has ", point, " of the ", header.points,
              " points that it claims.");
-    if (words.size() != header.words.length)
-      lines.refuse("it has ", words.size(), " values, but a point has ", header.words.length, ".");
-    for (int axis = 0; axis < 3; ++axis)
-      cloud.parse(point, axis, words[header.words.offsets[axis]], lines);
+    if (words.size() != header.words)
+      lines.refuse("it has ", words.size(), " values, but a point has ", header.words, ".");
+    auto column = table.begin();
+    auto word = words.begin();
+    for (const pcd_field& field : header.fields) {
+      for (std::uint64_t i = 0; i < field.count; ++i, ++word) {
+        if (!field.is_padding()) append_word(*column, *word, lines);
+      }
+      column += !field.is_padding();
+    }
   }
   check_no_more_rows(lines);
-  return cloud.finish();
+  return table;
 }
 
-/// `by_field` if all the values of one field come before those of the next.
-point_cloud read_binary(const pcd_header& header, const record_layout& layout,
-                        std::string_view data, bool by_field) {
-  cloud_builder cloud(header.types, header.points);
-  for (int axis = 0; axis < 3; ++axis) {
-    const std::uint64_t first = layout.offsets[axis] * (by_field ? header.points : 1);
-    const std::uint64_t step = by_field ? size_of(header.types[axis]) : layout.length;
-    for (std::uint64_t point = 0; point < header.points; ++point)
-      cloud.set(point, axis, &data[first + point * step], swapped);
+enum class data_order { by_point, by_field, by_field_without_padding };
+
+std::vector<cloud_field> read_binary(const pcd_header& header, std::string_view data,
+                                     data_order order) {
+  const bool by_point = order == data_order::by_point;
+  std::vector<cloud_field> table;
+  std::size_t offset = 0;
+  for (const pcd_field& field : header.fields) {
+    if (!field.is_padding()) {
+      table.push_back({std::string(field.name), field.type, static_cast<index_t>(field.count)});
+      append_stored(table.back(), data.data() + offset, header.points,
+                    by_point ? header.bytes : field.bytes(), field.count, swapped);
+    } else if (order == data_order::by_field_without_padding) {
+      continue;
+    }
+    offset += field.bytes() * (by_point && header.points != 0 ? 1 : header.points);
   }
-  return cloud.finish();
+  return table;
 }
 
-point_cloud read_compressed(const pcd_header& header, std::string_view data,
-                            const std::string& file) {
-  if (header.points == 0) return read_binary(header, header.bytes, data, true);
+std::vector<cloud_field> read_compressed(const pcd_header& header, std::string_view data,
+                                         const std::string& file) {
+  if (header.points == 0) return read_binary(header, data, data_order::by_field);
   const auto size_at = [&](int at) {
     return static_cast<std::size_t>(read_number(&data[at], uint32, swapped));
   };
@@ -177,21 +190,23 @@ point_cloud read_compressed(const pcd_header& header, std::string_view data,
     reject(file, " is truncated: its compressed data is cut short.");
   const std::size_t size = size_at(4);
   // PCL itself leaves the padding out.
-  for (const record_layout& layout : {header.bytes, header.unpadded}) {
-    if (size % layout.length != 0 || size / layout.length != header.points) continue;
+  for (const std::uint64_t length : {header.bytes, header.unpadded_bytes}) {
+    if (size % length != 0 || size / length != header.points) continue;
     const auto unpacked = unpack_lzf(data.substr(8, size_at(0)), size);
     if (!unpacked)
       reject(file, " is damaged: its compressed data does not unpack to the ", size,
              " bytes that it claims.");
-    return read_binary(header, layout, *unpacked, true);
+    return read_binary(
+        header, *unpacked,
+        length == header.bytes ? data_order::by_field : data_order::by_field_without_padding);
   }
-  reject(file, " claims ", header.points, " points of ", header.bytes.length,
+  reject(file, " claims ", header.points, " points of ", header.bytes,
          " bytes, but its data unpacks to ", size, " bytes.");
 }
 
 }  // namespace
 
-point_cloud parse_pcd(std::string_view bytes, const std::string& file) {
+std::vector<cloud_field> parse_pcd(std::string_view bytes, const std::string& file) {
   text_lines lines(bytes, file);
   const pcd_header header = header_reader(lines, file).header();
   if (header.encoding == "ascii") return read_ascii(header, lines, file);
@@ -199,8 +214,8 @@ point_cloud parse_pcd(std::string_view bytes, const std::string& file) {
   if (header.encoding != "binary")
     reject(file, " has DATA ", in_quotes(header.encoding),
            ", but PCD's are ascii, binary and binary_compressed.");
-  check_room(header, header.bytes.length, lines.rest().size(), file);
-  return read_binary(header, header.bytes, lines.rest(), false);
+  check_room(header, header.bytes, lines.rest().size(), file);
+  return read_binary(header, lines.rest(), data_order::by_point);
 }
 
 }  // namespace detail

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <type_traits>
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
@@ -53,19 +52,10 @@ std::optional<T> parse_number(std::string_view word) {
   T value{};
   const auto [end, fault] = std::from_chars(word.data(), word.data() + word.size(), value);
   if (end != word.data() + word.size()) return std::nullopt;
-  if constexpr (std::is_same_v<T, float>) {
-    // A double's digits may be too small for a float, which is no fault.
-    if (fault == std::errc::result_out_of_range) {
-      const double wide = parse_number<double>(word).value_or(1);
-      if (wide > -1 && wide < 1) return static_cast<float>(wide);
-    }
-  }
   return fault == std::errc{} ? std::optional(value) : std::nullopt;
 }
 
-template std::optional<float> parse_number(std::string_view);
 template std::optional<double> parse_number(std::string_view);
-template std::optional<std::int64_t> parse_number(std::string_view);
 template std::optional<std::uint64_t> parse_number(std::string_view);
 
 std::string in_quotes(std::string_view text) {

@@ -1,6 +1,7 @@
 // Reading text by lines and words, with errors that say where.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -47,6 +48,11 @@ std::optional<T> parse_number(std::string_view word);
 
 /// In quotes, cut short, and in printable ASCII, which a terminal and Python both accept.
 std::string in_quotes(std::string_view text);
+
+inline std::string_view trimmed(std::string_view text, std::string_view unwanted = " \t") {
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(unwanted)));
+  return text.substr(0, text.find_last_not_of(unwanted) + 1);
+}
 
 inline std::string lower_case(std::string_view text) {
   std::string lower(text);

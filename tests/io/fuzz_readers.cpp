@@ -1,8 +1,9 @@
-// A libFuzzer target. An input's first byte chooses a reader, and the rest is the file.
+// A libFuzzer target. An input's first byte chooses a reader and its columns, and the rest is the
+// file.
 #include <algorithm>
 #include <cstdio>
 
-#include "io/cloud_builder.hpp"
+#include "io/cloud_table.hpp"
 #include "sample_files.hpp"
 #include "scratch_folder.hpp"
 
@@ -15,13 +16,15 @@ enum reader : char { ply, pcd, text, npy, kitti, reader_count };
 point_cloud read(int choice, std::string_view bytes) {
   static const test::scratch_folder folder;
   static const std::string name = "input";
+  const detail::name_list choices[] = {{}, {"x", "y", "z"}, {"1", "2", "0"}, {"id", "z", "y", "x"}};
+  const detail::name_list& columns = choices[choice / reader_count % 4];
   // Read in place, the bytes end where ASan's guard begins.
   switch (choice % reader_count) {
-    case ply: return detail::parse_ply(bytes, name);
-    case pcd: return detail::parse_pcd(bytes, name);
-    case text: return detail::parse_text(bytes, name);
-    case npy: return read_cloud(folder.write("input.npy", bytes));
-    default: return read_cloud(folder.write("input.bin", bytes));
+    case ply: return detail::to_cloud(detail::parse_ply(bytes, name), columns, name);
+    case pcd: return detail::to_cloud(detail::parse_pcd(bytes, name), columns, name);
+    case text: return detail::parse_text(bytes, columns, name);
+    case npy: return read_cloud(folder.write("input.npy", bytes), columns);
+    default: return read_cloud(folder.write("input.bin", bytes), columns);
   }
 }
 
@@ -79,6 +82,13 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   try {
     const point_cloud cloud = read(data[0], {reinterpret_cast<const char*>(data) + 1, size - 1});
     require(cloud.bytes.size() % (3 * size_of(cloud.type)) == 0, "a cloud has whole points");
+    for (const cloud_field& field : cloud.fields) {
+      const std::size_t rows = field.width != 0
+                                   ? field.bytes.size() / size_of(field.type) / field.width
+                               : field.row_splits.empty() ? field.text.size()
+                                                          : field.row_splits.size() - 1;
+      require(rows == static_cast<std::size_t>(cloud.size()), "a field has a row for each point");
+    }
   } catch (const error& problem) {
     const std::string_view why = problem.what();
     require(problem.kind() == error_kind::invalid_argument, "a bad file is a bad argument");

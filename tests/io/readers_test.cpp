@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdio>
@@ -21,7 +22,9 @@ point_cloud read(const std::string& suffix, std::string_view bytes) {
   return read_cloud(folder.write("cloud" + suffix, bytes));
 }
 
-values coordinates_of(const point_cloud& cloud) {
+/// Of a cloud or a field.
+template <class Holder>
+values numbers_of(const Holder& cloud) {
   values result;
   measure::visit_type(cloud.type, [&]<class T>(T) {
     for (std::size_t i = 0; i < cloud.bytes.size(); i += sizeof(T))
@@ -77,7 +80,7 @@ TEST(readers, c13_fields_of_unlike_sizes_and_a_crlf_header) {
        "property float y\r\nproperty float z\r\nend_header\r\n" +
            two_points()}};
   for (const auto& file : files) {
-    EXPECT_EQ(coordinates_of(read(file.first, file.second)), one_to_six);
+    EXPECT_EQ(numbers_of(read(file.first, file.second)), one_to_six);
     EXPECT_TRUE(fails_with(
         "truncated", [&] { read(file.first, file.second.substr(0, file.second.size() - 1)); }));
   }
@@ -110,7 +113,7 @@ TEST(readers, files_as_people_save_them) {
       {".bin", packed(1.F, 2.F, 3.F, 9.F, 4.F, 5.F, 6.F, 9.F)}};
   for (const auto& [suffix, bytes] : files) {
     SCOPED_TRACE(bytes);
-    EXPECT_NO_THROW(EXPECT_EQ(coordinates_of(read(suffix, bytes)), one_to_six));
+    EXPECT_NO_THROW(EXPECT_EQ(numbers_of(read(suffix, bytes)), one_to_six));
   }
 }
 
@@ -134,8 +137,8 @@ TEST(readers, bad_files_get_their_cause) {
       {".ply", ply(binary, huge) + two_points(), "claims " + huge},
       {".ply", ply(binary, "1") + two_points(), "has the data of 2"},
       {".ply", ply("ascii", "1") + "1 2 3\n4 5 6\n", "line 9: there are more rows"},
-      {".ply", ply("ascii", "1") + "1 2,5 3\n", "y is \"2,5\""},
-      {".ply", ply("ascii", "0", "property int x\n"), "2 vertex properties named x"},
+      {".ply", ply("ascii", "1") + "1 2,5 3\n", "\"y\" is \"2,5\""},
+      {".ply", ply("ascii", "0", "property int x\n"), "two columns are named x"},
       {".ply", ply(binary, "0", "property list float int l\n"), "length cannot be a float"},
       {".ply", ply(binary, "1", "property list int int l\n") + packed(0, 0, 0, -1), "length -1"},
       {".pcd", pcd("ascii", huge) + "1 2 3\n", "claims " + huge},
@@ -144,19 +147,19 @@ TEST(readers, bad_files_get_their_cause) {
       {".pcd", pcd("zip", "0"), "DATA \"zip\""},
       {".pcd", "WIDTH 3\n" + pcd("binary", "2") + two_points(), "WIDTH and HEIGHT make 3"},
       {".pcd", "COUNT 1 1\n" + pcd("ascii", "0"), "has 2 values, but needs 3"},
-      {".pcd", "FIELDS x y\nPOINTS 0\nDATA ascii\n", "0 fields named z"},
+      {".pcd", "FIELDS x y\nPOINTS 0\nDATA ascii\n", "and not x, y and z"},
       {".pcd", pcd("binary_compressed", "300000000") + packed(2, 3600000000U, 0), "is damaged"},
       {".pcd", pcd("binary_compressed", "1") + packed(3, 12) + "\xE0\3\0"s, "is damaged"},
       {".pcd", pcd("binary_compressed", "2") + packed(0, 12), "unpacks to 12 bytes"},
       {".bin", two_points(), "a point takes 16"},
       {".bin", ply("ascii", "0"), "another format"},
-      {".pcd.bin", two_points() + two_points(), "nuScenes"},
+      {".pcd.bin", two_points() + two_points(), "a point takes 20"},
       {".npy", npy("(3, 2)") + two_points(), "the shape (3, 2)"},
       {".npy", npy("(1000000000000, 3)"), "truncated"},
       {".xyz", "1 2 3\n4 5\n", "line 2: \"4 5\" lacks a value"},
       {".xyz", "1 2\n3 4\n", "line 1: \"1 2\" lacks a value"},
       {".xyz", "1 2 3 9\n4 5 6", "truncated"},
-      {".xyz", "3\n1 2 3\n", "begins with the count 3"},
+      {".xyz", "3\n1 2 3\n", "gives the count 3"},
       {".xyz", "1,5 2,5 3,5\n", "may be decimal marks"},
       {".xyz", "1 2 3\n\0"s, "not text"},
       {".xyz", "1 two 3\n4 5 6\n", "y is \"two\""},
@@ -165,7 +168,7 @@ TEST(readers, bad_files_get_their_cause) {
       {".tsv", "x\ty\tz\tt\n\t2\t3\t9\n", "line 2: x is \"\""},
       {".xyz", "1.5\n4 5 6\n", "line 1: \"1.5\" lacks a value"},
       {".txt", "\"x\" \"y\" \"z\"\n\"1\" 4 5 6\n", "4 columns, but the header has 3"},
-      {".tsv", "1\t\t3\t9\n4\t5\t6\t9\n", "the first row has an empty cell"},
+      {".tsv", "1\t\t3\t9\n4\t5\t6\t9\n", "line 1: y is \"\""},
       {".tsv", "1\t2\t3\t9\n4\t\t6\t9\n", "line 2"},
       {".csv", "1,2,3\n4,,6\n", "y is \"\""},
       {".csv", "x,y,z\n1,5,2,5,3,5\n", "6 columns, but the header has 3"},
@@ -191,7 +194,10 @@ void check_round_trips(const std::string& suffix, sample_file (*write)(dice&)) {
     const sample_file file = write(random);
     const point_cloud cloud = read(suffix, file.bytes);
     ASSERT_EQ(cloud.type, file.type);
-    ASSERT_EQ(with_nans_marked(coordinates_of(cloud)), with_nans_marked(file.coordinates));
+    ASSERT_EQ(with_nans_marked(numbers_of(cloud)), with_nans_marked(file.coordinates));
+    const auto normals = std::ranges::find(cloud.fields, "normal_x", &cloud_field::name);
+    ASSERT_EQ(with_nans_marked(normals == cloud.fields.end() ? values{} : numbers_of(*normals)),
+              with_nans_marked(file.normals));
     for (const std::size_t length : {file.shortest - 1, std::size_t(random.below(file.shortest))})
       ASSERT_TRUE(fails_with(suffix, [&] { read(suffix, file.bytes.substr(0, length)); }))
           << length;
@@ -222,12 +228,15 @@ TEST(readers, files_from_other_programs) {
                           &ends[4], &ends[5]),
               10);
     const point_cloud cloud = read_cloud(folder + name);
-    EXPECT_EQ(name_of(cloud.type), "f" + std::to_string(bits));
-    values all = coordinates_of(cloud);
+    // The expected values of text were rounded to the type that it declares.
+    const bool is_text = std::string_view(name).starts_with("ascii");
+    EXPECT_EQ(name_of(cloud.type), "f" + std::to_string(is_text ? 64 : bits));
+    values all = numbers_of(cloud);
     EXPECT_EQ(all.size(), 3 * points);
     std::erase_if(all, [](double value) { return !std::isfinite(value); });
     ASSERT_EQ(all.size(), 3 * finite);
     all.erase(all.begin() + 3, all.end() - 3);
+    for (double& value : all) value = bits == 32 ? static_cast<float>(value) : value;
     EXPECT_EQ(all, ends);
     ++files;
   }

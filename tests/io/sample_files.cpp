@@ -38,9 +38,7 @@ std::string encode(double value, const number_type& of, encoding how) {
   if (how == encoding::ascii) {
     char text[40];
     char* const end = of.letter != 'F' ? std::to_chars(text, text + 40, std::llround(value)).ptr
-                      : of.type == fp32
-                          ? std::to_chars(text, text + 40, static_cast<float>(value)).ptr
-                          : std::to_chars(text, text + 40, value).ptr;
+                                       : std::to_chars(text, text + 40, value).ptr;
     return std::string(text, end) + ' ';
   }
   const std::uint64_t bits = of.type == fp32
@@ -82,6 +80,7 @@ std::string random_cell(dice& random, const field& one, index_t point, encoding 
   for (index_t i = 0; i < one.count; ++i) {
     const double value = random_value(random, one.of);
     if (one.axis >= 0) file.coordinates[3 * point + one.axis] = value;
+    if (one.name == "normal_x") file.normals.push_back(value);
     bytes += encode(value, one.of, how);
   }
   return bytes;
@@ -162,9 +161,11 @@ sample_file random_ply(dice& random) {
     }
     data += row_end;
   }
+  const std::size_t vertices_end = data.size();
   if (faces_at == 1) add_faces();
   file.bytes = head + "end_header" + end + data;
-  file.shortest = shortest_of(file.bytes, how);
+  file.shortest = shortest_of(head + "end_header" + end + data.substr(0, vertices_end), how);
+  if (how == encoding::ascii) file.type = fp64;
   return file;
 }
 
@@ -206,6 +207,7 @@ sample_file random_pcd(dice& random) {
     }
   }
   file.shortest = shortest_of(file.bytes, how);
+  if (how == encoding::ascii) file.type = fp64;
   if (how != encoding::ascii) file.bytes.append(random.below(20), '\x7f');
   return file;
 }

@@ -13,6 +13,7 @@ struct sample_file {
   /// What a reader must give.
   matrix_type type = matrix_type::fp64;
   std::vector<double> coordinates;
+  std::vector<double> normals = {};  ///< The field normal_x, if there is one.
   /// Every shorter start of the file lacks a value.
   std::size_t shortest = 0;
 };
