@@ -9,6 +9,7 @@ nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
   src/array_product.cpp
   src/continuous.cpp
   src/conv_arguments.cpp
+  src/files.cpp
   src/grouped_matmul.cpp
   src/library_allocator.cpp
   src/matmul.cpp

@@ -85,7 +85,7 @@ set_source_files_properties(conv/dispatch.cpp PROPERTIES COMPILE_DEFINITIONS "TE
 # Without these, the loops that place pairs in a filter are not vectorised.
 set_source_files_properties(targets/cpu_conv.cpp PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math")
 
-set(steps forms lists pooling search tables voxels)
+set(steps bins forms lists pooling search tables voxels)
 list(TRANSFORM steps REPLACE "(.+)" "conv/steps/\\1.cpp")
 target_sources(tenon_common PRIVATE ${steps})
 set(parts tenon_common tenon_io_objects)
@@ -148,10 +148,10 @@ foreach(isa ${TENON_LIBRARY_TARGETS})
 endforeach()
 
 # The library exports only read_cloud, so the command links the rest for itself.
-set(readers cloud cloud_builder lzf pcd ply text_cloud text_lines)
+set(readers bin cloud cloud_table lzf pcd ply text_cloud text_header text_row)
 list(TRANSFORM readers REPLACE "(.+)" "io/\\1.cpp")
 target_sources(tenon_common PRIVATE ${readers})
-add_library(tenon_io_objects OBJECT io/atomic_file.cpp io/npy.cpp io/npy_header.cpp)
+add_library(tenon_io_objects OBJECT io/atomic_file.cpp io/npy.cpp io/npy_header.cpp io/text_lines.cpp)
 tenon_library_part(tenon_io_objects)
 add_library(tenon_io STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:tenon_io_objects>)
 set_target_properties(tenon_io PROPERTIES LINKER_LANGUAGE CXX)

@@ -8,23 +8,26 @@ namespace {
 
 constexpr const char* name = "tenon.continuous_conv";
 
-filter_geometry read_geometry(conv_arguments& call, nb::handle given) {
-  return {nb::cast<std::array<index_t, 3>>(given.attr("size")),
-          call.matrix(given.attr("input_positions"), "inp_positions"),
-          call.matrix(given.attr("output_positions"), "out_positions"),
-          call.matrix(given.attr("extents"), "extents"),
-          call.optional_row(given.attr("offset"), "offset"),
-          coordinate_mapping{nb::cast<int>(given.attr("mapping"))},
-          interpolation{nb::cast<int>(given.attr("interpolation"))},
-          nb::cast<bool>(given.attr("align_corners")),
-          nb::cast<bool>(given.attr("transposed"))};
+/// Open3D passes an empty array for one that is absent.
+std::optional<any_const_view> unless_empty(const std::optional<any_const_view>& view) {
+  return view && view->rows * view->cols != 0 ? view : std::nullopt;
 }
 
-/// From Python's class Terms.
+/// From Python's class PairTerms, which describes the choices.
 pair_terms read_terms(conv_arguments& call, nb::handle given) {
+  const auto choices = nb::cast<std::array<int, 8>>(given.attr("choices"));
   pair_terms terms{call.list(given.attr("index"), given.attr("row_splits"))};
   if (given.attr("kernel_index").is_none()) {
-    terms.geometry = read_geometry(call, given);
+    terms.geometry =
+        filter_geometry{{choices[1], choices[2], choices[3]},
+                        call.matrix(given.attr("input_positions"), "inp_positions"),
+                        call.matrix(given.attr("output_positions"), "out_positions"),
+                        call.matrix(given.attr("extents"), "extents"),
+                        unless_empty(call.optional_row(given.attr("offset"), "offset")),
+                        coordinate_mapping{choices[4]},
+                        interpolation{choices[5]},
+                        choices[6] != 0,
+                        choices[7] != 0};
   } else {
     const auto [taps, count] =
         call.integers<std::int32_t>(given.attr("kernel_index"), "neighbors_kernel_index");
@@ -35,13 +38,13 @@ pair_terms read_terms(conv_arguments& call, nb::handle given) {
     terms.kernel_index = taps;
   }
   const auto column = [&](const char* role) {
-    return call.optional_column(given.attr(role), role);
+    return unless_empty(call.optional_column(given.attr(role), role));
   };
   terms.pair_importance = column("pair_importance");
   terms.input_importance = column("input_importance");
   terms.output_importance = column("output_importance");
   terms.input_divisors = column("input_divisors");
-  terms.normalize = nb::cast<bool>(given.attr("normalize"));
+  terms.normalize = choices[0] != 0;
   return terms;
 }
 

@@ -68,6 +68,7 @@ class conv_arguments {
 };
 
 // Each adds its part of the module.
+void bind_files(nb::module_& module);
 void bind_points(nb::module_& module);
 void bind_sparse(nb::module_& module);
 void bind_continuous(nb::module_& module);

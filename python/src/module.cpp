@@ -77,6 +77,7 @@ NB_MODULE(_core, module) {
   module.attr("version") = TENON_VERSION;
   tenon::python::bind_products(module);
   tenon::python::bind_devices(module);
+  tenon::python::bind_files(module);
   tenon::python::bind_points(module);
   tenon::python::bind_sparse(module);
   tenon::python::bind_continuous(module);

@@ -13,14 +13,23 @@ struct placed_map {
   int device;
 };
 
-placed_map build_map(nb::handle describe, nb::handle given_coords, sizes kernel, int form,
-                     sizes stride, sizes padding, sizes dilation, sizes grid) {
+/// `numbers` are those of Geometry in tenon/_sparse.py. The outputs of `earlier`, if there is one,
+/// are the same as the coords.
+placed_map build_map(nb::handle describe, nb::handle given_coords, std::array<index_t, 21> numbers,
+                     const placed_map* earlier) {
+  const auto three = [&](int at) { return sizes{numbers[at], numbers[at + 1], numbers[at + 2]}; };
+  const conv_geometry geometry{
+      three(1), static_cast<conv_form>(numbers[0]), three(4), three(7), three(10), three(13)};
+  map_options options{numbers[16] != 0};
+  if (numbers[17] >= 0) options.crop = output_crop{numbers[17], three(18)};
+
   conv_arguments call("tenon.NeighbourMap", describe);
   const auto coords = call.coords(given_coords);
   std::unique_ptr<neighbour_map> map;
   call.run_to_make([&](const queue& q) {
-    map = std::make_unique<neighbour_map>(
-        q, coords, conv_geometry{kernel, conv_form{form}, stride, padding, dilation, grid});
+    map = std::make_unique<neighbour_map>(earlier != nullptr
+                                              ? earlier->map.next(q, geometry, options)
+                                              : neighbour_map(q, coords, geometry, options));
   });
   return {*map, call.device()};
 }
@@ -33,6 +42,16 @@ nb::object output_sites(const placed_map& self, nb::handle describe, nb::handle 
   const auto coords = self.map.output_coords();
   return call.copy_of(coords.rows == 0 ? nullptr : coords.data - (4 - coords.cols),
                       {coords.rows, 4}, matrix_type::sint32);
+}
+
+nb::object table(const placed_map& self, nb::handle describe, nb::handle like) {
+  conv_arguments call("tenon.NeighbourMap", describe);
+  call.coords(like);
+  const array entries = call.make({self.map.outputs(), self.map.taps()}, matrix_type::sint32);
+  call.run([&](const queue& q) {
+    neighbour_table(q, self.map, static_cast<std::int32_t*>(entries.data));
+  });
+  return conv_arguments::finish(entries);
 }
 
 nb::object convolve(const placed_map& self, nb::handle describe, nb::handle given_features,
@@ -96,11 +115,12 @@ void bind_sparse(nb::module_& module) {
       .def("inverted",
            [](const placed_map& self) { return placed_map{self.map.inverted(), self.device}; })
       .def("output_sites", output_sites)
+      .def("table", table)
       .def("convolve", convolve, one, one, one, nb::arg().none(), one)
       .def("weight_gradient", weight_gradient)
       .def("pool", pool)
       .def("pool_gradient", pool_gradient);
-  module.def("build_map", build_map);
+  module.def("build_map", build_map, one, one, one, nb::arg().none());
 }
 
 }  // namespace tenon::python

@@ -10,7 +10,8 @@ from tenon._continuous import continuous_conv
 from tenon._core import PackedMatrix
 from tenon._core import version as __version__
 from tenon._devices import Device, devices, get_num_threads, set_num_threads
-from tenon._points import Neighbours, PointCloud, Voxels, radius_search, read_cloud, voxelize
+from tenon._files import PointCloud, read_cloud
+from tenon._points import Neighbours, Voxels, knn_search, radius_search, voxelize
 from tenon._products import grouped_matmul, matmul, pack
 from tenon._sparse import NeighbourMap, sparse_conv, submanifold_conv
 
@@ -26,6 +27,7 @@ __all__ = [
     "devices",
     "get_num_threads",
     "grouped_matmul",
+    "knn_search",
     "matmul",
     "pack",
     "radius_search",

@@ -1,7 +1,7 @@
 """Convolution over lists of neighbours, as Open3D defines it."""
 
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 from tenon import _core
 from tenon._arguments import Arguments, cast, common_float
@@ -12,14 +12,37 @@ MAPPINGS = ("identity", "ball_to_cube_radial", "ball_to_cube_volume_preserving")
 INTERPOLATIONS = ("linear", "linear_border", "nearest_neighbor")
 
 
+class PairTerms(NamedTuple):
+    """What tenon::pair_terms holds. An importance, the divisors or the offset may be empty."""
+
+    index: Any  # type: ignore[assignment]
+    row_splits: Any
+    choices: list[int]
+    """normalize; the filter's three sizes; mapping, interpolation, align_corners and transposed."""
+    kernel_index: Any
+    pair_importance: Any
+    input_importance: Any
+    output_importance: Any
+    input_divisors: Any
+    input_positions: Any
+    output_positions: Any
+    extents: Any
+    offset: Any
+
+
 class Terms:
-    """What tenon::pair_terms holds, and the operands. Each method adds one group of arguments."""
+    """Gathers the operands and their PairTerms. Each method adds one group of arguments."""
 
     kernel_index: Any = None
     pair_importance: Any = None
     input_importance: Any = None
     output_importance: Any = None
     input_divisors: Any = None
+    input_positions: Any = None
+    output_positions: Any = None
+    extents: Any = None
+    offset: Any = None
+    placement: tuple[int, ...] = (0,) * 7
     normalize = False
 
     def __init__(
@@ -36,15 +59,15 @@ class Terms:
         self.dtype = widest if widest == "float64" else "float32"
 
     def _reals(self, role: str, given: Any) -> Any:
-        """None if it is empty."""
         if given is None:
             return None
+        if not is_tensor(self.features):
+            return cast(self.call.reals(role, given), self.dtype)
+        torch = sys.modules["torch"]
+        if isinstance(given, int | float):
+            return self.features.new_full((), given, dtype=getattr(torch, self.dtype))
         array = cast(self.call.reals(role, given), self.dtype)
-        if 0 in array.shape:
-            return None
-        if is_tensor(self.features):
-            return sys.modules["torch"].as_tensor(array, device=self.features.device)
-        return array
+        return torch.as_tensor(array, device=self.features.device)
 
     def place(
         self,
@@ -60,16 +83,19 @@ class Terms:
                 f"{self.call.call}: filters has shape {tuple(self.filters.shape)}, "
                 "but must be [z, y, x, Cin, Cout]."
             )
-        self.size = tuple(self.filters.shape[:3])
-        self.input_positions, self.output_positions = (cast(p, self.dtype) for p in self.positions)
+        self.input_positions, self.output_positions = [cast(p, self.dtype) for p in self.positions]
         extents = self._reals("extents", extents)
         if extents is None:
             extents = self.output_positions[:0]
         self.extents = extents if extents.ndim > 1 else extents.reshape(-1, 1)
         self.offset = self._reals("offset", offset)
-        self.mapping = self.call.choice("coordinate_mapping", coordinate_mapping, MAPPINGS)
-        self.interpolation = self.call.choice("interpolation", interpolation, INTERPOLATIONS)
-        self.align_corners, self.transposed = bool(align_corners), transposed
+        self.placement = (
+            *self.filters.shape[:3],
+            self.call.choice("coordinate_mapping", coordinate_mapping, MAPPINGS),
+            self.call.choice("interpolation", interpolation, INTERPOLATIONS),
+            int(bool(align_corners)),
+            int(transposed),
+        )
         return self
 
     def choose_taps(self, kernel_index: Any) -> "Terms":
@@ -89,16 +115,19 @@ class Terms:
         self.pair_importance = self._reals("neighbors_importance", pairs)
         if normalize:
             self.input_divisors = self._reals("inp_neighbors_importance_sum", input_sums)
-        if normalize and self.input_divisors is None:
+        if normalize and (self.input_divisors is None or 0 in self.input_divisors.shape):
             splits = self.call.integers("inp_neighbors_row_splits", input_splits, "int64")
             self.input_divisors = cast(splits[1:] - splits[:-1], self.dtype)
         return self
 
-    def take_operands(self) -> tuple[Any, Any]:
-        """The features and filters, in the type of the work. The terms then hold neither."""
-        operands = cast(self.features, self.dtype), cast(self.filters, self.dtype)
-        self.features = self.filters = None
-        return operands
+    def operands(self) -> tuple[Any, Any]:
+        """The features and filters, in the type of the work."""
+        return cast(self.features, self.dtype), cast(self.filters, self.dtype)
+
+    def pairs(self) -> PairTerms:
+        choices = [int(self.normalize), *self.placement]
+        others = [getattr(self, name) for name in PairTerms._fields[3:]]
+        return PairTerms(self.index, self.row_splits, choices, *others)
 
 
 def continuous_conv(
@@ -124,7 +153,7 @@ def continuous_conv(
     Args:
         filters: [z, y, x, Cin, Cout].
         out_positions: [M, 3], as x, y and z.
-        extents: The filter's diameter: a number, or [1 or M, 1 or 3].
+        extents: The filter's diameter, which is positive: a number, or [1 or M, 1 or 3].
         offset: [3], in cells, or None. Unused with `align_corners`.
         inp_positions: [N, 3].
         inp_features: [N, Cin].
@@ -136,8 +165,8 @@ def continuous_conv(
         coordinate_mapping: "identity", "ball_to_cube_radial" or "ball_to_cube_volume_preserving".
         normalize: Divides each output by the sum of its `neighbors_importance`.
         interpolation: "linear", "linear_border" or "nearest_neighbor".
-        max_temp_mem_MB: Ignored.
-        allow_tf32: Ignored: products keep float32's precision.
+        max_temp_mem_MB: A hint, which changes no result.
+        allow_tf32: A permission that is never used: products keep float32's precision.
     """
     terms = Terms(
         "tenon.continuous_conv",
@@ -150,5 +179,5 @@ def continuous_conv(
     )
     terms.place(extents, offset, align_corners, coordinate_mapping, interpolation)
     terms.weigh(inp_importance, neighbors_importance, normalize)
-    result = _core.continuous_conv(describe, terms, *terms.take_operands(), None)
+    result = _core.continuous_conv(describe, terms.pairs(), *terms.operands(), None)
     return cast(result, terms.result_type)

@@ -37,12 +37,27 @@ def result_type(a: str, b: str, /) -> str: ...
 def devices() -> list[tuple[str, str, str, int, int]]: ...
 def set_num_threads(count: int, /) -> None: ...
 def get_num_threads() -> int: ...
-def read_cloud(path: bytes, /) -> tuple[bytearray, str]: ...
-def voxelize(describe: _Describe, points: Any, size: float, /) -> tuple[Any, Any]: ...
-def radius_search(
+def read_cloud(path: bytes, columns: Sequence[bytes], /) -> list[tuple[Any, ...]]: ...
+def voxelize(
+    describe: _Describe, points: Any, size: Sequence[float], point_splits: Sequence[int], /
+) -> tuple[Any, Any]: ...
+def voxel_means(describe: _Describe, features: Any, voxel_of_point: Any, voxels: int, /) -> Any: ...
+def bin_points(
+    describe: _Describe,
+    points: Any,
+    axes: int,
+    low: Sequence[float],
+    size: Sequence[float],
+    grid: Sequence[int],
+    most_voxels: int,
+    most_points: int,
+    /,
+) -> tuple[Any, Any, Any, Any]: ...
+def search(
     describe: _Describe,
     points: Any,
     queries: Any,
+    k: int | None,
     radius: float,
     radii: Any,
     metric: int,
@@ -51,6 +66,7 @@ def radius_search(
     normalize_distances: bool,
     point_splits: Sequence[int],
     query_splits: Sequence[int],
+    is_wide: bool,
     /,
 ) -> tuple[Any, Any, Any]: ...
 def invert_neighbours(
@@ -70,6 +86,7 @@ class Map:
     def output_grid(self) -> list[int]: ...
     def inverted(self) -> Map: ...
     def output_sites(self, describe: _Describe, like: Any, /) -> Any: ...
+    def table(self, describe: _Describe, like: Any, /) -> Any: ...
     def convolve(
         self, describe: _Describe, features: Any, weights: Any, bias: Any, activation: int, /
     ) -> Any: ...
@@ -82,15 +99,7 @@ class Map:
     ) -> Any: ...
 
 def build_map(
-    describe: _Describe,
-    coords: Any,
-    kernel: Sequence[int],
-    form: int,
-    stride: Sequence[int],
-    padding: Sequence[int],
-    dilation: Sequence[int],
-    grid: Sequence[int],
-    /,
+    describe: _Describe, coords: Any, geometry: Sequence[int], earlier: Map | None, /
 ) -> Map: ...
 def continuous_conv(
     describe: _Describe, terms: Any, features: Any, filters: Any, bias: Any, /

@@ -3,6 +3,7 @@
 import functools
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -97,6 +98,8 @@ class PyTorch(Library):
         self.is_transforming = torch._C._are_functorch_transforms_active
         self.count_modes = torch._C._len_torch_dispatch_stack
         self.forward_ad, self.to_dlpack = torch.autograd.forward_ad, torch.to_dlpack
+        self.built_maps = import_module("torch.utils.weak").WeakIdKeyDictionary()
+        """The compiled maps, by the tensors that stand for them in a graph."""
         # The public way makes a Stream object, which takes as long as a launch.
         self.raw_stream = getattr(
             torch._C,
@@ -127,7 +130,7 @@ class PyTorch(Library):
         if self.is_recording():
             raise ValueError(
                 "tracing, export and torch.func would not see this call. They work with the "
-                "products and sparse convolution of tenon.torch."
+                "products and convolutions of tenon.torch."
             )
         if self.is_differentiated(tensor):
             raise ValueError("it needs a derivative. Use tenon.torch, or detach it.")
@@ -262,6 +265,13 @@ _other_library = functools.cache(OtherLibrary)
 def is_tensor(array: Any) -> bool:
     """It never imports PyTorch: whoever has a tensor has done that."""
     return isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_recorded(array: Any) -> bool:
+    """Whether it is a tensor under torch.compile, a tracer or a transform of torch.func."""
+    return is_tensor(array) and (
+        sys.modules["torch"].compiler.is_dynamo_compiling() or pytorch().is_recording()
+    )
 
 
 def is_array(array: Any) -> bool:

@@ -56,7 +56,10 @@ class checked_pairs {
     if (terms.geometry ? terms.kernel_index != nullptr
                        : terms.kernel_index == nullptr && list.pairs != 0)
       call.refuse("the terms need either a geometry or a kernel_index.");
-    check_list(call, q, list, inputs, terms.kernel_index, taps);
+    const any_const_view extents =
+        terms.geometry ? terms.geometry->extents : any_const_view{nullptr, type, 0, 0, 0, 0};
+    call.input("extents", extents, any, any);
+    check_list(call, q, list, {inputs, terms.kernel_index, taps, extents});
     pairs_.list = list;
     pairs_.kernel_index = terms.kernel_index;
     pairs_.taps = static_cast<int>(taps);

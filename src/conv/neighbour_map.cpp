@@ -12,12 +12,13 @@ std::string to_string(const conv_geometry::sizes& sizes) {
   return message("(", sizes[0], ", ", sizes[1], ", ", sizes[2], ")");
 }
 
-conv_geometry::sizes checked_output_grid(const conv_call& call, const conv_geometry& geometry) {
-  const auto check = [&](const char* name, const conv_geometry::sizes& sizes, index_t least,
-                         index_t most) {
-    for (const index_t size : sizes) {
+map_request checked_request(const conv_call& call, const conv_geometry& geometry,
+                            const map_options& options, bool are_distinct) {
+  using sizes = conv_geometry::sizes;
+  const auto check = [&](const char* name, const sizes& all, index_t least, index_t most) {
+    for (const index_t size : all) {
       if (size < least || size > most)
-        call.refuse("the ", name, " is ", to_string(sizes), ", but its sizes must be from ", least,
+        call.refuse("the ", name, " is ", to_string(all), ", but its sizes must be from ", least,
                     " to ", most, ".");
     }
   };
@@ -30,59 +31,64 @@ conv_geometry::sizes checked_output_grid(const conv_call& call, const conv_geome
     call.refuse("the kernel is ", to_string(kernel), ", but may have at most ", most_taps,
                 " taps.");
   check("dilation", dilation, 1, most);
-  if (form == conv_form::submanifold) return grid;
-
   check("stride", stride, 1, most);
   check("padding", padding, 0, most);
-  check("grid", grid, 1, most + 1);
-  conv_geometry::sizes result{};
-  for (int i = 0; i < 3; ++i) {
-    const index_t room = grid[i] + 2 * padding[i] - dilation[i] * (kernel[i] - 1) - 1;
-    result[i] = form == conv_form::transposed
-                    ? (grid[i] - 1) * stride[i] - 2 * padding[i] + kernel[i]
-                : room < 0 ? 0
-                           : room / stride[i] + 1;
-  }
-  check("output's grid", result, 1, most + 1);
-  return result;
-}
+  const bool has_grid = grid != sizes{};
+  if (has_grid) check("grid", grid, 1, most + 1);
 
-/// The result is on the device of the builder.
-conv_sites connect(const queue& q, const queue& builder, matrix_view<const std::int32_t> coords,
-                   const conv_geometry& geometry, const conv_geometry::sizes& output_grid) {
-  if (coords.rows == 0) return connect_sites(builder, coords, geometry, output_grid);
-  const index_t down = (coords.rows - 1) * coords.row_stride;
-  const index_t across = (coords.cols - 1) * coords.col_stride;
-  const index_t lowest = min<index_t>(0, down) + min<index_t>(0, across);
-  const for_builder near(q, coords.data + lowest, std::abs(down) + std::abs(across) + 1);
-  coords.data = near.data() - lowest;
-  return connect_sites(builder, coords, geometry, output_grid);
+  const duplicate_rule duplicates = are_distinct                ? duplicate_rule::absent
+                                    : options.allows_duplicates ? duplicate_rule::allowed
+                                                                : duplicate_rule::refused;
+  map_request request{geometry, duplicates, has_grid && !options.crop, grid, std::nullopt};
+  if (request.is_submanifold()) {
+    if (stride != sizes{1, 1, 1} || padding != sizes{} || options.crop)
+      call.refuse(
+          "a submanifold map takes no stride, padding or crop, since its outputs are its inputs. "
+          "Take the regular form.");
+    return request;
+  }
+  if (options.crop) {
+    request.batches = options.crop->batches;
+    request.output_grid = options.crop->grid;
+  } else if (has_grid) {
+    for (int i = 0; i < 3; ++i) {
+      const index_t span = dilation[i] * (kernel[i] - 1) + 1;
+      const index_t room = grid[i] + 2 * padding[i] - span;
+      request.output_grid[i] = form == conv_form::transposed
+                                   ? (grid[i] - 1) * stride[i] - 2 * padding[i] + span
+                               : room < 0 ? 0
+                                          : room / stride[i] + 1;
+    }
+  }
+  if (options.crop || has_grid) check("output's grid", request.output_grid, 1, most + 1);
+  return request;
 }
 
 }  // namespace
 
 map_state::map_state(const queue& q, const matrix_view<const std::int32_t>& coords,
-                     const conv_geometry& geometry)
+                     const conv_geometry& geometry, const map_options& options, bool are_distinct)
     : home_(q),
-      geometry_(geometry),
       coord_count_(coords.cols),
       // Tenon's own pool may have to free it on another stream, after a graph has ended.
       users_(q, device_of(q).has_allocator() ? stream_users::ordered_after::own_stream
                                              : stream_users::ordered_after::nothing) {
   conv_call call("tenon::neighbour_map", q);
   refuse_capture(device_of(q));
-  output_grid_ = checked_output_grid(call, geometry);
-  taps_ = static_cast<int>(geometry.kernel[0] * geometry.kernel[1] * geometry.kernel[2]);
+  request_ = checked_request(call, geometry, options, are_distinct);
   if (coords.cols != 3 && coords.cols != 4)
     call.refuse("coords is ", coords.rows, " x ", coords.cols,
                 ", but must have 3 columns, or 4 with the batch number first.");
   call.integers("coords", coords);
+  if (options.allows_duplicates) {
+    call.needs_cpu_or_cuda();
+    if (coords.rows >= 1 << 30)
+      call.refuse("coords has ", coords.rows, " rows, but with duplicates needs fewer than 2^30.");
+  }
 
-  conv_sites found = connect(q, builder_for(q), coords, geometry, output_grid_);
-  bring_from_builder(q, found.inputs, found.outputs);
-  inputs_ = std::move(found.inputs);
-  outputs_ = std::move(found.outputs);
-  table_ = std::move(found.table);
+  const matrix_for_builder near(q, coords);
+  found_ = connect_sites(builder_for(q), near.view().as<const std::int32_t>(), request_);
+  bring_from_builder(q, found_.inputs, found_.outputs);
   q.kind() == device_kind::cpu ? void(pairs(q, false)) : void(tiles(q, false));
 }
 
@@ -128,36 +134,58 @@ const Form& map_state::made_once(const queue& q, std::optional<Form>& form, cons
   return *form;
 }
 
+bool map_state::has_distinct_rows(bool inverted) {
+  const auto held = lock();
+  return !leads_to_inputs(inverted) || !found_.has_duplicates.peek().value_or(true);
+}
+
 const numbers& map_state::table(const queue& q, bool inverted) {
-  if (inverted) {
-    return made_once(q, inverted_table_, [&](const queue& maker) {
-      prepare_for(maker);
-      return reverse_table(builder_for(maker), table_, taps_, rows(true));
-    });
+  if (inverted != is_submanifold()) {
+    prepare_for(q);
+    return found_.table;
   }
+  return made_once(q, directions_[inverted].table, [&](const queue& maker) {
+    prepare_for(maker);
+    // The sites may have left the builder, but the step reads only their number.
+    return reverse_table(builder_for(maker), found_, request_, rows(inverted));
+  });
+}
+
+site_groups map_state::groups(const queue& q, bool inverted) {
   prepare_for(q);
-  return table_;
+  // If the flag is still on its way, the groups serve all the same, and give the same bits.
+  if (has_distinct_rows(!inverted)) return {};
+  const key_groups& made = made_once(q, groups_, [&](const queue& maker) {
+    prepare_for(maker);
+    numbers keys(maker, found_.firsts.size());
+    maker.copy(keys.data(), found_.firsts.data(), keys.size());
+    return group_by_key(maker, std::move(keys), rows(true));
+  });
+  return {made.order.data(), made.starts.data(), rows(true)};
 }
 
 tap_tiles map_state::tiles(const queue& q, bool inverted) {
   const tile_form& form = made_once(q, directions_[inverted].tiles, [&](const queue& maker) {
-    tile_form made = as_tiles(builder_for(maker), table(maker, inverted), taps_);
+    tile_form made = as_tiles(builder_for(maker), table(maker, inverted), taps());
     bring_from_builder(maker, made.rows, made.used, made.sources);
     return made;
   });
-  return {ceil_div(rows(inverted), tap_tiles::height), taps_, form.rows.data(), form.used.data(),
+  return {ceil_div(rows(inverted), tap_tiles::height), taps(), form.rows.data(), form.used.data(),
           form.sources.data()};
 }
 
 tap_pairs map_state::pairs(const queue& q, bool inverted) {
   const pair_form& form = made_once(q, directions_[inverted].pairs, [&](const queue& maker) {
-    pair_form made = as_pairs(builder_for(maker), table(maker, inverted), taps_);
+    const bool has_table = leads_to_inputs(inverted) || directions_[inverted].table;
+    pair_form made = has_table ? as_pairs(builder_for(maker), table(maker, inverted), taps())
+                               : as_reversed_pairs(builder_for(maker), found_, taps());
     bring_from_builder(maker, made.starts, made.rows, made.sources);
     return made;
   });
   return {static_cast<index_t>(form.rows.size()),
-          ceil_div(rows(inverted), tap_pairs::run),
-          taps_,
+          ceil_div(rows(inverted), form.run),
+          form.run,
+          taps(),
           form.starts.data(),
           form.rows.data(),
           form.sources.data()};
@@ -166,8 +194,19 @@ tap_pairs map_state::pairs(const queue& q, bool inverted) {
 }  // namespace detail
 
 neighbour_map::neighbour_map(const queue& q, const matrix_view<const std::int32_t>& coords,
-                             const conv_geometry& geometry)
-    : state_(std::make_shared<detail::map_state>(q, coords, geometry)) {}
+                             const conv_geometry& geometry, const map_options& options)
+    : state_(std::make_shared<detail::map_state>(q, coords, geometry, options, false)) {}
+
+neighbour_map neighbour_map::next(const queue& q, const conv_geometry& geometry,
+                                  const map_options& options) const {
+  std::shared_ptr<detail::map_state> made;
+  state_->use_on(detail::conv_call("tenon::neighbour_map", q), q, [&] {
+    state_->prepare_for(q);
+    made = std::make_shared<detail::map_state>(q, output_coords(), geometry, options,
+                                               state_->has_distinct_rows(is_inverted_));
+  });
+  return neighbour_map(std::move(made));
+}
 
 index_t neighbour_map::inputs() const { return state_->rows(!is_inverted_); }
 index_t neighbour_map::outputs() const { return state_->rows(is_inverted_); }

@@ -30,7 +30,43 @@ any_const_weights in_reverse_order(any_const_weights weights) {
   return weights;
 }
 
+/// Features with a row for each source of a map's table.
+class source_rows {
+ public:
+  source_rows(const queue& q, detail::map_state& state, bool inverted,
+              const any_const_view& features)
+      : view_(with_adjacent_columns(features)) {
+    const detail::site_groups groups = state.groups(q, inverted);
+    if (groups.members == nullptr) return;
+    const index_t rows = features.rows * (state.is_submanifold() ? 2 : 1), cols = features.cols;
+    memory_ =
+        pooled_buffer<std::byte>(q, detail::checked_bytes(rows, cols * size_of(features.type)));
+    const any_view merged{memory_.data(), features.type, rows, cols, cols, 1};
+    detail::merge_rows(q, groups, features, merged);
+    view_ = merged;
+  }
+
+  const any_const_view& view() const { return view_; }
+
+ private:
+  pooled_buffer<std::byte> memory_;
+  any_const_view view_;
+};
+
+detail::pooling_table table_of(const queue& q, detail::map_state& state, bool inverted) {
+  return {state.table(q, inverted).data(), state.taps(), state.groups(q, inverted)};
+}
+
 }  // namespace
+
+void neighbour_table(const queue& q, const neighbour_map& map, std::int32_t* table) {
+  conv_call call("tenon::neighbour_table", q);
+  call.needs_cpu_or_cuda();
+  call.integers<std::int32_t>("the table", {table, map.outputs(), map.taps()});
+  map.state().use_on(call, q, [&] {
+    detail::export_table(q, map.state().table(q, map.is_inverted()), map.inputs(), table);
+  });
+}
 
 void sparse_conv(const queue& q, const neighbour_map& map, const any_const_view& features,
                  const any_const_weights& weights, const any_view& out,
@@ -60,6 +96,8 @@ void sparse_conv(const queue& q, const neighbour_map& map, const any_const_view&
     } else {
       problem.tiles = state.tiles(q, inverted);
     }
+    const source_rows sources(q, state, inverted, features);
+    problem.features = sources.view();
     kernels.sparse(q, problem);
   });
 }
@@ -76,9 +114,13 @@ void sparse_conv_weight_gradient(const queue& q, const neighbour_map& map,
   map.state().use_on(call, q, [&] {
     if (features.cols == 0 || gradient.cols == 0) return;
     detail::tap_pairs pairs = map.state().pairs(q, false);
-    if (map.is_inverted()) std::swap(pairs.rows, pairs.sources);
-    kernels.weight_gradient(
-        q, {pairs, with_adjacent_columns(features), with_adjacent_columns(gradient), result});
+    const source_rows sources(q, map.state(), false, map.is_inverted() ? gradient : features);
+    if (map.is_inverted()) {
+      std::swap(pairs.rows, pairs.sources);
+      kernels.weight_gradient(q, {pairs, with_adjacent_columns(features), sources.view(), result});
+    } else {
+      kernels.weight_gradient(q, {pairs, sources.view(), with_adjacent_columns(gradient), result});
+    }
   });
 }
 
@@ -105,7 +147,7 @@ void sparse_max_pool(const queue& q, const neighbour_map& map, const any_const_v
   call.result("out", out, map.outputs(), features.cols);
   detail::map_state& state = map.state();
   state.use_on(call, q, [&] {
-    detail::find_maxima(q, state.table(q, map.is_inverted()), state.taps(), features, out);
+    detail::find_maxima(q, table_of(q, state, map.is_inverted()), features, out);
   });
 }
 
@@ -121,8 +163,8 @@ void sparse_max_pool_gradient(const queue& q, const neighbour_map& map,
   call.result("the result", result, map.inputs(), features.cols);
   detail::map_state& state = map.state();
   state.use_on(call, q, [&] {
-    detail::route_to_maxima(q, state.table(q, !map.is_inverted()), state.taps(), features, out,
-                            gradient, result);
+    detail::route_to_maxima(q, table_of(q, state, !map.is_inverted()), features, out, gradient,
+                            result);
   });
 }
 

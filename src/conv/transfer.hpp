@@ -1,6 +1,8 @@
 // SYCL's and HIP's devices have no steps of their own, so the host runs those for them.
 #pragma once
 
+#include <cstdlib>
+#include <optional>
 #include <utility>
 
 #include "conv/checks.hpp"
@@ -27,6 +29,27 @@ class for_builder {
  private:
   const T* data_;
   std::vector<T> copy_;
+};
+
+/// The same for a matrix with any strides.
+class matrix_for_builder {
+ public:
+  matrix_for_builder(const queue& q, const any_const_view& view) : view_(view) {
+    if (view.rows == 0 || view.cols == 0) return;
+    const auto size = static_cast<index_t>(size_of(view.type));
+    const index_t down = (view.rows - 1) * view.row_stride * size;
+    const index_t across = (view.cols - 1) * view.col_stride * size;
+    const index_t lowest = min<index_t>(0, down) + min<index_t>(0, across);
+    bytes_.emplace(q, static_cast<const std::byte*>(view.data) + lowest,
+                   std::abs(down) + std::abs(across) + size);
+    view_.data = bytes_->data() - lowest;
+  }
+
+  const any_const_view& view() const { return view_; }
+
+ private:
+  any_const_view view_;
+  std::optional<for_builder<std::byte>> bytes_;
 };
 
 /// A copy on the queue of what its builder has made on the host.

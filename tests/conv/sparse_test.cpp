@@ -92,8 +92,12 @@ void check_random_layers() {
     const auto sizes = [&](index_t least, index_t count) {
       return cell{least + roll.below(count), least + roll.below(count), least + roll.below(count)};
     };
-    const conv_geometry geometry{sizes(1, 3), conv_form{round % 3}, sizes(1, 2),
-                                 sizes(0, 2), sizes(1, 2),          sizes(6, 4)};
+    conv_geometry geometry{sizes(1, 3), conv_form{round % 3}, sizes(1, 2),
+                           sizes(0, 2), sizes(1, 2),          sizes(6, 4)};
+    if (geometry.form == conv_form::submanifold) {
+      geometry.stride.fill(1);
+      geometry.padding.fill(0);
+    }
     check_layer<T>(roll, geometry, round < 15 ? roll.below(260) : 0, round % 2 == 1);
   }
 }
@@ -103,11 +107,13 @@ TEST(sparse_conv, f64) { check_random_layers<double>(); }
 TEST(sparse_conv, bf16) { check_random_layers<bfloat16>(); }
 TEST(sparse_conv, f16) { check_random_layers<half>(); }
 
-/// A CPU looks for 64 taps at a time, and for only half of an odd kernel's.
+/// A CPU looks for 32 taps at a time, and for only half of an odd kernel's.
 TEST(sparse_conv, kernels_of_many_taps) {
   dice roll(5);
   for (const cell& kernel : {cell{7, 7, 7}, cell{4, 4, 4}, cell{6, 5, 5}})
     check_layer<float>(roll, {.kernel = kernel, .grid = {6, 7, 8}}, 100, /*is_inverted=*/false);
+  for (const conv_form form : {conv_form::regular, conv_form::transposed})
+    check_layer<float>(roll, {.kernel = {5, 5, 3}, .form = form, .grid = {9, 9, 9}}, 100, false);
 }
 
 TEST(sparse_conv, bad_arguments_are_named) {

@@ -209,6 +209,10 @@ cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
   unsafe_in_capture();
   return allocate(memory, bytes, false);
 }
+cudaError_t cudaHostAlloc(void** memory, std::size_t bytes, unsigned /*flags*/) {
+  *memory = std::malloc(bytes);
+  return cudaSuccess;
+}
 cudaError_t cudaFree(void* memory) {
   unsafe_in_capture();
   return release(memory);

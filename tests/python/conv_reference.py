@@ -9,14 +9,14 @@ import torch
 def site_pairs(
     coords, kernel, form="submanifold", stride=None, padding=None, dilation=None, grid=None
 ):
-    """Returns (input row, tap, output site) for each pair, and the output's grid."""
+    """Returns (input row, tap, output site) for each pair, and the output's grid or None."""
     axes = len(kernel)
     stride, padding, dilation = stride or [1] * axes, padding or [0] * axes, dilation or [1] * axes
     sites = [tuple(site) for site in coords.tolist()]
     out_grid = grid
-    if form != "submanifold":
+    if form != "submanifold" and grid is not None:
         out_grid = [
-            (n - 1) * s - 2 * p + k
+            (n - 1) * s - 2 * p + d * (k - 1) + 1
             if form == "transposed"
             else (n + 2 * p - d * (k - 1) - 1) // s + 1
             for n, k, s, p, d in zip(grid, kernel, stride, padding, dilation, strict=True)
@@ -27,7 +27,7 @@ def site_pairs(
         if form == "submanifold":
             return i - (t - k // 2) * d
         o, rest = (i * s - p + t * d, 0) if form == "transposed" else divmod(i + p - t * d, s)
-        return o if rest == 0 and 0 <= o < out_grid[axis] else None
+        return o if rest == 0 and (grid is None or 0 <= o < out_grid[axis]) else None
 
     pairs, present = [], set(sites)
     for row, site in enumerate(sites):

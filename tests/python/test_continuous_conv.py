@@ -220,3 +220,36 @@ def test_pieces_add_up_to_the_same_bits_on_every_run(device):
     for product in for_x * x, for_kernel * layer.kernel:
         torch.testing.assert_close(product.sum(), out.square().sum(), rtol=1e-4, atol=0)
     torch.testing.assert_close(layer(x, points, points[-5:], 0.15), out[-5:])
+
+
+@pytest.mark.parametrize("extent", [0, -1, np.nan])
+def test_an_extent_is_positive(device, extent):
+    with torch.device(device):
+        points, pairs = torch.zeros(2, 3), (torch.tensor([0, 1]), None, torch.tensor([0, 1, 2]))
+        for extents in extent, torch.tensor([[1, 1, 1], [1, extent, 1.0]]):
+            with pytest.raises(ValueError, match="extents.*positive"):
+                arguments = points, extents, None, points, points, None, *pairs
+                tenon.continuous_conv(torch.ones(2, 2, 2, 3, 1), *arguments)
+
+
+@pytest.mark.parametrize(("taps", "inputs", "outputs"), [(2, 3, 40), (2, 40, 1), (8, 2, 20)])
+@pytest.mark.parametrize("normalize", [False, True])
+def test_long_rows_are_summed_accurately(device, taps, inputs, outputs, normalize):
+    """Two rows name one input 200,000 times. A plain f32 sum is off by 1e-3."""
+    count = 200_000
+    with torch.device(device):
+        x = torch.full((1, inputs), 0.1, requires_grad=True)
+        w = torch.ones(taps, taps, taps, inputs, outputs, requires_grad=True)
+        splits = torch.tensor([0, 3, count + 3, 2 * count + 3])
+        index, importance = torch.zeros(2 * count + 3).int(), torch.full((2 * count + 3,), 0.7)
+        places = torch.zeros(3, 3), 1.0, None, torch.full((1, 3), 0.1)
+        out = ops.continuous_conv(
+            w, *places, x, None, index, importance, splits, normalize=normalize
+        )
+        out.sum().backward()
+        weights = torch.ones(3).double() if normalize else 0.7 * splits.diff().double()
+        got = out[:, 0], x.grad[0, 0], w.grad[..., 0, 0].sum()
+        wanted = weights * 0.1 * inputs, weights.sum() * outputs, weights.sum() * 0.1
+        torch.testing.assert_close(
+            [x.detach().double() for x in got], list(wanted), rtol=2e-5, atol=0
+        )

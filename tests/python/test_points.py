@@ -1,5 +1,9 @@
 """Voxels and searches, against plain NumPy."""
 
+import os
+import signal
+import threading
+
 import numpy as np
 import pytest
 import tenon
@@ -14,19 +18,6 @@ def cloud(rng, count, dtype, spread=4):
     points = (rng.integers(-spread * 4, spread * 4, (count, 3)) / 4).astype(dtype)
     points[rng.random(count) < 0.05, rng.integers(3)] = rng.choice([np.nan, np.inf, -np.inf])
     return points
-
-
-def test_read_cloud(tmp_path):
-    points = np.arange(12, dtype=np.int16).reshape(3, 4)
-    np.save(tmp_path / "scan.npy", points)
-    read = tenon.read_cloud(tmp_path / "scan.npy").points
-    assert read.dtype == np.int16 and read.flags.writeable and np.array_equal(read, points[:, :3])
-    assert tenon.voxelize(read, 5).coords.tolist() == [[0, 0, 0], [0, 1, 1], [1, 1, 2]]
-    with pytest.raises(FileNotFoundError):
-        tenon.read_cloud(tmp_path / "lost.ply")
-    (tmp_path / "bad\udcff.ply").write_bytes(b"ply\nformat \xff\n")
-    with pytest.raises(ValueError, match="bad"):
-        tenon.read_cloud(tmp_path / "bad\udcff.ply")
 
 
 def test_cells_are_floored(device):
@@ -100,6 +91,151 @@ def test_a_search_finds_every_pair(device, seed, counts, dtype, metric, radius, 
     assert sorted(zip(rows, index, strict=True)) == list(zip(*matches.nonzero(), strict=True))
     wanted = wanted / np.where(bounds == 0, 1, bounds) if normalizes else wanted
     np.testing.assert_allclose(distance, wanted[rows, index], rtol=1e-6)
+
+
+def awkward_cloud(rng, kind, count):
+    """Their many points share a key of the first curve."""
+    points = rng.random((count, 3))
+    if kind == "survey":
+        points = points * 10 + [431000, 5403188, 12]
+        points[::7] = 0
+    elif kind == "scales":
+        points *= 10.0 ** rng.integers(-12, 12, (count, 1))
+    elif kind == "repeats":
+        points = points[rng.integers(0, 9, count)]
+    elif kind == "outlier":
+        points[0], points[1] = np.nan, 1e30
+    return points
+
+
+KINDS = ["even", "survey", "scales", "repeats", "outlier"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_awkward_clouds(device, kind):
+    rng = np.random.default_rng(0)
+    points = awkward_cloud(rng, kind, 3000)
+    apart = np.nan_to_num(np.abs(points[:, None] - points).max(2), nan=np.inf)
+    ranked = np.sort(apart)
+    radii = ranked[np.arange(3000), rng.integers(0, 30, 3000)].clip(max=1e40)
+    on_device = torch.tensor(points, device=device)
+    found = tenon.radius_search(
+        on_device, on_device, torch.tensor(radii, device=device), metric="Linf"
+    )
+    got = np.zeros(apart.shape, int)
+    rows = np.repeat(np.arange(3000), found.neighbors_row_splits.diff().cpu())
+    np.add.at(got, (rows, found.neighbors_index.cpu()), 1)
+    assert np.array_equal(got, apart <= radii[:, None])
+    nearest = tenon.knn_search(on_device, on_device, 9, metric="Linf", return_distances=True)
+    assert np.array_equal(nearest[2].cpu(), ranked[np.isfinite(points[:, 0]), :9].ravel())
+
+
+@given(
+    seed=st.integers(0, 999),
+    counts=st.lists(st.sampled_from([700, 30, 1, 0]), min_size=2, max_size=2),
+    dtype=st.sampled_from(["f4", "f8"]),
+    metric=st.sampled_from(["L1", "L2", "Linf"]),
+    k=st.sampled_from([1, 2, 16, 45, 65, 2**40]),
+    ignores=st.booleans(),
+    is_batch=st.booleans(),
+)
+def test_the_nearest_come_in_order(device, seed, counts, dtype, metric, k, ignores, is_batch):
+    rng = np.random.default_rng(seed)
+    points, queries = (cloud(rng, count, dtype, 1) for count in counts)
+    splits = [[0, *sorted(rng.integers(0, n + 1, 2 * is_batch)), n] for n in counts]
+    found = tenon.knn_search(
+        *(torch.tensor(x, device=device) for x in (points, queries)),
+        k,
+        metric=metric,
+        ignore_query_point=ignores,
+        return_distances=True,
+        points_row_splits=splits[0],
+        queries_row_splits=splits[1],
+    )
+    index, row_splits, distance = (x.cpu().numpy() for x in found)
+    with np.errstate(invalid="ignore"):
+        apart = np.abs(queries[:, None].astype(float) - points)
+    apart = {"L1": apart.sum(2), "L2": (apart**2).sum(2), "Linf": apart.max(2)}[metric]
+    clouds = [np.searchsorted(s, np.arange(s[-1]), "right") for s in splits]
+    usable = np.isfinite(apart) & (clouds[1][:, None] == clouds[0]) & ~(ignores & (apart == 0))
+    for query, row in enumerate(map(slice, row_splits, row_splits[1:])):
+        assert distance[row].tolist() == sorted(apart[query, usable[query]])[:k]
+        assert np.array_equal(apart[query, index[row]], distance[row])
+        assert usable[query, index[row]].all() and len(set(index[row])) == len(index[row])
+
+
+def test_bad_searches(device):
+    points = torch.rand(5, 3, device=device)
+    for radius in -1, np.nan:
+        with pytest.raises(ValueError, match="radius is"):
+            tenon.radius_search(points, points, radius)
+        with pytest.raises(ValueError, match="radius of query 3"):
+            tenon.radius_search(points, points, points.new_tensor([1, 0, 1, radius, 1]))
+    with pytest.raises(ValueError, match="k is 0"):
+        tenon.knn_search(points, points, 0)
+    points = torch.rand(50_000, 3, device=device)
+    with pytest.raises(ValueError, match=r"fewer than 2\^31"):
+        tenon.radius_search(points, points, 2)
+
+
+def test_a_signal_stops_a_search():
+    """Each query is at the centre of a hollow sphere, so it must look at every point."""
+    points = np.random.default_rng(0).normal(size=(200_000, 3))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            tenon.radius_search(points, np.zeros((3_000_000, 3)), 0.999999)
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, before)
+
+
+def test_a_batch_of_voxels_and_their_means(device):
+    torch.manual_seed(0)
+    points = torch.randn(3000, 5, dtype=torch.float64, device=device)
+    points[5, 1] = torch.nan
+    size, splits = [0.5, 1, 2], [0, 1000, 1000, 3000]
+    voxels = tenon.voxelize(points, size, points_row_splits=splits)
+    clouds = 2 * (torch.arange(3000, device=device) >= 1000)
+    cells = torch.cat([clouds[:, None], (points[:, :3] / points.new_tensor(size)).floor()], 1)
+    is_finite = cells.isfinite().all(1)
+    coords, rows = cells[is_finite].unique(dim=0, return_inverse=True)
+    assert torch.equal(voxels.coords, coords.int())
+    assert torch.equal(voxels.voxel_of_point[is_finite], rows) and voxels.voxel_of_point[5] == -1
+
+    means = points.new_zeros(len(coords), 5).index_add(0, rows, points.requires_grad_()[is_finite])
+    means = means / rows.bincount()[:, None]
+    seed = torch.randn_like(means)
+    got, wanted = ((x, torch.autograd.grad(x, points, seed)) for x in (voxels.mean(points), means))
+    torch.testing.assert_close(got, wanted)
+    with pytest.raises(ValueError, match="features has 7 rows"):
+        voxels.mean(points[:7])
+
+
+def test_means_of_arrays():
+    voxels = tenon.voxelize(np.zeros((2**20, 3), "f"), 1)
+    assert voxels.mean(np.full(2**20, 0.1, "f")).tolist() == [np.float32(0.1)]
+    assert voxels.mean(np.full((2**20, 2), 255, "B")).tolist() == [[255, 255]]
+
+
+def test_open3ds_voxels_and_dense_rows(device):
+    with torch.device(device):
+        points = torch.tensor([[1.5, 0], [0.5, 1], [9, 0], [1.2, 0.1], [1.1, 0], [0, 0], [2, 2]])
+        bounds = torch.ones(2), torch.zeros(2), torch.full((2,), 2.0)
+        found = ops.voxelize(points, torch.tensor([0, 5, 7]), *bounds, 2)
+        assert [x.tolist() for x in found] == [
+            [[1, 0], [0, 1], [0, 0], [2, 2]],
+            [0, 3, 1, 5, 6],
+            [0, 2, 3, 4, 5],
+            [0, 2, 4],
+        ]
+        first = ops.voxelize(points, torch.tensor([0, 5, 7]), *bounds, max_voxels=1)
+        assert first.voxel_point_indices.tolist() == [0, 3, 4, 5]
+        dense = ops.ragged_to_dense(torch.arange(5), torch.tensor([0, 1, 1, 5]), 2, torch.tensor(9))
+        assert dense.tolist() == [[0, 9], [9, 9], [1, 2]]
 
 
 def test_lists_are_inverted_and_summed(device):

@@ -112,17 +112,19 @@ def triples(least, most):
     batches=st.sampled_from([None, 2]),
     channels=st.lists(st.sampled_from([16, 3, 32, 1, 6, 40, 72, 136]), min_size=2, max_size=2),
     dtype=st.sampled_from(TYPES),
+    grid=st.sampled_from([(7, 8, 9), None]),
 )
 def test_any_form_matches_its_formula(
-    device, seed, form, inverse, geometry, kernel, count, batches, channels, dtype
+    device, seed, form, inverse, geometry, kernel, count, batches, channels, dtype, grid
 ):
     assume(count * math.prod(kernel) * math.prod(channels) < 6e6)
     torch.manual_seed(seed)
-    grid = [7, 8, 9]
-    coords = random_sites(count, grid, batches)
+    coords = random_sites(count, [7, 8, 9], batches) - (0 if grid else 3)
+    if form == "submanifold":
+        geometry = {"dilation": geometry["dilation"]}
     pairs, out_grid = site_pairs(coords, kernel, form, grid=grid, **geometry)
     neighbours = tenon.NeighbourMap(coords.to(device), kernel, form, grid=grid, **geometry)
-    assert neighbours.pairs == len(pairs) and list(neighbours.output_grid) == out_grid
+    assert neighbours.pairs == len(pairs) and neighbours.output_grid == (grid and tuple(out_grid))
     assert neighbours.outputs == len({site for _, _, site in pairs})
     inputs, taps, outputs = numbered(pairs, neighbours.output_coords())
     if inverse:
@@ -136,6 +138,82 @@ def test_any_form_matches_its_formula(
         dtype,
         terms=len(pairs) + math.prod(kernel) * max(channels),
     )
+
+
+def pairs_with_duplicates(coords, neighbours, kernel, form, **geometry):
+    """Input rows, taps and output rows. A submanifold centre tap joins a row to itself alone."""
+    pairs = site_pairs(coords, kernel, form, **geometry)[0]
+    rows_at = {}
+    for row, site in enumerate(neighbours.output_coords().tolist()):
+        rows_at.setdefault(tuple(site), []).append(row)
+    sites = list(map(tuple, coords.tolist()))
+    found = [
+        (i, tap, o)
+        for i, tap, site in pairs
+        for o in ([i] if form == "submanifold" and site == sites[i] else rows_at[site])
+    ]
+    return torch.tensor(found, dtype=torch.long).view(-1, 3).T
+
+
+@given(
+    seed=st.integers(0, 999),
+    form=st.sampled_from(["submanifold", "regular", "transposed"]),
+    inverse=st.booleans(),
+    kernel=triples(1, 3),
+    count=st.sampled_from([30, 200, 2, 0]),
+    side=st.sampled_from([5, 2, 1]),
+    channels=st.lists(st.sampled_from([16, 3, 40]), min_size=2, max_size=2),
+    dtype=st.sampled_from(TYPES),
+)
+def test_duplicates_all_add(device, seed, form, inverse, kernel, count, side, channels, dtype):
+    assume(count * count < 5000 * side**2)
+    torch.manual_seed(seed)
+    coords = torch.randint(-2, side - 2, (count, 3))
+    geometry = {} if form == "submanifold" else {"stride": [2, 1, 2], "padding": [1, 0, 0]}
+    neighbours = tenon.NeighbourMap(
+        coords.to(device), kernel, form, allow_duplicates=True, **geometry
+    )
+    inputs, taps, outputs = pairs_with_duplicates(coords, neighbours, kernel, form, **geometry)
+    if inverse:
+        neighbours, inputs, outputs = neighbours.inverted(), outputs, inputs
+    # Small whole numbers, whose sums over a site are exact in every type.
+    shapes = (neighbours.inputs, channels[0]), (*kernel, *channels)
+    exact = [torch.randint(-1, 2, shape).double().requires_grad_() for shape in shapes]
+    ours = [x.detach().to(device, dtype).requires_grad_() for x in exact]
+    rows = outputs[:, None].expand(-1, channels[0])
+    largest = torch.zeros(neighbours.outputs, channels[0]).double()
+    largest = largest.scatter_reduce(0, rows, exact[0].detach()[inputs], "amax", include_self=False)
+    grad = torch.randint(-1, 2, (neighbours.outputs, channels[1])).double()
+
+    got = tenon.torch.sparse_conv(neighbours, *ours)
+    wanted = add_pairs(*exact, inputs, taps, outputs, neighbours.outputs)
+    got = [got, *torch.autograd.grad(got, ours, grad.to(got))]
+    wanted = [wanted, *torch.autograd.grad(wanted, exact, grad)]
+    pooled = tenon.torch.sparse_max_pool(neighbours, ours[0])
+    got += [pooled, *torch.autograd.grad(pooled.sum(), ours[0])]
+    is_largest = (exact[0][inputs] == largest[outputs]).double()
+    wanted += [largest, torch.zeros(shapes[0]).double().index_add(0, inputs, is_largest)]
+    for a, b in zip(got, wanted, strict=True):
+        assert torch.equal(a.detach().cpu(), b.detach().to(dtype))
+
+
+def test_a_map_drops_nothing_in_silence(device):
+    with torch.device(device):
+        site, origin = torch.tensor([[-5, 0, 0]]), torch.zeros(1, 3).int()
+        down = tenon.NeighbourMap(site, 2, "regular", stride=2)
+        assert down.output_coords().tolist() == [[-3, 0, 0]] and down.output_grid is None
+        for form in "submanifold", "regular", "transposed":
+            with pytest.raises(ValueError, match=r"\(-5, 0, 0\), in row 0, lies outside the grid"):
+                tenon.NeighbourMap(site, 2, form, grid=8)
+            with pytest.raises(ValueError, match="duplicate"):
+                tenon.NeighbourMap(site.repeat(2, 1), 2, form)
+        with pytest.raises(ValueError, match="beyond int32"):
+            tenon.NeighbourMap(site + 2**30, 2, "transposed", stride=2)
+        for ignored in {"stride": 2}, {"padding": 1}:
+            with pytest.raises(ValueError, match="takes no stride"):
+                tenon.NeighbourMap(origin, 3, **ignored)
+        window = tenon.NeighbourMap(torch.tensor(LINE), (1, 1, 3), "regular", grid=(1, 1, 3))
+        assert tenon.torch.sparse_max_pool(window, -torch.tensor(FEATURES)).tolist() == [[-1]]
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -176,15 +254,17 @@ def test_gradcheck(device):
 
 
 @pytest.mark.parametrize("form", ["submanifold", "regular"])
-def test_every_run_has_the_same_bits(device, form):
+@pytest.mark.parametrize("has_duplicates", [False, True])
+def test_every_run_has_the_same_bits(device, form, has_duplicates):
     torch.manual_seed(0)
-    coords = random_sites(100_000, [70, 70, 70]).to(device)
+    coords = random_sites(100_000, [70, 70, 70]).to(device) // (2 if has_duplicates else 1)
+    stride = 1 if form == "submanifold" else 2
     x = torch.randn(len(coords), 8, device=device, requires_grad=True)
     w = torch.randn(3, 3, 3, 8, 8, device=device, requires_grad=True)
 
     def run(threads):
         tenon.set_num_threads(threads)
-        neighbours = tenon.NeighbourMap(coords, 3, form, stride=2, padding=1, grid=70)
+        neighbours = tenon.NeighbourMap(coords, 3, form, stride=stride, allow_duplicates=True)
         out = tenon.torch.sparse_conv(neighbours, x, w)
         return neighbours.output_coords(), out, *torch.autograd.grad(out, (x, w), out.detach())
 

@@ -95,7 +95,7 @@ int soak_convolution(const queue& q, std::uint32_t number, int repeats) {
   conv_geometry geometry;
   geometry.form = stride == 1 ? conv_form::submanifold : conv_form::regular;
   geometry.stride.fill(stride);
-  geometry.padding.fill(1);
+  geometry.padding.fill(stride - 1);
   geometry.grid.fill(side);
   const neighbour_map first(q, coords, geometry);
 
@@ -131,8 +131,12 @@ int soak_convolution(const queue& q, std::uint32_t number, int repeats) {
   };
 
   neighbour_map map = first;
+  conv_geometry unbounded = geometry;
+  if (stride == 1) unbounded.grid = {};
   for (int i = 0; i < repeats; ++i) {
-    if (i % 8 == 7) map = neighbour_map(q, coords, geometry);
+    if (i % 16 == 7) map = neighbour_map(q, coords, geometry);
+    // Such a map does not wait, and serves before the host knows that it has no duplicates.
+    if (i % 16 == 15) map = neighbour_map(q, coords, unbounded, {.allows_duplicates = true});
     sparse_conv(q, map, features.view(), by_tap(weights), results[0].view());
     sparse_conv_feature_gradient(q, map, gradient.view(), by_tap(weights), results[1].view());
     sparse_conv_weight_gradient(q, map, features.view(), gradient.view(), by_tap(results[2]));

@@ -39,6 +39,14 @@ TENON_INLINE void atomic_maximum(std::int32_t* at, std::int32_t value) {
 #endif
 }
 
+TENON_INLINE void atomic_add(std::int32_t* at, std::int32_t value) {
+#ifdef TENON_CUDA_PASS
+  atomicAdd(at, value);
+#else
+  __atomic_fetch_add(at, value, __ATOMIC_RELAXED);
+#endif
+}
+
 TENON_INLINE void atomic_set_bits(std::uint32_t* at, std::uint32_t bits) {
 #ifdef TENON_CUDA_PASS
   atomicOr(at, bits);
@@ -60,6 +68,19 @@ TENON_INLINE int lowest_bit(std::uint64_t bits) {
   return __ffsll(static_cast<long long>(bits)) - 1;
 #else
   return __builtin_ctzll(bits);
+#endif
+}
+
+TENON_INLINE int count_bits(std::uint32_t bits) {
+#if defined(TENON_CUDA_PASS)
+  return __popc(bits);
+#elif defined(__x86_64__) && !defined(__POPCNT__)
+  // The builtin would call a library function.
+  bits -= bits >> 1 & 0x55555555;
+  bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
+  return static_cast<int>(((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24);
+#else
+  return __builtin_popcount(bits);
 #endif
 }
 

@@ -18,24 +18,27 @@ struct collect_run {
   TENON_INLINE void operator()(index_t row) const {
     const index_t first = take_digit(row, p.width / run) * run;
     const std::int64_t* const splits = p.pairs.list.row_splits + row;
-    T sums[run] = {};
+    T sums[run] = {}, totals[run] = {};
     const auto add = [&](const T* from, T weight) TENON_INLINE_LAMBDA {
       for (int i = 0; i < run; ++i) sums[i] += weight * from[i];
     };
-    for_each_term<T, Count>(
-        p.pairs, row, splits[0], splits[1], [&](const pair_term<T>& term) TENON_INLINE_LAMBDA {
-          const T* const taps =
-              static_cast<const T*>(p.products) + p.width * p.pairs.taps * term.neighbour + first;
-          if (has_single_taps(p.pairs)) return add(taps + term.spot.cell * p.width, term.scale);
-          const filter_corners<T> corners = corners_of(p.pairs.frame, term.spot, term.scale);
-          static_for<8>([&](auto i) TENON_INLINE_LAMBDA {
-            add(taps + corners.cells[i] * p.width, corners.weights[i]);
-          });
-        });
+    const auto add_term = [&](const pair_term<T>& term) TENON_INLINE_LAMBDA {
+      const T* const taps =
+          static_cast<const T*>(p.products) + p.width * p.pairs.taps * term.neighbour + first;
+      if (has_single_taps(p.pairs)) return add(taps + term.spot.cell * p.width, term.scale);
+      const filter_corners<T> corners = corners_of(p.pairs.frame, term.spot, term.scale);
+      static_for<8>([&](auto i) TENON_INLINE_LAMBDA {
+        add(taps + corners.cells[i] * p.width, corners.weights[i]);
+      });
+    };
+    for (index_t pair = splits[0]; pair < splits[1]; pair += summed_block) {
+      for_each_term<T, Count>(p.pairs, row, pair, min(pair + summed_block, splits[1]), add_term);
+      static_for<run>([&](auto i) TENON_INLINE_LAMBDA { carry(totals[i], sums[i]); });
+    }
     static_for<run>([&](auto i) TENON_INLINE_LAMBDA {
       if (first + i >= p.out.cols) return;
       const T bias = p.bias.data != nullptr ? static_cast<const T*>(p.bias.data)[first + i] : 0;
-      p.out.as<T>()(row, first + i) = activated(sums[i] + bias, p.activation);
+      p.out.as<T>()(row, first + i) = activated(totals[i] + bias, p.activation);
     });
   }
 };

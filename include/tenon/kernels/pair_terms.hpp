@@ -13,6 +13,19 @@ TENON_INLINE T value_or_one(const any_const_view& column, index_t row) {
   return column.data != nullptr ? column.as<const T>()(row, 0) : T{1};
 }
 
+/// A long row is summed in blocks of this many pairs, so its error does not grow with its length.
+inline constexpr int summed_block = 128;
+
+/// Moves `sum` to `total`, and leaves in it what the rounding lost: Knuth's two-sum.
+template <class T>
+TENON_INLINE void carry(T& total, T& sum) {
+  const T rounded = total + sum, added = rounded - total;
+  const T lost = (total - (rounded - added)) + (sum - added);
+  total = rounded;
+  // After an infinity it would be NaN.
+  sum = lost == lost ? lost : 0;
+}
+
 template <class T>
 struct find_factor {
   factor_problem p;
@@ -22,8 +35,12 @@ struct find_factor {
     if (p.row_splits == nullptr) {
       divisor = value_or_one<T>(p.divisors, i);
     } else {
-      for (index_t pair = p.row_splits[i]; pair < p.row_splits[i + 1]; ++pair)
-        divisor += value_or_one<T>(p.divisors, pair);
+      T rest = 0;
+      for (index_t begin = p.row_splits[i], pair = begin; pair < p.row_splits[i + 1]; ++pair) {
+        rest += value_or_one<T>(p.divisors, pair);
+        if ((pair - begin + 1) % summed_block == 0) carry(divisor, rest);
+      }
+      divisor += rest;
     }
     static_cast<T*>(p.result)[i] = value_or_one<T>(p.importance, i) / (divisor == 0 ? 1 : divisor);
   }

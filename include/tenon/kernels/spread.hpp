@@ -2,6 +2,7 @@
 // is a GEMM.
 #pragma once
 
+#include "tenon/backend/scratch.hpp"
 #include "tenon/kernels/pair_terms.hpp"
 
 TENON_BEGIN_NAMESPACE
@@ -16,7 +17,8 @@ struct spread_kernel {
   spread_problem p;
   int slices;  ///< Of a sub-group's width, in the channels.
   int rows_per_group;
-  bool sums_locally;
+  /// Where the sums of a block are kept if local memory is too small: an array like the result.
+  T* spare;
 
   template <class Item>
   TENON_INLINE void operator()(const basic_work_group<Item>& group) const {
@@ -27,30 +29,55 @@ struct spread_kernel {
     const index_t end = min(p.rows, (number + 1) * rows_per_group);
     for (index_t row = number * rows_per_group + item.sub_group_index(); row < end;
          row += item.sub_group_count()) {
-      T* const result = static_cast<T*>(p.result) + row * p.pairs.taps * channels + channel;
-      if constexpr (Item::lanes > 1) {
-        if (sums_locally) {
-          T* const sums = group.template local_memory<T>() +
-                          (item.sub_group_index() * p.pairs.taps * Item::lanes + item.lane());
-          sum_row(item, p.first_row + row, channel, sums, Item::lanes);
-          if (channel >= channels) continue;
-          TENON_UNROLL_BY_FOUR
-          for (int tap = 0; tap < p.pairs.taps; ++tap)
-            result[tap * channels] = sums[tap * Item::lanes];
-          continue;
-        }
+      const index_t offset = row * p.pairs.taps * channels + channel;
+      T* const result = static_cast<T*>(p.result) + offset;
+      T* const local = group.template local_memory<T>();
+      if constexpr (Item::lanes == 1) {
+        const std::int64_t* const splits = p.pairs.list.row_splits + p.first_row + row;
+        T* const apart = spare != nullptr ? spare + offset : local;
+        sum_row(item, p.first_row + row, channel,
+                splits[1] - splits[0] > summed_block ? apart : result, channels, result);
+      } else if (spare != nullptr) {
+        sum_row(item, p.first_row + row, channel, spare + offset, channels, result);
+      } else {
+        T* const own = local + (item.sub_group_index() * p.pairs.taps * Item::lanes + item.lane());
+        sum_row(item, p.first_row + row, channel, own, Item::lanes, result);
       }
-      sum_row(item, p.first_row + row, channel, result, channels);
     }
   }
 
  private:
+  /// `sums` gathers a block of pairs, and `result` the blocks. For a short row they may be one.
   template <class Item>
-  TENON_INLINE void sum_row(const Item& item, index_t row, int channel, T* sums, int stride) const {
+  TENON_INLINE void sum_row(const Item& item, index_t row, int channel, T* sums, int stride,
+                            T* result) const {
     const auto channels = static_cast<int>(p.features.cols);
     const index_t begin = p.pairs.list.row_splits[row], end = p.pairs.list.row_splits[row + 1];
+    const auto for_each_sum = [&](auto f) TENON_INLINE_LAMBDA {
+      if constexpr (Item::lanes == 1) {
+        for (int i = 0, count = p.pairs.taps * channels; i < count; ++i) f(result[i], sums[i]);
+      } else {
+        TENON_UNROLL_BY_FOUR
+        for (int tap = 0; tap < (channel < channels ? p.pairs.taps : 0); ++tap)
+          f(result[tap * channels], sums[tap * stride]);
+      }
+    };
+    const bool is_long = end - begin > summed_block;
+    for_each_sum([](T& /*total*/, T& sum) TENON_INLINE_LAMBDA { sum = 0; });
+    if (is_long) for_each_sum([](T& total, T& /*sum*/) TENON_INLINE_LAMBDA { total = 0; });
+    for (index_t first = begin; first < end; first += summed_block) {
+      add_pairs(item, row, first, min(end, first + summed_block), channel, sums, stride);
+      if (is_long) for_each_sum([](T& total, T& sum) TENON_INLINE_LAMBDA { carry(total, sum); });
+    }
+    if (!is_long && sums != result)
+      for_each_sum([](T& total, T& sum) TENON_INLINE_LAMBDA { total = sum; });
+  }
+
+  template <class Item>
+  TENON_INLINE void add_pairs(const Item& item, index_t row, index_t begin, index_t end,
+                              int channel, T* sums, int stride) const {
+    const auto channels = static_cast<int>(p.features.cols);
     if constexpr (Item::lanes == 1) {
-      for (int i = 0, count = p.pairs.taps * channels; i < count; ++i) sums[i] = 0;
       for_each_term<T, 8>(
           p.pairs, row, begin, end, [&](const pair_term<T>& term) TENON_INLINE_LAMBDA {
             const T* const x = row_of(term.neighbour);
@@ -59,9 +86,6 @@ struct spread_kernel {
             add_row(x, sums, corners.cells, corners.weights);
           });
     } else {
-      TENON_UNROLL_BY_FOUR
-      for (int tap = 0; tap < (channel < channels ? p.pairs.taps : 0); ++tap)
-        sums[tap * stride] = 0;
       for (index_t first = begin; first < end; first += Item::lanes) {
         const auto count = static_cast<int>(min<index_t>(Item::lanes, end - first));
         const index_t pair = first + min(item.lane(), count - 1);
@@ -131,14 +155,19 @@ struct spread_kernel {
 
 template <class T, class Launcher>
 void run_spread(const queue& q, const spread_problem& problem) {
+  if (problem.rows == 0) return;
   const int lanes = q.info().sub_group_size;
   const int sub_groups = lanes == 1 ? 1 : spread_kernel<T>::sub_groups;
-  const std::size_t local_bytes = sizeof(T) * problem.pairs.taps * lanes * sub_groups;
-  const bool sums_locally = lanes > 1 && local_bytes <= q.info().local_memory_bytes;
+  const index_t row_size = problem.pairs.taps * problem.features.cols;
+  const std::size_t local_bytes =
+      sizeof(T) * (lanes == 1 ? row_size : index_t{problem.pairs.taps} * lanes * sub_groups);
+  const bool sums_locally = local_bytes <= q.info().local_memory_bytes;
+  scratch memory(q);
+  T* const spare = sums_locally ? nullptr : memory.allocate<T>(problem.rows * row_size);
   const auto slices = static_cast<int>(lanes == 1 ? 1 : ceil_div(problem.features.cols, lanes));
   const int rows_per_group = lanes == 1 ? 16 : sub_groups;
   Launcher::launch(q, grid{ceil_div(problem.rows, rows_per_group) * slices},
-                   spread_kernel<T>{problem, slices, rows_per_group, sums_locally},
+                   spread_kernel<T>{problem, slices, rows_per_group, spare},
                    {sub_groups, sums_locally ? local_bytes : 0});
 }
 

@@ -1,4 +1,6 @@
-// Scanning and sorting on CUDA, by the toolkit's CUB.
+// What the steps need from CUDA: CUB's scan and sort, and pinned memory.
+#include <algorithm>
+#include <atomic>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
 
@@ -21,6 +23,23 @@ void with_memory(const queue& q, const char* doing, Call call) {
 }
 
 }  // namespace
+
+flag_mailbox next_cuda_mailbox(const queue& q) {
+  constexpr std::uint32_t count = 4096;
+  static std::int32_t* const ring = [&] {
+    const device_scope scope(q.info().ordinal);
+    const relaxed_capture relaxed;
+    void* memory = nullptr;
+    check(cudaHostAlloc(&memory, count * sizeof(std::int32_t),
+                        cudaHostAllocPortable | cudaHostAllocMapped),
+          "allocating pinned memory");
+    std::fill_n(static_cast<std::int32_t*>(memory), count, 0);
+    return static_cast<std::int32_t*>(memory);
+  }();
+  static std::atomic<std::uint32_t> taken = 0;
+  const std::uint32_t number = taken++;
+  return {ring + number % count, static_cast<std::int32_t>(2 + 2 * (number / count))};
+}
 
 void scan_on_cuda(const queue& q, std::int64_t* values, index_t count) {
   with_memory(q, "a scan", [&](void* memory, std::size_t& bytes, cudaStream_t stream) {

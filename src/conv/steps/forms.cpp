@@ -5,15 +5,16 @@ TENON_BEGIN_NAMESPACE
 namespace detail {
 namespace {
 
-constexpr int mask_bits = 27;
+/// The rows whose pairs one word marks.
+constexpr int word_rows = 32;
 
 /// A row's taps as bits, of which several taps share one in a large kernel. Above them comes the
 /// row's region: sorting within regions keeps the features that are in use within the cache.
 struct find_key {
   const std::int32_t* table;
-  int taps;
+  int taps, mask_bits;
   index_t rows, region;
-  std::int32_t* keys;
+  std::int32_t *keys, *order;
 
   TENON_INLINE void operator()(index_t row) const {
     std::uint32_t key = ~0U;
@@ -25,6 +26,7 @@ struct find_key {
         key |= std::uint32_t{table[row * taps + tap] >= 0} << (tap * scale >> 16);
     }
     keys[row] = static_cast<std::int32_t>(key);
+    order[row] = row < rows ? static_cast<std::int32_t>(row) : -1;
   }
 };
 
@@ -76,8 +78,8 @@ struct table_run {
 
   /// The taps of a run share out the fetching of the next.
   TENON_INLINE void fetch_next(index_t number) const {
-    for (int i = 0; i < tap_pairs::run; i += 16)
-      fetch_word(table + min((number + taps) * tap_pairs::run + i, rows * taps));
+    for (int i = 0; i < word_rows; i += 16)
+      fetch_word(table + min((number + taps) * word_rows + i, rows * taps));
   }
 };
 
@@ -88,14 +90,13 @@ struct mark_run {
   std::int64_t* starts;
 
   TENON_INLINE void operator()(index_t number) const {
-    const index_t first = number / all.taps * tap_pairs::run;
+    const index_t first = number / all.taps * word_rows;
     const std::int32_t* const column = all.table + first * all.taps + number % all.taps;
     all.fetch_next(number);
     std::uint32_t present = 0;
     int count = 0;
     TENON_UNROLL_BY_FOUR
-    for (auto i = static_cast<int>(min<index_t>(tap_pairs::run, all.rows - first)) - 1; i >= 0;
-         --i) {
+    for (auto i = static_cast<int>(min<index_t>(word_rows, all.rows - first)) - 1; i >= 0; --i) {
       const std::uint32_t exists = static_cast<std::uint32_t>(~column[i * all.taps]) >> 31;
       present = 2 * present + exists;
       count += static_cast<int>(exists);
@@ -113,12 +114,12 @@ struct write_run {
   std::int32_t *rows, *sources;
 
   TENON_INLINE void operator()(index_t number) const {
-    const index_t first = number / all.taps * tap_pairs::run, tap = number % all.taps;
+    const index_t first = number / all.taps * word_rows, tap = number % all.taps;
     index_t pair = starts[all.place(number)];
     all.fetch_next(number);
     // Each tap writes two streams, which are more than a CPU follows unaided.
-    fetch_word(rows + min(pair + tap_pairs::run, pairs));
-    fetch_word(sources + min(pair + tap_pairs::run, pairs));
+    fetch_word(rows + min(pair + word_rows, pairs));
+    fetch_word(sources + min(pair + word_rows, pairs));
     for (std::uint32_t present = marks[number]; present != 0; present &= present - 1, ++pair) {
       const index_t row = first + lowest_bit(present);
       rows[pair] = static_cast<std::int32_t>(row);
@@ -127,20 +128,85 @@ struct write_run {
   }
 };
 
+/// A bit for each tap of each output, which is set if they make a pair.
+struct reversed_marks {
+  const std::int32_t *table, *firsts;
+  int taps, words_per_run;
+  index_t runs;
+  std::uint32_t* words;  ///< [tap][run][word].
+
+  /// Calls f(output, the number of its word).
+  template <class F>
+  TENON_INLINE void for_each_pair(index_t row, F f) const {
+    if (firsts != nullptr && firsts[row] != row) return;
+    for_each_entry(table, row, taps, [&](index_t place) {
+      const std::int32_t output = table[place];
+      f(output, (place - row * taps) * runs * words_per_run + output / word_rows);
+    });
+  }
+
+  TENON_INLINE void operator()(index_t row) const {
+    for_each_pair(row, [&](std::int32_t output, index_t word) {
+      atomic_set_bits(words + word, 1U << output % word_rows);
+    });
+  }
+};
+
+struct count_marks {
+  reversed_marks marks;
+  std::int64_t* counts;
+
+  TENON_INLINE void operator()(index_t run) const {
+    int count = 0;
+    for (int i = 0; run < marks.taps * marks.runs && i < marks.words_per_run; ++i)
+      count += count_bits(marks.words[run * marks.words_per_run + i]);
+    counts[run] = count;
+  }
+};
+
+/// A pair's place in its run is the number of marks before its own.
+struct write_marked {
+  reversed_marks marks;
+  const std::int64_t* starts;
+  std::int32_t *rows, *sources;
+
+  TENON_INLINE void operator()(index_t row) const {
+    const int shift = lowest_bit(marks.words_per_run);
+    marks.for_each_pair(row, [&](std::int32_t output, index_t word) {
+      index_t pair =
+          starts[word >> shift] + count_bits(marks.words[word] & ((1U << output % word_rows) - 1));
+      for (index_t i = word >> shift << shift; i < word; ++i) pair += count_bits(marks.words[i]);
+      rows[pair] = output;
+      sources[pair] = static_cast<std::int32_t>(row);
+    });
+  }
+};
+
+/// Turns the counts into starts, and allocates the pairs. Returns how many there are.
+index_t allocate_pairs(const queue& q, pair_form& form) {
+  const auto count = static_cast<index_t>(form.starts.size());
+  exclusive_scan(q, form.starts.data(), count);
+  const index_t pairs = read_back(q, form.starts.data() + count - 1);
+  form.rows = numbers(q, pairs);
+  form.sources = numbers(q, pairs);
+  return pairs;
+}
+
 }  // namespace
 
 tile_form as_tiles(const queue& q, const numbers& table, int taps) {
   const index_t rows = static_cast<index_t>(table.size()) / taps;
   const index_t tiles = ceil_div(rows, tap_tiles::height), padded = tiles * tap_tiles::height;
-  tile_form form{counted(q, padded, rows), numbers(q, tiles * (1 + taps)),
-                 numbers(q, padded * taps)};
-  if (tiles > 1 && taps > 1) {
-    const index_t regions = min<index_t>(ceil_div(rows, 1 << 17), 1 << (32 - mask_bits));
-    numbers keys(q, padded);
-    for_each_index(q, padded,
-                   find_key{table.data(), taps, rows, ceil_div(rows, regions), keys.data()}, taps);
-    sort_by_key(q, keys, form.rows, 32);
-  }
+  tile_form form{numbers(q, padded), numbers(q, tiles * (1 + taps)), numbers(q, padded * taps)};
+  const int mask_bits = min(taps, 27);
+  const index_t regions = max<index_t>(1, min<index_t>(ceil_div(rows, 1 << 17), 32));
+  numbers keys(q, padded);
+  for_each_index(q, padded,
+                 find_key{table.data(), taps, mask_bits, rows, ceil_div(rows, regions), keys.data(),
+                          form.rows.data()},
+                 taps);
+  if (tiles > 1 && taps > 1)
+    sort_by_key(q, keys, form.rows, mask_bits + (regions > 1 ? bits_below(regions) : 0));
   launch(q, grid{tiles},
          arrange_tile{table.data(), form.rows.data(), taps, form.used.data(), form.sources.data()},
          {q.kind() == device_kind::cpu ? 1 : 16, (1 + taps) * sizeof(std::int32_t)});
@@ -149,19 +215,34 @@ tile_form as_tiles(const queue& q, const numbers& table, int taps) {
 
 pair_form as_pairs(const queue& q, const numbers& table, int taps) {
   const index_t rows = static_cast<index_t>(table.size()) / taps;
-  const table_run all{table.data(), taps, rows, ceil_div(rows, tap_pairs::run)};
+  const table_run all{table.data(), taps, rows, ceil_div(rows, word_rows)};
   const index_t count = all.runs * taps;
-  pair_form form{zeros<std::int64_t>(q, count + 1), {}, {}};
+  pair_form form{word_rows, zeros<std::int64_t>(q, count + 1), {}, {}};
   const pooled_buffer<std::uint32_t> marks(q, count);
   for_each_index(q, count, mark_run{all, marks.data(), form.starts.data()}, 16);
-  exclusive_scan(q, form.starts.data(), count + 1);
-  const index_t pairs = read_back(q, form.starts.data() + count);
-  form.rows = numbers(q, pairs);
-  form.sources = numbers(q, pairs);
+  const index_t pairs = allocate_pairs(q, form);
   for_each_index(q, count,
                  write_run{all, marks.data(), form.starts.data(), pairs, form.rows.data(),
                            form.sources.data()},
                  16);
+  return form;
+}
+
+pair_form as_reversed_pairs(const queue& q, const conv_sites& found, int taps) {
+  // With many taps, short runs would have more starts than pairs.
+  const int words_per_run = taps > 64 ? 4 : 1, run = words_per_run * word_rows;
+  const auto inputs = static_cast<index_t>(found.inputs.size());
+  const index_t runs = ceil_div(static_cast<index_t>(found.outputs.size()), run);
+  const auto words = zeros<std::uint32_t>(q, taps * runs * words_per_run);
+  const reversed_marks marks{found.table.data(), found.firsts.data(), taps, words_per_run, runs,
+                             words.data()};
+  for_each_index(q, inputs, marks, taps);
+  pair_form form{run, offsets(q, taps * runs + 1), {}, {}};
+  for_each_index(q, taps * runs + 1, count_marks{marks, form.starts.data()});
+  allocate_pairs(q, form);
+  for_each_index(q, inputs,
+                 write_marked{marks, form.starts.data(), form.rows.data(), form.sources.data()},
+                 taps);
   return form;
 }
 

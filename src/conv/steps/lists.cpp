@@ -7,11 +7,8 @@ namespace {
 
 struct count_up {
   std::int32_t* to;
-  index_t counting;
 
-  TENON_INLINE void operator()(index_t i) const {
-    to[i] = i < counting ? static_cast<std::int32_t>(i) : -1;
-  }
+  TENON_INLINE void operator()(index_t i) const { to[i] = static_cast<std::int32_t>(i); }
 };
 
 struct fill {
@@ -35,10 +32,14 @@ struct mark_starts {
 
 struct note_faults {
   neighbour_list list;
-  index_t points;
-  const std::int32_t* kernel_index;
-  index_t taps;
+  list_targets targets;
   std::int32_t* faults;
+
+  TENON_INLINE bool is_positive(index_t row, index_t col) const {
+    const any_const_view& all = targets.extents;
+    return all.type == matrix_type::fp32 ? all.as<const float>()(row, col) > 0
+                                         : all.as<const double>()(row, col) > 0;
+  }
 
   TENON_INLINE void operator()(index_t i) const {
     if (i <= list.rows) {
@@ -47,10 +48,14 @@ struct note_faults {
       if (!rises || split > list.pairs || (i == list.rows && split != list.pairs))
         first_place{faults}.report(i);
     }
+    for (index_t col = 0; i < targets.extents.rows && col < targets.extents.cols; ++col) {
+      if (!is_positive(i, col)) first_place{faults + 3}.report(i);
+    }
     if (i >= list.pairs) return;
-    if (list.index != nullptr && (list.index[i] < 0 || list.index[i] >= points))
+    if (list.index != nullptr && (list.index[i] < 0 || list.index[i] >= targets.points))
       first_place{faults + 1}.report(i);
-    if (kernel_index != nullptr && (kernel_index[i] < 0 || kernel_index[i] >= taps))
+    const std::int32_t* const taps = targets.kernel_index;
+    if (taps != nullptr && (taps[i] < 0 || taps[i] >= targets.taps))
       first_place{faults + 2}.report(i);
   }
 };
@@ -94,27 +99,34 @@ numbers filled(const queue& q, index_t count, std::int32_t value) {
   return result;
 }
 
-numbers counted(const queue& q, index_t count, index_t counting) {
+numbers counted(const queue& q, index_t count) {
   numbers result(q, count);
-  for_each_index(q, count, count_up{result.data(), counting}, 0);
+  for_each_index(q, count, count_up{result.data()}, 0);
+  return result;
+}
+
+numbers picked(const queue& q, const numbers& from, const numbers& places) {
+  numbers result(q, places.size());
+  for_each_index(q, static_cast<index_t>(places.size()),
+                 pick{from.data(), places.data(), result.data()});
   return result;
 }
 
 key_groups group_by_key(const queue& q, numbers keys, index_t limit) {
   const auto count = static_cast<index_t>(keys.size());
-  key_groups groups{counted(q, count, count), offsets(q, limit + 1)};
+  key_groups groups{counted(q, count), offsets(q, limit + 1)};
   sort_by_key(q, keys, groups.order, bits_below(limit));
   for_each_index(q, count + 1, mark_starts{keys.data(), count, limit, groups.starts.data()});
   return groups;
 }
 
-list_faults find_faults(const queue& q, const neighbour_list& list, index_t points,
-                        const std::int32_t* kernel_index, index_t taps) {
-  const numbers faults = zeros<std::int32_t>(q, 3);
-  for_each_index(q, max(list.rows + 1, list.pairs),
-                 note_faults{list, points, kernel_index, taps, faults.data()});
+list_faults find_faults(const queue& q, const neighbour_list& list, const list_targets& targets) {
+  const numbers faults = zeros<std::int32_t>(q, 4);
+  for_each_index(q, max(max(list.rows + 1, list.pairs), targets.extents.rows),
+                 note_faults{list, targets, faults.data()});
   const std::vector<std::int32_t> found = faults.to_host();
-  return {first_place::in(found[0]), first_place::in(found[1]), first_place::in(found[2])};
+  return {first_place::in(found[0]), first_place::in(found[1]), first_place::in(found[2]),
+          first_place::in(found[3])};
 }
 
 inverted_neighbours invert_list(const queue& q, const neighbour_list& list, index_t points) {
@@ -123,8 +135,7 @@ inverted_neighbours invert_list(const queue& q, const neighbour_list& list, inde
   key_groups groups = group_by_key(q, std::move(keys), points);
   const numbers rows(q, list.pairs);
   for_each_index(q, list.rows, name_rows{list.row_splits, rows.data()}, 8);
-  numbers index(q, list.pairs);
-  for_each_index(q, list.pairs, pick{rows.data(), groups.order.data(), index.data()});
+  numbers index = picked(q, rows, groups.order);
   return {{std::move(index), std::move(groups.starts)}, std::move(groups.order)};
 }
 

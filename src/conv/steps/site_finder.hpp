@@ -36,7 +36,7 @@ struct insert_input {
 
   TENON_INLINE void operator()(index_t i) const {
     bool was_there = false;
-    set.insert(static_cast<std::int32_t>(i), was_there);
+    set.insert_row(i, was_there);
     if (was_there) atomic_maximum(has_duplicate, 1);
     if (filter.words == nullptr) return;
     const wide_site later = set.ahead_of(i), own = wide_site::of(set.members[i]);

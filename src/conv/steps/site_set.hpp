@@ -29,40 +29,32 @@ TENON_INLINE std::uint64_t scramble(std::uint64_t key) {
   return (key ^ key >> 32) * 0x9E3779B97F4A7C15;
 }
 
-/// Open addressing, at most half full. A slot holds ~row, so that the first of equal rows is the
-/// largest; and it is the one that stays, whatever the order of arrival.
-struct site_set {
+/// Open addressing. A member is a number for which members[number] gives a site. A slot holds
+/// ~number, so that the first of equal members is the largest; and it is the one that stays,
+/// whatever the order of arrival.
+template <class Members>
+struct hash_set {
   static constexpr std::int32_t empty = -highest_value<std::int32_t> - 1;
 
-  const site* members;
-  index_t count;
+  Members members;
   std::int32_t* slots;
-  int bits;
-
-  /// The site whose memory to fetch while inserting `row`, since an atomic write lets no other read
-  /// overlap it.
-  TENON_INLINE wide_site ahead_of(index_t row) const {
-    constexpr int lead = 16;
-    return wide_site::of(members[min(row + lead, count - 1)]);
-  }
+  index_t capacity;  ///< More than the distinct sites, and at most 2^32.
 
   /// Returns the slot, and whether an equal site was there.
-  TENON_INLINE index_t insert(std::int32_t row, bool& was_there) const {
-    expect(scramble(ahead_of(row).key()));
-    const wide_site own = wide_site::of(members[row]);
+  TENON_INLINE index_t insert(std::int32_t number, const wide_site& own, bool& was_there) const {
     for (index_t slot = first_slot(scramble(own.key()));; slot = after(slot)) {
       std::int32_t found = atomic_read(slots + slot);
-      if (found == empty) found = atomic_replace(slots + slot, empty, ~row);
+      if (found == empty) found = atomic_replace(slots + slot, empty, ~number);
       was_there = found != empty;
       if (!was_there) return slot;
       if (own.is(members[~found])) {
-        if (~row > found) atomic_maximum(slots + slot, ~row);
+        if (~number > found) atomic_maximum(slots + slot, ~number);
         return slot;
       }
     }
   }
 
-  /// The row, or -1.
+  /// The first member, or -1.
   TENON_INLINE std::int32_t find(const wide_site& wanted, std::uint64_t hash) const {
     for (index_t slot = first_slot(hash);; slot = after(slot)) {
       if (slots[slot] == empty) return -1;
@@ -70,25 +62,44 @@ struct site_set {
     }
   }
 
-  /// These fetch what a search will read: its slot, and once that is near, the slot's member.
+  /// Prefetches a slot. An atomic write lets no other read overlap it.
   TENON_INLINE void expect(std::uint64_t hash) const { fetch_word(slots + first_slot(hash)); }
+
+  TENON_INLINE index_t first_slot(std::uint64_t hash) const {
+    return static_cast<index_t>((hash >> 32) * capacity >> 32);
+  }
+  TENON_INLINE index_t after(index_t slot) const { return slot + 1 == capacity ? 0 : slot + 1; }
+};
+
+/// Its members are the rows of an array.
+struct site_set : hash_set<const site*> {
+  index_t count;
+
+  /// The site whose memory to prefetch while inserting `row`.
+  TENON_INLINE wide_site ahead_of(index_t row) const {
+    constexpr int lead = 16;
+    return wide_site::of(members[min(row + lead, count - 1)]);
+  }
+
+  TENON_INLINE index_t insert_row(index_t row, bool& was_there) const {
+    expect(scramble(ahead_of(row).key()));
+    return insert(static_cast<std::int32_t>(row), wide_site::of(members[row]), was_there);
+  }
+
+  /// Prefetches the member of a slot that is already in the cache.
   TENON_INLINE void expect_member(std::uint64_t hash) const {
     const std::int32_t found = slots[first_slot(hash)];
     fetch_word(members + (found == empty ? 0 : ~found));
   }
-
-  TENON_INLINE index_t first_slot(std::uint64_t hash) const {
-    return static_cast<index_t>(hash >> (64 - bits));
-  }
-  TENON_INLINE index_t after(index_t slot) const { return (slot + 1) & ((index_t{1} << bits) - 1); }
 };
 
-/// An empty set with room for all of `members`.
+/// An empty set that all of `members` fill at most half.
 struct site_set_memory {
   site_set_memory(const queue& q, const sites& members)
       : bits(1 + bits_below(static_cast<index_t>(members.size()))),
         slots(filled(q, index_t{1} << bits, site_set::empty)),
-        set{members.data(), static_cast<index_t>(members.size()), slots.data(), bits} {}
+        set{{members.data(), slots.data(), index_t{1} << bits},
+            static_cast<index_t>(members.size())} {}
 
   int bits;
   numbers slots;

@@ -1,231 +1,270 @@
 // Which sites a convolution connects.
-#include <numeric>
-
+#include "conv/steps/output_sites.hpp"
 #include "conv/steps/site_finder.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
 namespace {
 
+/// All that the host must learn about a map, so that one wait is enough.
+struct map_status {
+  std::int64_t outputs;  ///< The last of the counts, where their scan leaves the total.
+  std::int32_t has_duplicate, outside, too_far, unused;
+};
+
 struct read_site {
   matrix_view<const std::int32_t> coords;
   site* to;
+  index_t grid[3];  ///< Zeros for no check.
+  first_place outside;
 
   TENON_INLINE void operator()(index_t i) const {
     const index_t x = coords.cols - 3;
-    to[i] = {{x == 0 ? 0 : coords(i, 0), coords(i, x), coords(i, x + 1), coords(i, x + 2)}};
-  }
-};
-
-/// The outputs that an input reaches along one axis, in the regular or the transposed form. Their
-/// taps are evenly spaced, and so are they.
-struct axis_rule {
-  int kernel, tap_step;
-  index_t scale, padding, tap_shift, divisor, output_step, limit;
-  int divisor_shift;  ///< Its logarithm, or -1 if that is not whole.
-
-  struct reach {
-    int count, tap;
-    index_t output;
-  };
-
-  axis_rule(const conv_geometry& geometry, int axis, index_t outputs)
-      : kernel(static_cast<int>(geometry.kernel[axis])), limit(outputs) {
-    const index_t stride = geometry.stride[axis], dilation = geometry.dilation[axis];
-    const bool is_regular = geometry.form == conv_form::regular;
-    scale = is_regular ? 1 : stride;
-    divisor = is_regular ? stride : 1;
-    padding = is_regular ? geometry.padding[axis] : -geometry.padding[axis];
-    tap_shift = is_regular ? -dilation : dilation;
-    tap_step = static_cast<int>(min<index_t>(kernel, divisor / std::gcd(divisor, dilation)));
-    output_step = tap_shift / std::gcd(divisor, dilation);
-    divisor_shift = (divisor & (divisor - 1)) == 0 ? lowest_bit(divisor) : -1;
-  }
-
-  TENON_INLINE reach from(index_t input) const {
-    reach found{};
-    for (int tap = kernel - 1; tap >= 0; --tap) {
-      const index_t place = input * scale + padding + tap * tap_shift;
-      const index_t output = divisor_shift >= 0 ? place >> divisor_shift : place / divisor;
-      const bool lands = (output * divisor == place) & (output >= 0) & (output < limit);
-      found = {found.count + lands, lands ? tap : found.tap, lands ? output : found.output};
-    }
-    return found;
-  }
-};
-
-struct reach_rules {
-  axis_rule axes[3];
-  const site* inputs;
-
-  /// Calls f(tap, output).
-  template <class F>
-  TENON_INLINE void for_each_pair(index_t row, F f) const {
-    const site own = inputs[row];
-    const axis_rule::reach x = axes[0].from(own.at[1]), y = axes[1].from(own.at[2]),
-                           z = axes[2].from(own.at[3]);
-    const auto tap = [&](int axis, const axis_rule::reach& r, int i) {
-      return r.tap + i * axes[axis].tap_step;
-    };
-    const auto output = [&](int axis, const axis_rule::reach& r, int i) {
-      return static_cast<std::int32_t>(r.output + i * axes[axis].output_step);
-    };
-    int i = 0, j = 0, k = 0;
-    // One loop, since a CPU would mispredict the end of each of three.
-    for (int left = x.count * y.count * z.count; left > 0; --left) {
-      f((tap(0, x, i) * axes[1].kernel + tap(1, y, j)) * axes[2].kernel + tap(2, z, k),
-        site{{own.at[0], output(0, x, i), output(1, y, j), output(2, z, k)}});
-      j += ++k == z.count;
-      k = k == z.count ? 0 : k;
-      i += j == y.count;
-      j = j == y.count ? 0 : j;
+    const site own{{x == 0 ? 0 : coords(i, 0), coords(i, x), coords(i, x + 1), coords(i, x + 2)}};
+    to[i] = own;
+    for (int axis = 0; grid[0] != 0 && axis < 3; ++axis) {
+      if (own.at[axis + 1] < 0 || own.at[axis + 1] >= grid[axis]) outside.report(i);
     }
   }
 };
 
-struct count_reached {
-  reach_rules rules;
-  index_t rows;
-  std::int64_t* counts;
+/// In a submanifold table, it also makes each centre tap read its own row alone.
+struct find_first {
+  site_set set;
+  std::int32_t* firsts;
+  std::int32_t* centres;  ///< That column of the table, or null.
+  index_t taps;
+  const map_status* status;
+  flag_mailbox mailbox;
 
   TENON_INLINE void operator()(index_t row) const {
-    int count = row < rows;
-    for (int axis = 0; axis < 3 && row < rows; ++axis)
-      count *= rules.axes[axis].from(rules.inputs[row].at[axis + 1]).count;
-    counts[row] = count;
+    if (row == 0) mailbox.send(status->has_duplicate != 0);
+    const wide_site own = wide_site::of(set.members[row]);
+    const auto first = static_cast<std::int32_t>(
+        status->has_duplicate != 0 ? set.find(own, scramble(own.key())) : row);
+    firsts[row] = first;
+    if (first == row || centres == nullptr) return;
+    centres[row * taps] = static_cast<std::int32_t>(row);
+    atomic_maximum(centres + first * taps, static_cast<std::int32_t>(set.count) + first);
   }
 };
 
-struct list_reached {
-  reach_rules rules;
-  const std::int64_t* starts;
-  site* reached;
-  std::int32_t *taps, *sources;
+/// A later row of a site is left to copy_first_row, and so is the centre of the first.
+struct reverse_row {
+  const std::int32_t *table, *firsts;
+  int taps;
+  index_t sources;
+  std::int32_t* reversed;
 
   TENON_INLINE void operator()(index_t row) const {
-    index_t pair = starts[row];
-    rules.for_each_pair(row, [&](int tap, const site& output) {
-      reached[pair] = output;
-      taps[pair] = tap;
-      sources[pair++] = static_cast<std::int32_t>(row);
+    if (firsts != nullptr && firsts[row] != row) return;
+    for_each_entry(table, row, taps, [&](index_t place) {
+      const index_t source = table[place];
+      if (source < sources)
+        reversed[(source - row) * taps + place] = static_cast<std::int32_t>(row);
     });
   }
 };
 
-struct enter_pair {
-  const std::int32_t *rows, *taps, *sources;
-  index_t tap_count;
-  std::int32_t* table;
-
-  TENON_INLINE void operator()(index_t i) const {
-    table[rows[i] * tap_count + taps[i]] = sources[i];
-  }
-};
-
-struct reverse_row {
-  const std::int32_t* table;
-  index_t taps;
+struct copy_first_row {
+  const std::int32_t *table, *firsts;
+  index_t taps, centre;
   std::int32_t* reversed;
 
-  TENON_INLINE void operator()(index_t row) const {
-    for (index_t tap = 0; tap < taps; ++tap) {
-      const std::int32_t source = table[row * taps + tap];
-      if (source >= 0) reversed[source * taps + tap] = static_cast<std::int32_t>(row);
+  TENON_INLINE void operator()(index_t entry) const {
+    const index_t row = entry / taps, tap = entry % taps;
+    if (tap == centre) {
+      reversed[entry] = table[entry];
+    } else if (firsts[row] != row) {
+      reversed[entry] = reversed[firsts[row] * taps + tap];
     }
   }
 };
 
-[[noreturn]] void name_duplicate(const queue& q, const sites& inputs, bool has_batch) {
-  const std::vector<std::int32_t> number = number_sites(q, inputs, false).number.to_host();
-  std::int32_t row = 0;
-  while (number[row] == row) ++row;
-  const site twice = read_back(q, inputs.data() + row);
-  reject("tenon::neighbour_map: the site (", has_batch ? message(twice.at[0], ", ") : "",
-         twice.at[1], ", ", twice.at[2], ", ", twice.at[3], ") is a duplicate, in rows ",
-         number[row], " and ", row, ". Merge their features.");
-}
+struct export_entry {
+  const std::int32_t* table;
+  index_t sources;
+  std::int32_t* to;
 
-numbers submanifold_table(const queue& q, const site_set& set, const site_filter& filter,
-                          index_t rows, const conv_geometry& geometry, int taps) {
-  const auto& kernel = geometry.kernel;
-  const auto& dilation = geometry.dilation;
-  const pooled_buffer<tap_offset> offsets(q, taps);
-  for_each_index(q, taps,
-                 find_offset{{kernel[0], kernel[1], kernel[2]},
-                             {dilation[0], dilation[1], dilation[2]},
-                             offsets.data()});
-  const site_finder finder{set, filter, offsets.data(), taps};
-  if (q.kind() != device_kind::cpu) {
-    numbers table(q, rows * taps);
-    for_each_index(q, rows * taps, look_at_tap{finder, table.data()});
-    return table;
+  TENON_INLINE void operator()(index_t i) const {
+    to[i] = static_cast<std::int32_t>(table[i] < sources ? table[i] : table[i] - sources);
   }
-  numbers table = filled(q, rows * taps, -1);
+};
+
+class site_connector {
+ public:
+  site_connector(const queue& q, const matrix_view<const std::int32_t>& coords,
+                 const map_request& request)
+      : queue_(q),
+        request_(request),
+        rows_(coords.rows),
+        taps_(request.taps()),
+        has_batch_(coords.cols == 4),
+        counts_(q, (request.is_submanifold() ? 0 : rows_) + status_words),
+        status_(reinterpret_cast<map_status*>(counts_.data() + counts_.size() - status_words)) {
+    device_of(q).zero(status_, sizeof(map_status));
+    found_.inputs = sites(q, rows_);
+    const auto grid = request.checks_grid ? request.geometry.grid : conv_geometry::sizes{};
+    for_each_index(
+        q, rows_,
+        read_site{coords, found_.inputs.data(), {grid[0], grid[1], grid[2]}, {&status_->outside}});
+  }
+
+  conv_sites connect() {
+    request_.is_submanifold() ? find_submanifold() : find_outputs();
+    return std::move(found_);
+  }
+
+ private:
+  static constexpr index_t status_words = sizeof(map_status) / sizeof(std::int64_t);
+
+  void find_submanifold() {
+    const site_set_memory& memory = inputs_.emplace(queue_, found_.inputs);
+    const auto words = zeros<std::uint32_t>(queue_, index_t{1} << (memory.bits - 1));
+    const site_filter filter{words.data(), memory.bits};
+    for_each_index(queue_, rows_, insert_input{memory.set, filter, &status_->has_duplicate}, 4);
+    const bool on_cpu = queue_.kind() == device_kind::cpu;
+    const bool waits =
+        on_cpu || request_.checks_grid || request_.duplicates == duplicate_rule::refused;
+    const bool has_duplicates = waits && checked_status().has_duplicate != 0;
+
+    const auto& kernel = request_.geometry.kernel;
+    const auto& dilation = request_.geometry.dilation;
+    const pooled_buffer<tap_offset> shifts(queue_, taps_);
+    for_each_index(queue_, taps_,
+                   find_offset{{kernel[0], kernel[1], kernel[2]},
+                               {dilation[0], dilation[1], dilation[2]},
+                               shifts.data()});
+    const site_finder finder{memory.set, filter, shifts.data(), taps_};
+    if (on_cpu) {
+      found_.table = filled(queue_, rows_ * taps_, -1);
 #ifdef TENON_CPU_PASS
-  for_each_index<cpu_launcher>(q, ceil_div(rows, look_around::run),
-                               look_around{finder, rows, taps % 2 == 1, table.data()},
-                               index_t{look_around::run} * taps);
+      const bool mirrors = taps_ % 2 == 1 && !has_duplicates;
+      for_each_index<cpu_launcher>(queue_, ceil_div(rows_, look_around::run),
+                                   look_around{finder, rows_, mirrors, found_.table.data()},
+                                   index_t{look_around::run} * taps_);
 #endif
-  return table;
-}
+    } else {
+      found_.table = numbers(queue_, rows_ * taps_);
+      for_each_index(queue_, rows_ * taps_, look_at_tap{finder, found_.table.data()});
+    }
+    if (has_duplicates) find_firsts({});
+#ifdef TENON_WITH_CUDA
+    if (!waits && request_.duplicates == duplicate_rule::allowed && rows_ > 1)
+      find_firsts(next_cuda_mailbox(queue_));
+#endif
+  }
 
-void find_outputs(const queue& q, conv_sites& found, const conv_geometry& geometry,
-                  const conv_geometry::sizes& grid, int taps) {
-  const auto rows = static_cast<index_t>(found.inputs.size());
-  const reach_rules rules{{{geometry, 0, grid[0]}, {geometry, 1, grid[1]}, {geometry, 2, grid[2]}},
-                          found.inputs.data()};
-  const offsets starts(q, rows + 1);
-  for_each_index(q, rows + 1, count_reached{rules, rows, starts.data()}, 8);
-  exclusive_scan(q, starts.data(), rows + 1);
-  const index_t pairs = read_back(q, starts.data() + rows);
-  if (pairs >= highest_value<std::int32_t>)
-    reject("tenon::neighbour_map: it would have ", pairs,
-           " pairs, but this form allows fewer than 2^31.");
+  void find_outputs() {
+    if (rows_ * taps_ >= highest_value<std::int32_t>)
+      reject("tenon::neighbour_map: ", rows_, " sites have ", taps_,
+             " taps each, but this form allows fewer than 2^31 in all.");
+    if (request_.duplicates != duplicate_rule::absent) {
+      const site_set& set = inputs_.emplace(queue_, found_.inputs).set;
+      for_each_index(queue_, rows_, insert_input{set, {}, &status_->has_duplicate}, 4);
+    }
+    const reach_rules rules{{{request_, 0}, {request_, 1}, {request_, 2}},
+                            found_.inputs.data(),
+                            taps_,
+                            request_.batches ? 0 : -highest_value<index_t>,
+                            request_.batches.value_or(highest_value<index_t>)};
+    found_.table = filled(queue_, rows_ * taps_, -1);
+    std::int32_t* const table = found_.table.data();
+    {
+      // Counting the pairs first would take a second wait.
+      index_t most_pairs = rows_;
+      for (const axis_rule& axis : rules.axes) most_pairs *= axis.most_outputs();
+      const index_t capacity = min<index_t>(1 + most_pairs * 3 / 2, highest_value<std::int32_t>);
+      const numbers slots = filled(queue_, capacity, site_set::empty);
+      const auto insert_all = [&](auto batch) {
+        const insert_outputs<decltype(batch)::value> step{
+            {rules, slots.data(), capacity}, rows_, table, {&status_->too_far}};
+        for_each_index(queue_, ceil_div(rows_, batch.value), step, batch.value * taps_);
+      };
+      queue_.kind() == device_kind::cpu ? insert_all(constant<32>{}) : insert_all(constant<1>{});
+      for_each_index(queue_, rows_, link_pairs{slots.data(), table, taps_, counts_.data()}, taps_);
+    }
+    exclusive_scan(queue_, counts_.data(), rows_ + 1);
+    const map_status status = checked_status();
+    found_.outputs = sites(queue_, status.outputs);
+    for_each_index(queue_, rows_,
+                   number_outputs{rules, counts_.data(), table, found_.outputs.data()}, taps_);
+    for_each_index(queue_, rows_, follow_links{table, taps_}, taps_);
+    if (status.has_duplicate != 0) find_firsts({});
+  }
 
-  const sites reached(q, pairs);
-  const numbers pair_taps(q, pairs), sources(q, pairs);
-  for_each_index(
-      q, rows, list_reached{rules, starts.data(), reached.data(), pair_taps.data(), sources.data()},
-      16);
-  numbered_sites outputs = number_sites(q, reached, false);
-  found.outputs = std::move(outputs.distinct);
-  found.table = filled(q, static_cast<index_t>(found.outputs.size()) * taps, -1);
-  for_each_index(q, pairs,
-                 enter_pair{outputs.number.data(), pair_taps.data(), sources.data(), taps,
-                            found.table.data()});
-}
+  /// Without a mailbox, the host knows that there are duplicates.
+  void find_firsts(const flag_mailbox& mailbox) {
+    found_.has_duplicates = mailbox.word != nullptr ? late_flag(mailbox) : late_flag(true);
+    found_.firsts = numbers(queue_, rows_);
+    const bool has_centres = request_.is_submanifold() && found_.table.size() != 0;
+    for_each_index(queue_, rows_,
+                   find_first{inputs_->set, found_.firsts.data(),
+                              has_centres ? found_.table.data() + request_.centre() : nullptr,
+                              taps_, status_, mailbox},
+                   4);
+  }
+
+  map_status checked_status() {
+    const map_status status = read_back(queue_, status_);
+    if (const auto row = first_place::in(status.outside)) {
+      const auto& grid = request_.geometry.grid;
+      refuse(*row, ", in row ", *row, ", lies outside the grid (", grid[0], ", ", grid[1], ", ",
+             grid[2], "). Move the sites to start at 0, or leave the grid out.");
+    }
+    if (const auto row = first_place::in(status.too_far))
+      refuse(*row, " reaches an output beyond int32.");
+    if (status.has_duplicate != 0 && request_.duplicates == duplicate_rule::refused) {
+      find_firsts({});
+      const std::vector<std::int32_t> firsts = found_.firsts.to_host();
+      std::int32_t row = 0;
+      while (firsts[row] == row) ++row;
+      refuse(row, " is a duplicate, in rows ", firsts[row], " and ", row,
+             ". Merge their features, or allow duplicates.");
+    }
+    return status;
+  }
+
+  template <class... Parts>
+  [[noreturn]] void refuse(index_t row, const Parts&... parts) const {
+    const site own = read_back(queue_, found_.inputs.data() + row);
+    reject("tenon::neighbour_map: the site (", has_batch_ ? message(own.at[0], ", ") : "",
+           own.at[1], ", ", own.at[2], ", ", own.at[3], ")", parts...);
+  }
+
+  const queue& queue_;
+  const map_request& request_;
+  index_t rows_;
+  int taps_;
+  bool has_batch_;
+  offsets counts_;
+  map_status* status_;
+  std::optional<site_set_memory> inputs_;
+  conv_sites found_;
+};
 
 }  // namespace
 
 conv_sites connect_sites(const queue& q, const matrix_view<const std::int32_t>& coords,
-                         const conv_geometry& geometry, const conv_geometry::sizes& output_grid) {
-  const auto taps = static_cast<int>(geometry.kernel[0] * geometry.kernel[1] * geometry.kernel[2]);
-  const bool is_submanifold = geometry.form == conv_form::submanifold;
-  conv_sites found{sites(q, coords.rows), {}, {}};
-  for_each_index(q, coords.rows, read_site{coords, found.inputs.data()});
-
-  const site_set_memory memory(q, found.inputs);
-  // The first word says whether there is a duplicate.
-  const numbers words =
-      zeros<std::int32_t>(q, 1 + (is_submanifold ? index_t{1} << (memory.bits - 1) : 0));
-  const site_filter filter{
-      is_submanifold ? reinterpret_cast<std::uint32_t*>(words.data() + 1) : nullptr, memory.bits};
-  for_each_index(q, coords.rows, insert_input{memory.set, filter, words.data()}, 4);
-  if (read_back(q, words.data()) != 0) name_duplicate(q, found.inputs, coords.cols == 4);
-
-  if (is_submanifold) {
-    found.table = submanifold_table(q, memory.set, filter, coords.rows, geometry, taps);
-  } else {
-    find_outputs(q, found, geometry, output_grid, taps);
-  }
-  return found;
+                         const map_request& request) {
+  return site_connector(q, coords, request).connect();
 }
 
-numbers reverse_table(const queue& q, const numbers& table, int taps, index_t sources) {
-  numbers reversed = filled(q, sources * taps, -1);
-  for_each_index(q, static_cast<index_t>(table.size()) / taps,
-                 reverse_row{table.data(), taps, reversed.data()}, taps);
+numbers reverse_table(const queue& q, const conv_sites& found, const map_request& request,
+                      index_t rows) {
+  const int taps = request.taps();
+  const std::int32_t *const table = found.table.data(), *const firsts = found.firsts.data();
+  numbers reversed = filled(q, rows * taps, -1);
+  for_each_index(q, static_cast<index_t>(found.inputs.size()),
+                 reverse_row{table, firsts, taps, rows, reversed.data()}, taps);
+  if (request.is_submanifold() && firsts != nullptr)
+    for_each_index(q, rows * taps,
+                   copy_first_row{table, firsts, taps, request.centre(), reversed.data()});
   return reversed;
+}
+
+void export_table(const queue& q, const numbers& table, index_t sources, std::int32_t* to) {
+  for_each_index(q, static_cast<index_t>(table.size()), export_entry{table.data(), sources, to});
 }
 
 }  // namespace detail

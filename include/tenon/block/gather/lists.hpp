@@ -22,9 +22,8 @@ struct tap_tiles {
 
 /// The pairs of each tap in turn, in the order of their rows.
 struct tap_pairs {
-  static constexpr int run = 32;
-
   index_t count = 0, runs = 0;
+  int run = 0;  ///< The rows in each run.
   int taps = 0;
   const std::int64_t* starts = nullptr;  ///< [tap][run of rows], and then `count`.
   const std::int32_t* rows = nullptr;
