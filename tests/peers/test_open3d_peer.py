@@ -99,3 +99,32 @@ def test_sparse_operators(normalize):
         )
 
     assert_same(transposed, x, w)
+
+
+@pytest.mark.parametrize("metric", ["L1", "L2"])
+@pytest.mark.parametrize("ignores", [False, True])
+def test_nearest(metric, ignores):
+    points = torch.rand(500, 3)
+    queries = points[:250].clone()
+    arguments = points, queries, 9, torch.tensor([0, 5, 500]), torch.tensor([0, 100, 250])
+    torch.testing.assert_close(
+        *(tuple(lib.layers.KNNSearch(metric, ignores, True)(*arguments)) for lib in (ours, theirs))
+    )
+
+
+@pytest.mark.parametrize("axes", [1, 3, 5])
+@pytest.mark.parametrize("limits", [(), (2,), (3, 7)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_voxels(axes, limits, dtype):
+    points = (torch.rand(3000, axes, dtype=dtype) * 3 - 1).round(decimals=2)
+    bounds = (torch.full((axes,), value, dtype=dtype) for value in (0.3, -0.7, 1.555))
+    arguments = points, torch.tensor([0, 1000, 3000]), *bounds, *limits
+    got, wanted = (lib.ops.voxelize(*arguments) for lib in (ours, theirs))
+    torch.testing.assert_close(tuple(got), tuple(wanted), rtol=0, atol=0)
+    rows = (
+        points[got.voxel_point_indices],
+        got.voxel_point_row_splits,
+        4,
+        -torch.ones(axes).to(dtype),
+    )
+    assert torch.equal(ours.ops.ragged_to_dense(*rows), theirs.ops.ragged_to_dense(*rows))

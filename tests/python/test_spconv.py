@@ -5,6 +5,7 @@ import io
 from collections import OrderedDict
 
 import pytest
+import tenon
 import tenon.torch.spconv as spconv
 import torch
 import torch.nn.functional as F
@@ -38,7 +39,7 @@ def line(dtype=torch.float32):
     return spconv.SparseConvTensor(features, indices, [1, 1, 3], 1), layer
 
 
-@pytest.mark.parametrize("ndim", [2, 3])
+@pytest.mark.parametrize("ndim", [1, 2, 3])
 def test_each_form_is_a_dense_convolution(ndim):
     def layer(name, *arguments, **options):
         return getattr(spconv, f"{name}{ndim}d")(*arguments, **options).double()
@@ -219,3 +220,61 @@ def test_points_to_voxels(device):
     assert counts.tolist() == [min(3, len(own)) for own in members.values()]
     assert voxels.tolist() == [(own + [[0] * 4] * 3)[:3] for own in members.values()]
     assert [x.shape for x in gather(points[:0])] == [(0, 3, 4), (0, 3), (0,)]
+
+
+def test_a_range_of_half_a_cell_more():
+    """In float32, 7.5 / 0.6 is just under 12.5."""
+    gather = PointToVoxel([1, 1, 0.6], [0, 0, -3, 4, 4, 4.5], 3, 10, 2)
+    cells = gather(torch.tensor([[0.5, 0.5, 0.1], [0.5, 0.5, 4.4]]))[1]
+    assert gather.grid_size == [12, 4, 4] and cells.tolist() == [[5, 0, 0]]
+
+
+def test_many_threads_fill_the_same_voxels():
+    points = torch.rand(300_000, 4) * 1.1
+    gather = PointToVoxel([0.02] * 3, [0, 0, 0, 1, 1, 1], 4, 90_000, 3)
+    try:
+        tenon.set_num_threads(1)
+        wanted = gather.generate_voxel_with_id(points.cpu(), empty_mean=True)
+        tenon.set_num_threads(8)
+        got = gather.generate_voxel_with_id(points, empty_mean=True)
+    finally:
+        tenon.set_num_threads(None)
+    torch.testing.assert_close(got, wanted, check_device=False)
+
+
+def test_rows_that_share_a_site():
+    sites = torch.tensor([[0, 1, 1, 1], [0, 1, 1, 2], [0, 1, 1, 1]], dtype=torch.int32)
+    x = spconv.SparseConvTensor(torch.tensor([[1.0], [100], [10]]), sites, [4, 4, 4], 1)
+    same = spconv.SubMConv3d(1, 1, 3, bias=False)
+    down = spconv.SparseConv3d(1, 1, 2, 2, bias=False, indice_key="down")
+    up = spconv.SparseInverseConv3d(1, 1, 2, "down", bias=False)
+    for layer in same, down, up:
+        nn.init.ones_(layer.weight)
+    assert same(x).features.ravel().tolist() == [101, 111, 110]
+    assert same(same(x)).features.ravel().tolist() == [212, 322, 221]
+    assert down(x).features.ravel().tolist() == [11, 100]
+    assert up(down(x)).features.ravel().tolist() == [11, 100, 11]
+    assert same(up(down(x))).features.ravel().tolist() == [111, 122, 111]
+    assert spconv.SparseMaxPool3d(2)(x).features.ravel().tolist() == [10, 100]
+    assert spconv.SparseAvgPool3d(4)(x).features.ravel().tolist() == [37]
+    assert x.dense()[0, 0, 1, 1].tolist() == [0, 11, 100, 0]
+
+
+def test_indices_that_change_after_a_layer_made_them():
+    y = spconv.SparseConv3d(3, 1, 2, 2).double()(scattered())
+    y.indices[1] = y.indices[0]
+    fresh = spconv.SparseConvTensor(y.features, y.indices.clone(), y.spatial_shape, 2)
+    layer = spconv.SubMConv3d(1, 1, 3).double()
+    assert torch.equal(layer(y).features, layer(fresh).features)
+    assert torch.equal(y.dense(), fresh.dense())
+
+
+def test_a_busy_gpu_gives_the_same_bits(gpu):
+    """The layer then runs before the host has heard whether there are duplicates."""
+    layer = spconv.SubMConv3d(16, 16, 3).half()
+    x = scattered((20, 20, 20), 16, torch.float16)
+    for indices in x.indices, x.indices // 2:
+        wanted = layer(spconv.SparseConvTensor(x.features, indices, [20] * 3, 2)).features
+        torch.cuda._sleep(10**8)
+        got = layer(spconv.SparseConvTensor(x.features, indices, [20] * 3, 2)).features
+        assert not torch.cuda.current_stream().query() and torch.equal(got, wanted)

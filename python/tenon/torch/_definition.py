@@ -12,6 +12,8 @@ from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
+from tenon.torch._eager import eager
+
 Gradients = tuple[Tensor | None, ...]
 _library = torch.library.Library("tenon", "DEF")
 
@@ -20,8 +22,8 @@ class Operator:
     """A subclass's methods take the schema's arguments. An optional one defaults to None."""
 
     schema: str
-    kernel: Callable[..., Tensor]
-    fake: Callable[..., Tensor]
+    kernel: Callable[..., Any]
+    fake: Callable[..., Any]
     """An empty tensor like the result."""
     gradients: Callable[..., Gradients] | None = None
     """Takes the result's gradient, which arguments need one, and the saved result, first."""
@@ -43,11 +45,13 @@ def lowered(value: Any, device: str) -> Any:
     return value.to(torch.get_autocast_dtype(device)) if is_eligible else value
 
 
-def define(parts: type[Operator], *, autocasts: bool = False) -> Any:
+def define(parts: type[Operator], *, autocasts: bool = False, replays: bool = True) -> Any:
+    """Without `replays`, the compiler keeps it out of CUDA graphs of its own making."""
     name = parts.schema.partition("(")[0]
-    _library.define(parts.schema, tags=(torch.Tag.pt2_compliant_tag,))
+    tags = [torch.Tag.pt2_compliant_tag, *([] if replays else [torch.Tag.cudagraph_unsafe])]
+    _library.define(parts.schema, tags=tuple(tags))
     operator = getattr(torch.ops.tenon, name).default
-    _library.impl(name, parts.kernel, "CompositeExplicitAutograd")
+    _library.impl(name, eager(parts.kernel), "CompositeExplicitAutograd")
     torch.library.register_fake(operator, parts.fake, lib=_library)
     _library.impl(name, _autograd_rule(operator, parts), "Autograd", with_keyset=True)
     for device in ("cpu", "cuda") if autocasts else ():

@@ -1,4 +1,4 @@
-"""Keeps torch.compile out of calls whose results' sizes depend on their data."""
+"""Keeps torch.compile out of calls that read their tensors' memory."""
 
 import functools
 import sys

@@ -1,7 +1,8 @@
-"""Sparse convolution as PyTorch operators, for tracing, export and all but plain gradients.
+"""Sparse convolution as PyTorch operators, for compiling, tracing and all but plain gradients.
 
 A graph can hold only tensors and numbers, so there a map is its input sites, its output sites, its
-geometry and whether it is inverted. The operators take those four last.
+geometry and whether it is inverted. The operators take those four last. They find the compiled map
+by the identity of the outputs' tensor, and build it again if that is a stranger.
 """
 
 import math
@@ -10,31 +11,19 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils.weak import WeakIdKeyDictionary
 
 from tenon import _core
 from tenon._arguments import Arguments
 from tenon._libraries import pytorch
-from tenon._sparse import Geometry, NeighbourMap
+from tenon._sparse import FORMS, NeighbourMap, find_map
 from tenon.torch._definition import Gradients, Operator, define, total
 
-_MAP = "Tensor inputs, Tensor outputs, int[] geometry, bool inverted"
-_SUBMANIFOLD = 0
+_MAP = "Tensor inputs, Tensor outputs, SymInt[] geometry, bool inverted"
 _describe = pytorch().describe_memory
-
-# By the output sites, which only these operators ever see.
-_built_maps = WeakIdKeyDictionary()
-
-
-def _build(inputs: Tensor, geometry: list[int]) -> tuple[_core.Map, Tensor]:
-    coords = Arguments("tenon.NeighbourMap").integers("coords", inputs)
-    return _core.build_map(_describe, coords, *Geometry.from_numbers(geometry)), coords
 
 
 def _find(inputs: Tensor, outputs: Tensor, geometry: list[int], inverted: bool) -> _core.Map:
-    if outputs not in _built_maps:
-        _built_maps[outputs] = _build(inputs, geometry)[0]
-    found: _core.Map = _built_maps[outputs]
+    found = find_map(inputs, outputs, geometry)
     return found.inverted() if inverted else found
 
 
@@ -47,20 +36,26 @@ def _flipped(pairs: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 class _OutputSites(Operator):
-    schema = "output_sites(Tensor inputs, int[] geometry) -> Tensor"
+    schema = "output_sites(Tensor inputs, SymInt[] geometry) -> Tensor"
 
     @staticmethod
     def kernel(inputs: Tensor, geometry: list[int]) -> Tensor:
-        built, coords = _build(inputs, geometry)
+        coords = Arguments("tenon.NeighbourMap").integers("coords", inputs)
+        built = _core.build_map(_describe, coords, geometry, None)
         outputs: Tensor = built.output_sites(_describe, coords)
-        outputs = outputs if inputs.shape[1] == 4 else outputs[:, 1:].clone()
-        _built_maps[outputs] = built
+        outputs = (
+            outputs
+            if inputs.shape[1] == 4
+            else outputs[:, 1:].clone(memory_format=torch.contiguous_format)
+        )
+        pytorch().built_maps[outputs] = built
         return outputs
 
     @staticmethod
     def fake(inputs: Tensor, geometry: list[int]) -> Tensor:
-        keeps_sites = geometry[0] == _SUBMANIFOLD
-        rows = inputs.shape[0] if keeps_sites else torch.library.get_ctx().new_dynamic_size()
+        keeps_sites = FORMS[geometry[0]] == "submanifold"
+        # Batch normalisation asks whether its input is empty, which a graph must know.
+        rows = inputs.shape[0] if keeps_sites else torch.library.get_ctx().new_dynamic_size(min=1)
         return inputs.new_empty((rows, inputs.shape[1]), dtype=torch.int32)
 
 
@@ -105,7 +100,7 @@ class _WeightGradient(Operator):
 
     @staticmethod
     def fake(features: Tensor, grad: Tensor, *pairs: Any) -> Tensor:
-        taps = math.prod(Geometry.from_numbers(pairs[2]).kernel_size)
+        taps = math.prod(pairs[2][1:4])
         return grad.new_empty((taps, features.shape[1], grad.shape[1]))
 
     @staticmethod
@@ -154,40 +149,30 @@ class _MaxPoolGradient(Operator):
         return features.new_empty(features.shape)
 
 
-_output_sites = define(_OutputSites)
-convolve = define(_SparseConv)
-weight_gradient = define(_WeightGradient)
-pool = define(_MaxPool)
-pool_gradient = define(_MaxPoolGradient)
+output_sites = define(_OutputSites, replays=False)
+convolve = define(_SparseConv, replays=False)
+weight_gradient = define(_WeightGradient, replays=False)
+pool = define(_MaxPool, replays=False)
+pool_gradient = define(_MaxPoolGradient, replays=False)
 convolution_gradients = _SparseConv.gradients
 
 
-def record_sites(coords: Tensor, geometry: Geometry) -> tuple[Tensor, Tensor]:
-    """The input and output sites of a map that is made while PyTorch records."""
-    inputs = coords.clone()
-    return inputs, _output_sites(inputs, geometry.numbers())
-
-
-def _read_sites(neighbours: NeighbourMap) -> tuple[Tensor, Tensor]:
+def _adopt(neighbours: NeighbourMap) -> None:
+    """Gives tensors to a map of another library's sites."""
     forwards = neighbours.inverted() if neighbours._is_inverted else neighbours
-    inputs = torch.as_tensor(forwards.inverted().output_coords())
-    outputs = torch.as_tensor(forwards.output_coords())
-    if outputs.is_cuda:
-        torch.cuda.current_stream(outputs.device).synchronize()
-    _built_maps[outputs] = forwards._compiled
-    return inputs, outputs
 
+    def read() -> None:
+        sites = [torch.as_tensor(end.output_coords()) for end in (forwards.inverted(), forwards)]
+        pytorch().built_maps[sites[1]] = forwards._compiled
+        neighbours._sites = tuple(sites)
 
-def sites_of(neighbours: NeighbourMap) -> tuple[Tensor, Tensor]:
-    if neighbours._recorded is None:
-        # The sites of a map that was made beforehand are constants. Tracers and transforms belong
-        # to a thread, so another thread reads them unseen.
-        with ThreadPoolExecutor(1) as unseen:
-            neighbours._recorded = unseen.submit(_read_sites, neighbours).result()
-    sites: tuple[Tensor, Tensor] = neighbours._recorded
-    return sites
+    # They are constants. Tracers and transforms belong to a thread, so another makes them unseen.
+    with ThreadPoolExecutor(1) as unseen:
+        unseen.submit(read).result()
 
 
 def pairs_of(neighbours: NeighbourMap) -> tuple[Any, ...]:
     """The map as the operators' last four arguments."""
-    return *sites_of(neighbours), neighbours._geometry.numbers(), neighbours._is_inverted
+    if neighbours._sites is None:
+        _adopt(neighbours)
+    return *neighbours._sites, neighbours._geometry.numbers(), neighbours._is_inverted

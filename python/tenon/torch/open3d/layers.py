@@ -10,14 +10,14 @@ from tenon import Neighbours
 from tenon._arguments import Arguments
 from tenon._continuous import INTERPOLATIONS, MAPPINGS, Terms
 from tenon._points import METRICS, Metric
-from tenon.torch._convolutions import convolve_list
-from tenon.torch._eager import eager
+from tenon.torch._point_operators import convolve_list
 from tenon.torch._products import Linear
 from tenon.torch.open3d import ops
 
 __all__ = [
     "ContinuousConv",
     "FixedRadiusSearch",
+    "KNNSearch",
     "RadiusSearch",
     "SparseConv",
     "SparseConvTranspose",
@@ -61,7 +61,6 @@ class FixedRadiusSearch(_Search):
     ) -> None:
         super().__init__(metric, ignore_query_point, return_distances, index_dtype)
 
-    @eager
     def forward(
         self,
         points: Tensor,
@@ -92,7 +91,6 @@ class RadiusSearch(_Search):
         super().__init__(metric, ignore_query_point, return_distances, index_dtype)
         self.normalize_distances = normalize_distances
 
-    @eager
     def forward(
         self,
         points: Tensor,
@@ -107,6 +105,31 @@ class RadiusSearch(_Search):
         return ops.radius_search(
             points, queries, radii, points_row_splits, queries_row_splits, **options
         )
+
+
+class KNNSearch(_Search):
+    """Finds the k points that are nearest to each query."""
+
+    def __init__(
+        self,
+        metric: Metric = "L2",
+        ignore_query_point: bool = False,
+        return_distances: bool = False,
+        index_dtype: torch.dtype = torch.int32,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(metric, ignore_query_point, return_distances, index_dtype)
+
+    def forward(
+        self,
+        points: Tensor,
+        queries: Tensor,
+        k: int,
+        points_row_splits: Tensor | None = None,
+        queries_row_splits: Tensor | None = None,
+    ) -> Neighbours:
+        splits = points_row_splits, queries_row_splits
+        return ops.knn_search(points, queries, k, *splits, **self._options())
 
 
 class _Convolution(nn.Module):
@@ -204,8 +227,9 @@ class ContinuousConv(_Convolution):
                 f"ContinuousConv: extents has shape {tuple(extents.shape)}, but a search needs one "
                 "number, or one for each output."
             )
+        bound: Tensor | int
         if extents.numel() == 1 and (extents.ndim == 0 or len(queries) != 1):
-            radius = extents.item() / 2
+            radius = extents.detach().reshape(()).double() / 2
             self.nns = self.fixed_radius_search(points, queries, radius)
             bound = radius * radius if self.radius_search_metric == "L2" else radius
         else:
@@ -215,7 +239,6 @@ class ContinuousConv(_Convolution):
             return None
         return self.window_function(self.nns.neighbors_distance / bound)
 
-    @eager
     def forward(
         self,
         inp_features: Tensor,
@@ -230,7 +253,7 @@ class ContinuousConv(_Convolution):
     ) -> Tensor:
         if not isinstance(extents, Tensor):
             wide = torch.promote_types(inp_positions.dtype, torch.float32)
-            extents = torch.tensor(extents, dtype=wide)
+            extents = torch.tensor(extents, dtype=wide, device="cpu")
         pairs, importance = (user_neighbors_index, user_neighbors_row_splits), None
         if user_neighbors_index is None and user_neighbors_row_splits is None:
             importance = self._search(inp_positions, out_positions, extents)
@@ -293,7 +316,6 @@ class _GridConvolution(_Convolution):
 class SparseConv(_GridConvolution):
     """A convolution of points at the centres of voxels."""
 
-    @eager
     def forward(
         self,
         inp_features: Tensor,
@@ -313,7 +335,6 @@ class SparseConv(_GridConvolution):
 class SparseConvTranspose(_GridConvolution):
     """The adjoint of `SparseConv`."""
 
-    @eager
     def forward(
         self,
         inp_features: Tensor,
@@ -324,7 +345,7 @@ class SparseConvTranspose(_GridConvolution):
         fixed_radius_search_hash_table: ops.HashTable | None = None,
     ) -> Tensor:
         self.nns_inp, extent = self._search(out_positions, inp_positions, voxel_size)
-        pairs = ops.invert_neighbors_list(len(out_positions), *self.nns_inp)[:2]
+        pairs = ops.invert_neighbors_list(out_positions.shape[0], *self.nns_inp)[:2]
         terms = self._terms(inp_features, *pairs, inp_positions, out_positions)
         terms.place(extent, self.offset, False, "identity", "nearest_neighbor", transposed=True)
         splits = self.nns_inp.neighbors_row_splits

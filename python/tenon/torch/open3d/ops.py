@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-import tenon
 from tenon import Neighbours, _core
 from tenon._arguments import Arguments, cast, type_of
 from tenon._continuous import Terms
-from tenon._libraries import describe
-from tenon._points import Metric
-from tenon.torch._convolutions import convolve_list
+from tenon._libraries import describe, is_recorded
+from tenon._points import Metric, search
 from tenon.torch._eager import eager
+from tenon.torch._point_operators import convolve_list, recorded_search
+from tenon.torch.open3d._ragged import ragged_to_dense, voxelize
 
 __all__ = [
     "build_spatial_hash_table",
@@ -20,10 +20,13 @@ __all__ = [
     "continuous_conv_transpose",
     "fixed_radius_search",
     "invert_neighbors_list",
+    "knn_search",
     "radius_search",
+    "ragged_to_dense",
     "reduce_subarrays_sum",
     "sparse_conv",
     "sparse_conv_transpose",
+    "voxelize",
 ]
 
 # Open3D also takes the numbers of PyTorch's types.
@@ -53,14 +56,25 @@ def build_spatial_hash_table(
     return HashTable(*(points.new_empty(0, dtype=torch.int32) for _ in HashTable._fields))
 
 
-@eager
+_search_at_once = eager(search)
+
+
 def _search(
-    points: Tensor, queries: Tensor, radius: Any, index_dtype: Any, **how: Any
+    name: str, points: Tensor, queries: Tensor, index_dtype: Any, *arguments: Any
 ) -> Neighbours:
+    """`arguments` are those of tenon._points.search, from the radius to the last flag."""
+    call = Arguments(name)
     if index_dtype not in _INDEX_TYPES:
-        raise TypeError(f"radius_search: index_dtype is {index_dtype}, but must be int32 or int64.")
-    found = tenon.radius_search(points, queries, radius, **how)
-    return found._replace(neighbors_index=found.neighbors_index.to(_INDEX_TYPES[index_dtype]))
+        raise TypeError(f"{name}: index_dtype is {index_dtype}, but must be int32 or int64.")
+    is_wide = _INDEX_TYPES[index_dtype] == torch.int64
+    if not is_recorded(points):
+        return _search_at_once(call, points, queries, *arguments, is_wide)  # type: ignore[call-arg]
+    radius, k, *splits = arguments[:4]
+    if radius is not None:
+        radius = torch.as_tensor(radius, dtype=torch.float64).detach()
+    splits = [given if given is None else torch.as_tensor(given) for given in splits]
+    positions = call.reals("points", points), call.reals("queries", queries)
+    return Neighbours(*recorded_search(*positions, radius, k, *splits, *arguments[4:], is_wide))
 
 
 def fixed_radius_search(
@@ -77,17 +91,11 @@ def fixed_radius_search(
     ignore_query_point: bool = False,
     return_distances: bool = False,
 ) -> Neighbours:
-    return _search(
-        points,
-        queries,
-        Arguments("fixed_radius_search").number("radius", radius),
-        index_dtype,
-        metric=metric,
-        ignore_query_point=ignore_query_point,
-        return_distances=return_distances,
-        points_row_splits=points_row_splits,
-        queries_row_splits=queries_row_splits,
-    )
+    name = "fixed_radius_search"
+    one = radius.reshape(()) if isinstance(radius, Tensor) else float(radius)
+    splits = points_row_splits, queries_row_splits
+    flags = ignore_query_point, return_distances, False
+    return _search(name, points, queries, index_dtype, one, None, *splits, metric, *flags)
 
 
 def radius_search(
@@ -102,17 +110,35 @@ def radius_search(
     return_distances: bool = False,
     normalize_distances: bool = False,
 ) -> Neighbours:
-    return _search(
-        points,
-        queries,
-        radii,
-        index_dtype,
-        metric=metric,
-        ignore_query_point=ignore_query_point,
-        return_distances=return_distances,
-        normalize_distances=normalize_distances,
-        points_row_splits=points_row_splits,
-        queries_row_splits=queries_row_splits,
+    splits = points_row_splits, queries_row_splits
+    flags = ignore_query_point, return_distances, normalize_distances
+    name = "radius_search"
+    return _search(name, points, queries, index_dtype, radii, None, *splits, metric, *flags)
+
+
+def knn_search(
+    points: Tensor,
+    queries: Tensor,
+    k: int,
+    points_row_splits: Tensor | None,
+    queries_row_splits: Tensor | None,
+    index_dtype: torch.dtype | int = torch.int32,
+    metric: Metric = "L2",
+    ignore_query_point: bool = False,
+    return_distances: bool = False,
+) -> Neighbours:
+    """Unlike `tenon.knn_search`, it counts the points that it ignores among the k."""
+    (count,) = Arguments("knn_search").sizes("k", k, 1)
+    arguments = None, count, points_row_splits, queries_row_splits, metric
+    flags = False, return_distances or ignore_query_point, False
+    found = _search("knn_search", points, queries, index_dtype, *arguments, *flags)
+    if not ignore_query_point:
+        return found
+    is_kept = found.neighbors_distance != 0
+    return Neighbours(
+        found.neighbors_index[is_kept],
+        torch.nn.functional.pad(is_kept.cumsum(0), (1, 0))[found.neighbors_row_splits],
+        found.neighbors_distance[is_kept] if return_distances else found.neighbors_distance[:0],
     )
 
 
@@ -151,7 +177,6 @@ def reduce_subarrays_sum(values: Tensor, row_splits: Tensor) -> Tensor:
     return result
 
 
-@eager
 def continuous_conv(
     filters: Tensor,
     out_positions: Tensor,
@@ -177,7 +202,6 @@ def continuous_conv(
     return convolve_list(terms.weigh(inp_importance, neighbors_importance, normalize))
 
 
-@eager
 def continuous_conv_transpose(
     filters: Tensor,
     out_positions: Tensor,
@@ -212,7 +236,6 @@ def continuous_conv_transpose(
     return convolve_list(terms)
 
 
-@eager
 def sparse_conv(
     filters: Tensor,
     inp_features: Tensor,
@@ -231,7 +254,6 @@ def sparse_conv(
     return convolve_list(terms.weigh(inp_importance, neighbors_importance, normalize))
 
 
-@eager
 def sparse_conv_transpose(
     filters: Tensor,
     out_importance: Tensor | None,

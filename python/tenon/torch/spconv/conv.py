@@ -1,7 +1,7 @@
 """The convolution layers."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import torch
@@ -10,20 +10,22 @@ from torch import nn
 from tenon._arguments import Arguments
 from tenon._sparse import Form, Sizes
 from tenon.torch._convolutions import convolve_sites
-from tenon.torch._eager import eager
 from tenon.torch._products import linear
-from tenon.torch.spconv._pairs import Geometry, check_input, connect, connect_back
+from tenon.torch.spconv._absent import FOUR_AXES, OWN_KERNELS, absent
+from tenon.torch.spconv._counting import CountingModule
+from tenon.torch.spconv._pairs import Window, check_input, connect, connect_back
 from tenon.torch.spconv.core import ConvAlgo, SparseConvTensor
-from tenon.torch.spconv.modules import SparseModule
 
 
-class SparseConvolution(SparseModule):
+class SparseConvolution(CountingModule):
     """The base of every form. `weight` is [out_channels, *kernel_size, in_channels].
 
     `algo`, `fp32_accum` and `large_kernel_fast_algo` are ignored: sums are never narrower than f32.
     """
 
     bias: nn.Parameter | None
+    output_padding: Sequence[int] = (0, 0, 0)
+    act_type: Any = None
 
     def __init__(
         self,
@@ -37,14 +39,17 @@ class SparseConvolution(SparseModule):
         groups: int = 1,
         bias: bool = True,
         subm: bool = False,
-        *,
+        output_padding: Sizes = 0,
         transposed: bool = False,
         inverse: bool = False,
         indice_key: Hashable = None,
         algo: ConvAlgo | None = None,
         fp32_accum: bool | None = None,
-        large_kernel_fast_algo: bool = False,
         record_voxel_count: bool = False,
+        act_type: Any = None,
+        act_alpha: float = 0,
+        act_beta: float = 0,
+        large_kernel_fast_algo: bool = False,
         name: str | None = None,
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
@@ -60,11 +65,16 @@ class SparseConvolution(SparseModule):
         self.stride = call.sizes("stride", stride, ndim)
         self.padding = call.sizes("padding", padding, ndim)
         self.dilation = call.sizes("dilation", dilation, ndim)
+        self.output_padding = call.sizes("output_padding", output_padding, ndim)
+        self.act_type, self.act_alpha, self.act_beta = act_type, act_alpha, act_beta
+        self.fp32_accum = fp32_accum
+        if record_voxel_count and not subm and not inverse:
+            self._start_counting(device)
         self.subm, self.transposed, self.inverse = subm, transposed, inverse
         self.groups, self.indice_key, self.algo = groups, indice_key, algo
         self.conv1x1 = math.prod(self.kernel_size) == 1 and (subm or math.prod(self.stride) == 1)
-        shape = out_channels, *self.kernel_size, in_channels
-        self.weight = nn.Parameter(torch.empty(shape, device=device, dtype=dtype))
+        self.weight_shape = [out_channels, *self.kernel_size, in_channels]
+        self.weight = nn.Parameter(torch.empty(self.weight_shape, device=device, dtype=dtype))
         self.register_parameter(
             "bias", nn.Parameter(self.weight.new_empty(out_channels)) if bias else None
         )
@@ -82,14 +92,24 @@ class SparseConvolution(SparseModule):
             f"bias={self.bias is not None}, indice_key={self.indice_key!r}"
         )
 
+    def is_inverseable(self) -> bool:
+        return self.indice_key is not None and not self.subm
+
     def _keeps_each_row(self, x: SparseConvTensor) -> bool:
         """Such a layer is a plain product, which neither reads nor stores pairs."""
         if self.inverse:
             return self.conv1x1 and self.indice_key not in x.indice_dict
-        return self.conv1x1 and (self.subm or not any(self.padding))
+        return self.conv1x1 and (self.subm or not any([*self.padding, *self.output_padding]))
 
-    @eager
-    def forward(self, input: SparseConvTensor) -> SparseConvTensor:
+    def forward(
+        self, input: SparseConvTensor, add_input: SparseConvTensor | None = None
+    ) -> SparseConvTensor:
+        if self.act_type is not None and getattr(self.act_type, "name", "") != "None_":
+            raise NotImplementedError("Tenon's spconv has no act_type: add the activation's layer.")
+        out = self._convolve(input)
+        return out if add_input is None else out + add_input
+
+    def _convolve(self, input: SparseConvTensor) -> SparseConvTensor:
         layer, weight = type(self).__name__, self.weight
         check_input(layer, input, self.ndim)
         features = input.features
@@ -111,10 +131,21 @@ class SparseConvolution(SparseModule):
             form: Form = (
                 "submanifold" if self.subm else "transposed" if self.transposed else "regular"
             )
-            geometry = Geometry(form, self.kernel_size, self.stride, self.padding, self.dilation)
-            neighbours, out = connect(layer, self.indice_key, geometry, input)
+            sizes = self.kernel_size, self.stride, self.padding, self.dilation, self.output_padding
+            pairs, out = connect(layer, self.indice_key, Window(form, *sizes), input)
+            neighbours = pairs.output.neighbours
+            self._note_outputs(out.indices.shape[0])
         out.features = convolve_sites(neighbours, features, taps, self.bias)
         return out
+
+
+_LAST_ARGUMENTS = ["large_kernel_fast_algo", "name"]
+
+
+def _named(names: list[str], values: tuple[Any, ...]) -> dict[str, Any]:
+    if len(values) > len(names):
+        raise TypeError(f"a layer's last arguments are {names}, but it was given {values}.")
+    return dict(zip(names, values, strict=False))
 
 
 class _Forward(SparseConvolution):
@@ -134,8 +165,10 @@ class _Forward(SparseConvolution):
         indice_key: Hashable = None,
         algo: ConvAlgo | None = None,
         fp32_accum: bool | None = None,
+        *more: Any,
         **others: Any,
     ) -> None:
+        names = ["record_voxel_count"] * (self._form != "submanifold") + _LAST_ARGUMENTS
         super().__init__(
             self._ndim,
             in_channels,
@@ -150,6 +183,8 @@ class _Forward(SparseConvolution):
             transposed=self._form == "transposed",
             indice_key=indice_key,
             algo=algo,
+            fp32_accum=fp32_accum,
+            **_named(names, more),
             **others,
         )
 
@@ -166,12 +201,12 @@ class _Inverse(SparseConvolution):
         bias: bool = True,
         algo: ConvAlgo | None = None,
         fp32_accum: bool | None = None,
+        *more: Any,
         **others: Any,
     ) -> None:
         sizes = self._ndim, in_channels, out_channels, kernel_size
-        super().__init__(
-            *sizes, bias=bias, inverse=True, indice_key=indice_key, algo=algo, **others
-        )
+        others.update(_named(_LAST_ARGUMENTS, more), algo=algo, fp32_accum=fp32_accum)
+        super().__init__(*sizes, bias=bias, inverse=True, indice_key=indice_key, **others)
 
 
 class SubMConv3d(_Forward):
@@ -212,3 +247,27 @@ class SparseConvTranspose2d(_Forward):
 
 class SparseInverseConv2d(_Inverse):
     _ndim = 2
+
+
+class SubMConv1d(_Forward):
+    _ndim, _form = 1, "submanifold"
+
+
+class SparseConv1d(_Forward):
+    _ndim, _form = 1, "regular"
+
+
+class SparseConvTranspose1d(_Forward):
+    _ndim, _form = 1, "transposed"
+
+
+class SparseInverseConv1d(_Inverse):
+    _ndim = 1
+
+
+SubMConv4d = absent("SubMConv4d", FOUR_AXES, SparseConvolution)
+SparseConv4d = absent("SparseConv4d", FOUR_AXES, SparseConvolution)
+SparseConvTranspose4d = absent("SparseConvTranspose4d", FOUR_AXES, SparseConvolution)
+SparseInverseConv4d = absent("SparseInverseConv4d", FOUR_AXES, SparseConvolution)
+SparseConvolutionBase = absent("SparseConvolutionBase", OWN_KERNELS)
+FILTER_HWIO = False

@@ -1,26 +1,82 @@
 """Voxels in the form that detection networks take."""
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-import tenon
+from tenon import _core
+from tenon._arguments import Arguments, cast
+from tenon._libraries import describe
 from tenon.torch._eager import eager
 
 
-def _numbered_as_met(cells: Tensor) -> Tensor:
-    """The number of each point's cell, in the order in which the points first reach them."""
-    coords, voxel = tenon.voxelize(cells, 1)
-    places = torch.arange(len(voxel), device=voxel.device)
-    first = places.new_empty(len(coords)).scatter_reduce(
-        0, voxel, places, "amin", include_self=False
-    )
-    numbers: Tensor = first.argsort().argsort()[voxel]
-    return numbers
+class VoxelBins:
+    """A bounded grid, for any library's arrays. As in spconv, its sizes are float32."""
+
+    def __init__(
+        self,
+        vsize_xyz: Sequence[float],
+        coors_range_xyz: Sequence[float],
+        num_point_features: int,
+        max_num_voxels: int,
+        max_num_points_per_voxel: int,
+    ) -> None:
+        call = Arguments(type(self).__name__)
+        self.ndim = len(vsize_xyz)
+        size, bounds = (
+            np.array([float(number) for number in given], np.float32)
+            for given in (vsize_xyz, coors_range_xyz)
+        )
+        is_valid = self.ndim in (1, 2, 3) and len(bounds) == 2 * self.ndim and (size > 0).all()
+        with np.errstate(all="ignore"):
+            cells = (bounds[self.ndim :] - bounds[: self.ndim]) / size if is_valid else size
+        if not is_valid or not ((cells >= 0) & (cells < 2**31)).all():
+            raise ValueError(
+                f"{call.call}: vsize_xyz is {vsize_xyz} and coors_range_xyz {coors_range_xyz}, but "
+                "it needs 1 to 3 positive sizes, and as many low bounds and then high ones, less "
+                "than 2^31 cells apart."
+            )
+        # These four have the last axis first.
+        self.grid_size = [math.floor(count + 0.5) for count in cells[::-1].tolist()]
+        self.grid_stride = [math.prod(self.grid_size[axis + 1 :]) for axis in range(self.ndim)]
+        self.vsize = size[::-1].tolist()
+        self.coors_range = bounds.reshape(2, -1)[:, ::-1].ravel().tolist()
+        self.num_point_features = int(num_point_features)
+        self.max_num_voxels = int(max_num_voxels)
+        self.max_num_points_per_voxel = int(max_num_points_per_voxel)
+
+    def _fill(self, points: Any, empty_mean: bool) -> tuple[Any, Any, Any, Any]:
+        call = Arguments(type(self).__name__)
+        points = call.reals("the points", call.floats("the points", points))
+        if tuple(points.shape[1:]) != (self.num_point_features,):
+            raise ValueError(
+                f"{call.call}: the points have shape {tuple(points.shape)}, but must be "
+                f"(N, {self.num_point_features})."
+            )
+        low, size, grid = (
+            [*values[: self.ndim][::-1], 0, 0][:3]
+            for values in (self.coors_range, self.vsize, self.grid_size)
+        )
+        limits = self.max_num_voxels, self.max_num_points_per_voxel
+        voxels, cells, counts, voxel_of_point = _core.bin_points(
+            describe, points, self.ndim, low, size, grid, *limits
+        )
+        voxels = cast(voxels, "float32")
+        if empty_mean:
+            _pad_with_means(torch.as_tensor(voxels), torch.as_tensor(counts)[:, None, None])
+        return voxels, cells, counts, voxel_of_point
 
 
-class PointToVoxel:
+def _pad_with_means(voxels: Tensor, counts: Tensor) -> None:
+    is_spare = torch.arange(voxels.shape[1], device=voxels.device)[:, None] >= counts
+    voxels.copy_(torch.where(is_spare, voxels.sum(1, keepdim=True) / counts, voxels))
+
+
+class PointToVoxel(VoxelBins):
     """Gathers the points of each voxel. Those outside the range or over a limit are dropped."""
 
     def __init__(
@@ -32,20 +88,8 @@ class PointToVoxel:
         max_num_points_per_voxel: int,
         device: torch.device | str = "cpu",
     ) -> None:
-        self.ndim = len(vsize_xyz)
-        self._size = torch.tensor([float(size) for size in vsize_xyz], dtype=torch.float64)
-        bounds = torch.tensor([float(bound) for bound in coors_range_xyz], dtype=torch.float64)
-        if self.ndim not in (2, 3) or len(bounds) != 2 * self.ndim or not (self._size > 0).all():
-            raise ValueError(
-                f"PointToVoxel: vsize_xyz is {vsize_xyz} and coors_range_xyz {coors_range_xyz}, "
-                "but it needs 2 or 3 positive sizes, and as many low bounds and then high ones."
-            )
-        self._low, high = bounds.view(2, -1)
-        self._grid = ((high - self._low) / self._size + 0.5).floor()
-        self.grid_size = self._grid.flip(0).long().tolist()
-        self.num_point_features = num_point_features
-        self.max_num_voxels = max_num_voxels
-        self.max_num_points_per_voxel = max_num_points_per_voxel
+        limits = max_num_voxels, max_num_points_per_voxel
+        super().__init__(vsize_xyz, coors_range_xyz, num_point_features, *limits)
         self.device = torch.device(device)
 
     def __call__(
@@ -62,32 +106,7 @@ class PointToVoxel:
         self, pc: Tensor, clear_voxels: bool = True, empty_mean: bool = False
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Also returns each point's voxel, or -1."""
-        if not pc.is_floating_point() or pc.shape[1:] != (self.num_point_features,):
-            raise ValueError(
-                f"PointToVoxel: the points are {pc.dtype} of shape {tuple(pc.shape)}, but must be "
-                f"floats of shape (N, {self.num_point_features})."
-            )
-        pc = pc.detach()
-        cells = ((pc[:, : self.ndim] - self._low.to(pc)) / self._size.to(pc)).floor()
-        kept = ((cells >= 0) & (cells < self._grid.to(pc.device))).all(1).nonzero()[:, 0]
-        voxel = _numbered_as_met(torch.nn.functional.pad(cells[kept], (0, 3 - self.ndim)))
-        kept, voxel = kept[voxel < self.max_num_voxels], voxel[voxel < self.max_num_voxels]
-        voxel_of_point = kept.new_full((len(pc),), -1).index_put((kept,), voxel)
-
-        counts = voxel.bincount()
-        starts = counts.cumsum(0) - counts
-        voxel, order = voxel.sort(stable=True)
-        kept = kept[order]
-        slot = torch.arange(len(kept), device=pc.device) - starts[voxel]
-        most = self.max_num_points_per_voxel
-        voxels = pc.new_zeros(len(counts), most, self.num_point_features)
-        voxels[voxel[slot < most], slot[slot < most]] = pc[kept[slot < most]]
-        counts = counts.clamp(max=most)
-        if empty_mean:
-            is_spare = torch.arange(most, device=pc.device) >= counts[:, None]
-            means = voxels.sum(1, keepdim=True) / counts[:, None, None]
-            voxels = torch.where(is_spare[..., None], means, voxels)
-        return voxels, cells[kept[starts]].flip(1).int(), counts.int(), voxel_of_point
+        return self._fill(pc, empty_mean)
 
 
 def gather_features_by_pc_voxel_id(
