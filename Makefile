@@ -150,7 +150,10 @@ bench-conv: $(PEERS_VENV)/ready
 	for device in cpu $(if $(HAS_GPU),cuda); do \
 	  $(WITH_PEERS) benchmarks/python/convolutions.py '$(CLOUDS)' --device $$device \
 	    --json build/conv/convolutions_$$device.json --only '$(ONLY)' || exit; \
+	  $(WITH_PEERS) benchmarks/python/networks.py '$(CLOUDS)' --device $$device \
+	    --json build/conv/networks_$$device.json --only '$(ONLY)' || exit; \
 	done
+	$(WITH_PEERS) benchmarks/python/points.py '$(CLOUDS)' --json build/conv/points.json --only '$(ONLY)'
 
 bench-sycl:
 	@scripts/install.sh build
