@@ -175,3 +175,32 @@ def test_ply_colours_at_the_extremes(colours_of):
     assert colours_of([np.nan, -1e308, 0, 1e308, np.inf]) == [RED, least, middle, most, RED]
     assert colours_of([np.nan]) == [RED]
     assert colours_of([[3, -4], [0, 0], [-6, 8]]) == [middle, least, most]
+
+
+def test_features_are_the_means_of_a_files_fields(tenon, tmp_path, device):
+    intensity = np.random.default_rng(4).random(len(POINTS), "f4")
+    np.c_[intensity, POINTS[:, ::-1], intensity + 1].tofile(tmp_path / "sweep.bin")
+    np.save(tmp_path / "w.npy", np.eye(2).reshape(1, 1, 1, 2, 2))
+    flags = "--columns", "Intensity,z,y,x,time", "--fields", "z,intensity", "--weights", "w.npy"
+    result = tenon("conv", *flags, "sweep.bin", "--voxel", SIZE, "-o", "o.npy", "--device", device)
+    assert result.returncode == 0, result.stderr
+    cells, values = np.floor(POINTS.astype("f8") / SIZE), np.c_[POINTS[:, 2], intensity]
+    means = [values[(cells == cell).all(1)].mean(0, "f8") for cell in CELLS]
+    np.testing.assert_allclose(np.load(tmp_path / "o.npy"), means, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ([], "columns"),
+        (["--columns", "E,N,Height"], "Height"),
+        (["--columns", "E,N,H", "--fields", "colour"], "colour.*has only.*Code"),
+        (["--columns", "1,2,3", "--fields", "code"], "is text"),
+        (["--columns", "E,N,H", "--fields", "z", "--features", "f.npy"], "excludes"),
+    ],
+)
+def test_columns_and_fields_that_do_not_fit(tenon, tmp_path, flags, cause):
+    (tmp_path / "survey.csv").write_text("Id,E,N,H,Code\n1,2.5,3.5,4.5,kerb\n")
+    result = tenon("conv", "survey.csv", "--voxel", 1, "-o", "o.npy", *flags)
+    assert result.returncode == 2 and re.search(cause, result.stderr), result.stderr
+    assert not (tmp_path / "o.npy").exists()
