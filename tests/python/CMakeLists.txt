@@ -6,7 +6,7 @@ function(add_python_test name device)
     "PYTHONPATH=${PROJECT_BINARY_DIR}/python;TENON_BUILD=${PROJECT_BINARY_DIR};TENON_TEST_DEVICE=${device}")
 endfunction()
 
-add_python_test(numpy cpu matmul bad_arguments files process)
+add_python_test(numpy cpu matmul bad_arguments cloud_files process)
 add_python_test(programs cpu manual workers)
 foreach(device cpu cuda)
   if(device STREQUAL cpu OR TENON_CUDA)
