@@ -11,6 +11,10 @@ import numpy as np
 from tenon import _core
 
 ON_CPU = -1
+UNSEEN = (
+    "tracing, export and torch.func would not see this call. They work with the products and "
+    "convolutions of tenon.torch."
+)
 _ALIGNMENT = 256
 
 
@@ -128,10 +132,7 @@ class PyTorch(Library):
 
     def describe(self, tensor: Any) -> Description:
         if self.is_recording():
-            raise ValueError(
-                "tracing, export and torch.func would not see this call. They work with the "
-                "products and convolutions of tenon.torch."
-            )
+            raise ValueError(UNSEEN)
         if self.is_differentiated(tensor):
             raise ValueError("it needs a derivative. Use tenon.torch, or detach it.")
         return self.describe_memory(tensor)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tenon import _core
 from tenon._arguments import Arguments, cast, common_float, type_of
-from tenon._libraries import describe, is_recorded, is_tensor, pytorch
+from tenon._libraries import UNSEEN, describe, is_recorded, is_tensor, pytorch
 from tenon._products import Activation, number_of_activation
 
 Sizes = int | Sequence[int]
@@ -121,6 +121,8 @@ class NeighbourMap:
     @property
     def _compiled(self) -> _core.Map:
         if self._built is None:
+            if pytorch().is_recording():
+                raise ValueError(f"tenon.NeighbourMap: {UNSEEN}")
             self._like = Arguments("tenon.NeighbourMap").integers("coords", self._like)
             built = find_map(self._sites[0], self._sites[1], self._geometry.numbers())
             self._built = built.inverted() if self._is_inverted else built
