@@ -5,7 +5,10 @@ import pytest
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", *(f"docs/{name}.md" for name in ("python", "convolution", "clouds", "spconv-open3d"))],
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in ("python", "convolution", "clouds", "spconv-open3d")),
+    ],
 )
 def test_the_snippets_run(root, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
