@@ -103,6 +103,7 @@ class text_reader {
     may_be_header_ = columns_.empty() && row_.is_numbering() && headings_.empty();
     name_list names = find_header(headings_, row_, columns_, lines_);
     axes_ = choose_text_axes(names, row_, columns_, file_);
+    if (columns_.empty() && !names_all_axes(names)) margin_ = axes_[0];
     for (const std::string& name : names) table_.push_back({name});
     // One more takes any words after the last column.
     table_.emplace_back();
@@ -146,6 +147,11 @@ class text_reader {
     if (is_short || (row_.width > columns && columns_.empty()))
       lines_.refuse("it has ", count, " columns, but the first row has ", first_.cells.size(), ".",
                     is_short ? "" : " If rows differ after x, y and z, give `columns` those.");
+    for (std::size_t i = 0; i < margin_; ++i) {
+      if (row_.cells[i].number)
+        lines_.refuse("column ", i, " has a number here, but is empty in the first row. Write nan ",
+                      "for a missing coordinate, or give `columns` the positions of x, y and z.");
+    }
   }
 
   double coordinate(int axis) {
@@ -242,6 +248,7 @@ class text_reader {
   text_row row_, first_;
   std::size_t rows_ = 0;
   axis_columns axes_{0, 1, 2};
+  std::size_t margin_ = 0;  ///< The columns that were passed over as empty.
   std::vector<cloud_field> table_;
   std::vector<std::vector<text_cell>> cells_;  ///< Of the columns other than x, y and z.
   bool may_be_header_ = false, commas_are_decimal_ = false;

@@ -91,6 +91,8 @@ def test_text(read, name, text, columns, fields, encoding):
         ("name,x,y,z\na,1,2,3\nTotal,1,2,3\n", None, 'line 3: "Total"'),
         ("1,500\t2,000\t3\n", None, "may part thousands"),
         ("1 2 3 4\n5 6 7\n8 9 1 2\n", None, "line 2: it has 3 columns"),
+        ("\t2\t3\t7\n4\t5\t6\t8\n", None, "line 2: column 0 .* empty in the first row"),
+        (",,3,7,9\n,5,6,8,9\n", None, "line 2: column 1 .*`columns`"),
         ("ncols 3\nnrows 1\n1 2 3\n", None, "raster"),
         ("t,a,b,c\n0,1,2,3\n", "x,y,z", "must pick three"),
         ("t,a,b,c\n0,1,2,3\n", "a,b,d", "must pick three"),
