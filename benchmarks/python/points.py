@@ -54,7 +54,7 @@ def radius_rows(report: Report) -> None:
             continue
         few, many = awkward_search(kind, 40_000), awkward_search(kind, 400_000)
 
-        def ours(points: Array, radii: Any) -> Array:
+        def ours(points: Array, radii: Any) -> Any:
             return np.diff(tenon.radius_search(points, points, radii).neighbors_row_splits)
 
         def theirs(points: Array, radii: Any) -> Any:
@@ -138,9 +138,13 @@ def memory_rows(report: Report) -> None:
         peak = peak_bytes(work)[0]
         print(f"Memory: a 7^3 map of {len(cells)} voxels, stride {stride}: {peak >> 20} MiB")
     points = finite_points(report.arguments.clouds / OFFICE)
-    for name, search, size in ("radius", tenon.radius_search, 0.05), ("k", tenon.knn_search, 64):
-        peak, result = peak_bytes(functools.partial(search, points, points, size))
-        print(f"Memory: a search with {name} {size}: {peak / result:.2f}x its {result >> 20} MiB")
+    searches = {
+        "radius 0.05": functools.partial(tenon.radius_search, points, points, 0.05),
+        "k 64": functools.partial(tenon.knn_search, points, points, 64),
+    }
+    for name, search in searches.items():
+        peak, result = peak_bytes(search)
+        print(f"Memory: a search with {name}: {peak / result:.2f}x its {result >> 20} MiB")
     points, start = np.random.default_rng(0).random((10**6, 3), "f"), time.perf_counter()
     for radius in 0.085, 2:
         try:

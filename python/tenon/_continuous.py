@@ -15,7 +15,7 @@ INTERPOLATIONS = ("linear", "linear_border", "nearest_neighbor")
 class PairTerms(NamedTuple):
     """What tenon::pair_terms holds. An importance, the divisors or the offset may be empty."""
 
-    index: Any  # type: ignore[assignment]
+    index: Any
     row_splits: Any
     choices: list[int]
     """normalize; the filter's three sizes; mapping, interpolation, align_corners and transposed."""

@@ -83,6 +83,7 @@ def search(
     ignore_query_point: bool,
     return_distances: bool,
     normalize_distances: bool,
+    *,
     is_wide: bool = False,
     describe: Callable[[Any], Description] = describe,
 ) -> Neighbours:

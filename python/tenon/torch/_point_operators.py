@@ -90,7 +90,8 @@ class _Search(Operator):
 
     @staticmethod
     def kernel(*arguments: Any) -> Any:
-        return tuple(search(Arguments("search"), *arguments, describe=_describe))
+        *others, is_wide = arguments
+        return tuple(search(Arguments("search"), *others, is_wide=is_wide, describe=_describe))
 
     @staticmethod
     def fake(points: Tensor, queries: Tensor, *others: Any) -> tuple[Tensor, ...]:

@@ -68,7 +68,7 @@ def _search(
         raise TypeError(f"{name}: index_dtype is {index_dtype}, but must be int32 or int64.")
     is_wide = _INDEX_TYPES[index_dtype] == torch.int64
     if not is_recorded(points):
-        return _search_at_once(call, points, queries, *arguments, is_wide)  # type: ignore[call-arg]
+        return _search_at_once(call, points, queries, *arguments, is_wide=is_wide)
     radius, k, *splits = arguments[:4]
     if radius is not None:
         radius = torch.as_tensor(radius, dtype=torch.float64).detach()

@@ -16,7 +16,7 @@ class Tensor:
         self.shape, self.ndim = list(array.shape), array.ndim
 
     def dim(self, axis: int) -> int:
-        return self.shape[axis]
+        return int(self.shape[axis])
 
     def cpu(self) -> "Tensor":
         return self

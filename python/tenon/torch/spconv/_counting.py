@@ -21,7 +21,7 @@ class CountingModule(SparseModule):
     def _start_counting(self, device: torch.device | str | None = None) -> None:
         self.record_voxel_count = True
         self.register_buffer(_NAME, torch.zeros(1, dtype=torch.int32, device=device))
-        self.register_load_state_dict_pre_hook(_supply_count)
+        self.register_load_state_dict_pre_hook(_supply_count)  # type: ignore[no-untyped-call]
 
     def _note_outputs(self, outputs: int) -> None:
         if self.training and torch.compiler.is_compiling():
