@@ -239,6 +239,23 @@ def test_other_calls_are_right_or_refuse(device, name):
         torch.testing.assert_close(got, expected(), rtol=1e-5, atol=1e-5)
 
 
+def test_transforms_of_a_layer_that_searches(device):
+    points, x, v = random_like([(30, 3), (30, 2), (30, 2)], device)
+    layer = ml3d.layers.ContinuousConv(2, 2, [2, 2, 2], use_bias=False).to(device).double()
+
+    def f(features, places=points):
+        return layer(features, places, points, 3.0)
+
+    at = x.clone().requires_grad_()
+    (gradient,) = torch.autograd.grad(energy(f)(at), at)
+    torch.testing.assert_close(func.grad(energy(f))(x), gradient)
+    torch.testing.assert_close(func.jvp(f, (x,), (v,))[1], f(v))
+    torch.testing.assert_close(with_duals(f, [x], [v]), f(v))
+    torch.testing.assert_close(func.vmap(f)(torch.stack([x, v])), torch.stack([f(x), f(v)]))
+    # As in Open3D, positions are constants.
+    assert not func.jvp(lambda places: f(x, places), (points,), (points,))[1].any()
+
+
 def test_a_gradient_that_has_no_memory(device):
     weights = torch.ones(1, 1, 1, 1, 1, device=device, requires_grad=True)
     ones = torch.ones(1, 1, device=device)

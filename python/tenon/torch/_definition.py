@@ -89,7 +89,7 @@ def _autograd_rule(operator: Any, parts: type[Operator]) -> Callable[..., Any]:
         tensors = [value if isinstance(value, Tensor) else None for value in arguments]
         ctx.others = [None if isinstance(value, Tensor) else value for value in arguments]
         ctx.save_for_backward(result if parts.saves_result(*arguments) else None, *tensors)
-        if forward_ad._current_level >= 0:
+        if forward_ad._current_level >= 0 and parts.tangent is not None:
             ctx.save_for_forward(*tensors)
             ctx.dtype = result.dtype
         ctx.set_materialize_grads(False)
