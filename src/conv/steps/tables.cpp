@@ -118,8 +118,13 @@ class site_connector {
  private:
   static constexpr index_t status_words = sizeof(map_status) / sizeof(std::int64_t);
 
+  const site_set_memory& input_set() {
+    if (!inputs_) inputs_.emplace(queue_, found_.inputs);
+    return *inputs_;
+  }
+
   void find_submanifold() {
-    const site_set_memory& memory = inputs_.emplace(queue_, found_.inputs);
+    const site_set_memory& memory = input_set();
     const auto words = zeros<std::uint32_t>(queue_, index_t{1} << (memory.bits - 1));
     const site_filter filter{words.data(), memory.bits};
     for_each_index(queue_, rows_, insert_input{memory.set, filter, &status_->has_duplicate}, 4);
@@ -160,8 +165,7 @@ class site_connector {
       reject("tenon::neighbour_map: ", rows_, " sites have ", taps_,
              " taps each, but this form allows fewer than 2^31 in all.");
     if (request_.duplicates != duplicate_rule::absent) {
-      const site_set& set = inputs_.emplace(queue_, found_.inputs).set;
-      for_each_index(queue_, rows_, insert_input{set, {}, &status_->has_duplicate}, 4);
+      for_each_index(queue_, rows_, insert_input{input_set().set, {}, &status_->has_duplicate}, 4);
     }
     const reach_rules rules{{{request_, 0}, {request_, 1}, {request_, 2}},
                             found_.inputs.data(),
@@ -199,7 +203,7 @@ class site_connector {
     found_.firsts = numbers(queue_, rows_);
     const bool has_centres = request_.is_submanifold() && found_.table.size() != 0;
     for_each_index(queue_, rows_,
-                   find_first{inputs_->set, found_.firsts.data(),
+                   find_first{input_set().set, found_.firsts.data(),
                               has_centres ? found_.table.data() + request_.centre() : nullptr,
                               taps_, status_, mailbox},
                    4);
