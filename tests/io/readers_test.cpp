@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <iconv.h>
 
 #include <algorithm>
 #include <array>
@@ -95,7 +96,6 @@ TEST(readers, files_as_people_save_them) {
       {".xyz", "Survey of 2024\n2024-01-31\n\ncolumns: x y z\n1 2 3\n4 5 6\n"},
       {".xyz", "# x y z\n1 2 3 9\n4 5 6 9\n"},
       {".txt", "//X Y Z R\n1 2 3 9\n4 5 6 9\n"},
-      {".txt", utf16("x\ty\tz\r\n1\t2\t3\r\n4\t5\t6\r\n")},
       {".tsv", "name\tx\ty\tz\nold oak\t1\t2\t3\n\t4\t5\t6\n"},
       {".csv", "east,north,height\n1, 2, 3,\n,,\n4, 5, 6,\n"},
       {".csv", "Site 7,,\n\"x\",\"y\",\"z\"\n\"1\",\"2\",\"3\"\n\"4\",\"5\",\"6\"\n"},
@@ -115,6 +115,18 @@ TEST(readers, files_as_people_save_them) {
     SCOPED_TRACE(bytes);
     EXPECT_NO_THROW(EXPECT_EQ(numbers_of(read(suffix, bytes)), one_to_six));
   }
+}
+
+// A cross compiler's C library comes without iconv's modules.
+TEST(readers, utf16_is_read_wherever_iconv_has_it) {
+  const auto read_it = [] { return read(".txt", utf16("x\ty\tz\r\n1\t2\t3\r\n4\t5\t6\r\n")); };
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
+    EXPECT_TRUE(fails_with("Save it as UTF-8", read_it));
+    return;
+  }
+  iconv_close(converter);
+  EXPECT_EQ(numbers_of(read_it()), one_to_six);
 }
 
 TEST(readers, clouds_without_points) {
