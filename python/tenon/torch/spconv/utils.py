@@ -67,7 +67,7 @@ class VoxelBins:
         )
         voxels = cast(voxels, "float32")
         if empty_mean:
-            _pad_with_means(torch.as_tensor(voxels), torch.as_tensor(counts)[:, None, None])
+            _pad_with_means(torch.from_dlpack(voxels), torch.from_dlpack(counts)[:, None, None])
         return voxels, cells, counts, voxel_of_point
 
 
