@@ -67,7 +67,8 @@ class VoxelBins:
         )
         voxels = cast(voxels, "float32")
         if empty_mean:
-            _pad_with_means(torch.from_dlpack(voxels), torch.from_dlpack(counts)[:, None, None])
+            # as_tensor would copy to the default device. torch's type hints omit from_dlpack.
+            _pad_with_means(torch.from_dlpack(voxels), torch.from_dlpack(counts)[:, None, None])  # type: ignore[attr-defined]
         return voxels, cells, counts, voxel_of_point
 
 
