@@ -28,7 +28,9 @@ TENON_HOST_INLINE void scalar_loop(int first, int end, F f) {
 template <class F>
 TENON_HOST_INLINE void vector_loop(int first, int end, F f) {
   constexpr int block = 16;
-  for (; first + block <= end; first += block) {
+  // Not `first + block <= end`: Intel's CPU compiler for SYCL can run such a loop once too often
+  // when it vectorises it for AVX-512.
+  for (; first <= end - block; first += block) {
     TENON_INDEPENDENT_ITERATIONS
     for (int i = 0; i < block; ++i) f(index_t{first} + i);
   }
