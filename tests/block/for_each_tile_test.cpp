@@ -237,7 +237,7 @@ T* before_guard(const guarded_memory& memory, index_t count, T value) {
   return first;
 }
 
-// A vectorised loop has a remainder of every length, so these two try many.
+// These two tests sweep sizes, since a vectorised loop may overrun at only some trip counts.
 TYPED_TEST(block_layer, asks_a_source_for_nothing_beyond_k) {
   constexpr index_t m = 3, n = 5;
   constexpr int channels = 4;

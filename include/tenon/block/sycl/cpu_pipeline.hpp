@@ -113,7 +113,7 @@ class lone_stages : public stage_range<lone_stages<A, B, Schedule, OperandA, Ope
         };
         int done = 0;
         if (step_of(from.lines) == 1) {
-          // The bound is written as in vector_loop, and for its reason.
+          // Not `done + run <= length`, which Intel's compiler miscompiles: see vector_loop.
           for (; done <= bounds.length - run; done += run) {
             sum values[run];
             static_for<run>([&](auto i) TENON_INLINE_LAMBDA { values[i] = value(done + i); });
