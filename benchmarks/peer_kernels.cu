@@ -1,6 +1,6 @@
 #include "peer_kernels.hpp"
 #include "tenon/backend/launch.hpp"
-#include "tenon/block/repack_kernels.hpp"
+#include "tenon/pipeline/common/repack_kernels.hpp"
 
 namespace tenon::bench {
 namespace {

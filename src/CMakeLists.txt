@@ -16,10 +16,10 @@ function(tenon_library_part target)
 endfunction()
 
 add_library(tenon_common OBJECT
-  block/cpu_cost.cpp
-  block/cpu_plan.cpp
-  block/hopper_plan.cpp
-  block/repack.cpp
+  tuning/cpu_cost.cpp
+  tuning/cpu_plan.cpp
+  tuning/hopper_plan.cpp
+  runtime/operand_copy.cpp
   conv/checks.cpp
   conv/continuous.cpp
   conv/dispatch.cpp

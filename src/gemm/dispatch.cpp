@@ -4,8 +4,8 @@
 #include "gemm/sycl_kernels.hpp"
 #include "runtime/cpu_features.hpp"
 #include "targets/entries.hpp"
-#include "tenon/block/hopper/plan.hpp"
 #include "tenon/core/message.hpp"
+#include "tenon/pipeline/hopper/plan.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
@@ -89,7 +89,7 @@ void dispatch_small_gemm(const queue& q, const any_const_view& a, const any_cons
   best_cpu_entries(a.type).small_gemm(q, a, b, d);
 }
 
-general_matrix dispatch_pack(const queue& q, const general_matrix& b, matrix_type type) {
+dynamic_matrix dispatch_pack(const queue& q, const dynamic_matrix& b, matrix_type type) {
   if (q.kind() == device_kind::cpu) return best_cpu_entries(type).pack(q, b, type);
   if (q.kind() == device_kind::sycl) return sycl_kernels_for(std::nullopt, type).pack(q, b);
 #ifdef TENON_WITH_CUDA
@@ -98,7 +98,7 @@ general_matrix dispatch_pack(const queue& q, const general_matrix& b, matrix_typ
   throw_no_kernels(q);
 }
 
-void dispatch_unpack(const general_matrix& packed, matrix_type type, void* rows) {
+void dispatch_unpack(const dynamic_matrix& packed, matrix_type type, void* rows) {
   best_cpu_entries(type).unpack(packed, type, rows);
 }
 

@@ -66,7 +66,7 @@ void gemm_job::describe_single(const gemm_call& call) {
   schedule_ = {shape.m, shape.n, shape.k, options_.batch.count};
   for (const role which : all_roles) {
     if (!call.operand(0, which)) continue;
-    general_matrix& matrix = matrices_[which];
+    dynamic_matrix& matrix = matrices_[which];
     matrix.first = view_in(call, 0, which);
     if (call.uses(which) && matrix.first.cols != 0 && matrix.first.rows != 0)
       matrix.batch_bytes =
@@ -124,7 +124,7 @@ void gemm_job::check_index_lists(const queue& q) const {
 
 gemm_problem gemm_job::problem(const any_view* members, const problem_shape* shapes) const {
   const auto matrix = [&](role which) {
-    general_matrix found = matrices_[which];
+    dynamic_matrix found = matrices_[which];
     found.element_bytes = static_cast<int>(size_of(found.first.type));
     if (members != nullptr) {
       found.members = members + first_member_[which];

@@ -40,7 +40,7 @@ class gemm_job {
   gemm_options options_;
   tile_schedule schedule_{0, 0, 0};
   /// By role. Only those in `used_` count.
-  std::array<general_matrix, all_roles.size()> matrices_;
+  std::array<dynamic_matrix, all_roles.size()> matrices_;
   std::array<bool, all_roles.size()> used_{};
   /// Of a group: its problems, and for each role a run of their views.
   std::vector<problem_shape> shapes_;

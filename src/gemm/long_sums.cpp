@@ -47,7 +47,7 @@ gemm_job gemm_job::part_from(index_t first) const {
   part.schedule_.k = length_of(schedule_.k);
   for (problem_shape& shape : part.shapes_) shape.k = length_of(shape.k);
   for (const role which : {role_a, role_b}) {
-    general_matrix& matrix = part.matrices_[which];
+    dynamic_matrix& matrix = part.matrices_[which];
     cut(matrix.first, which == role_a);
     for (std::size_t i = 0; i < shapes_.size(); ++i)
       cut(part.members_[first_member_[which] + i], (which == role_a) != matrix.members_transposed);

@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
-#include "tenon/block/cpu/plan.hpp"
-#include "tenon/block/operand.hpp"
+#include "tenon/pipeline/common/operand.hpp"
+#include "tenon/pipeline/cpu/plan.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
@@ -27,7 +27,7 @@ double cost_of(const any_view& a, const any_view& b, const any_view& d) {
 /// Whether a CPU multiplies B where it is, along K, and A is the smaller.
 bool is_product_of_lines(const any_view& a, const any_view& b) {
   return b.row_stride == 1 && a.rows <= b.cols &&
-         suits_lines(a.rows, a.cols * static_cast<index_t>(size_of(a.type)));
+         suits_gemv(a.rows, a.cols * static_cast<index_t>(size_of(a.type)));
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "runtime/stream_users.hpp"
-#include "tenon/block/general_matrix.hpp"
+#include "tenon/block/dynamic_matrix.hpp"
 #include "tenon/gemm.hpp"
 
 TENON_BEGIN_NAMESPACE
@@ -20,7 +20,7 @@ struct packed_state : std::enable_shared_from_this<packed_state> {
   /// Of the original, without its data.
   any_const_view shape;
   float_precision precision = float_precision::full;
-  general_matrix matrix;
+  dynamic_matrix matrix;
   std::optional<buffer<std::byte>> memory;
   mutable stream_users users;
 };

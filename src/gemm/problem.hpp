@@ -2,9 +2,9 @@
 #pragma once
 
 #include "tenon/backend/scratch.hpp"
-#include "tenon/block/repack.hpp"
 #include "tenon/gemm.hpp"
 #include "tenon/kernels/gemm_problem.hpp"
+#include "tenon/pipeline/common/repack.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
@@ -30,10 +30,10 @@ void dispatch_small_gemm(const queue& q, const any_const_view& a, const any_cons
                          const any_view& d);
 
 /// Copies B, which is not empty and multiplies as `type`, to scratch memory in that kernel's form.
-general_matrix dispatch_pack(const queue& q, const general_matrix& b, matrix_type type);
+dynamic_matrix dispatch_pack(const queue& q, const dynamic_matrix& b, matrix_type type);
 
 /// The values in a CPU's panels, as rows of B's own type.
-void dispatch_unpack(const general_matrix& packed, matrix_type type, void* rows);
+void dispatch_unpack(const dynamic_matrix& packed, matrix_type type, void* rows);
 
 }  // namespace detail
 TENON_END_NAMESPACE

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "targets/entries.hpp"
-#include "tenon/block/repack.hpp"
+#include "tenon/pipeline/common/repack.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
@@ -12,7 +12,7 @@ namespace detail {
 /// fp8 of either kind, as f16, which holds both.
 struct widened_fp8 {
   using value_type = half;
-  general_view<const std::uint8_t> bytes;
+  dynamic_view<const std::uint8_t> bytes;
 
   TENON_INLINE half operator()(index_t row, index_t col) const {
     const std::uint8_t bits = element_of(bytes, row, col);
@@ -24,12 +24,12 @@ struct widened_fp8 {
 };
 
 template <class Launcher>
-general_matrix prepare_for_generic(const queue& q, operand_copy& memory,
-                                   const tile_schedule& schedule, const general_matrix& from,
+dynamic_matrix prepare_for_generic(const queue& q, operand_copy& memory,
+                                   const tile_schedule& schedule, const dynamic_matrix& from,
                                    bool is_a) {
   const matrix_type type = from.first.type;
   if (size_of(type) != 1 || schedule.k == 0) return from;
-  const auto bytes = make_operand(general_view<const std::uint8_t>{from}, is_a);
+  const auto bytes = make_operand(dynamic_view<const std::uint8_t>{from}, is_a);
   const bool integer = is_byte_integer(type);
   if (integer && bytes.k_major) return from;
   const copy_form form{is_a, integer || bytes.k_major, from.differs_by_problem()};

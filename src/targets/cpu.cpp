@@ -1,7 +1,7 @@
 // Compiled once for each instruction set.
 #include "targets/entries.hpp"
-#include "tenon/block/cpu/pipeline.hpp"
 #include "tenon/kernels/run_gemm.hpp"
+#include "tenon/pipeline/cpu/pipeline.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
@@ -35,28 +35,30 @@ void multiply_small([[maybe_unused]] const queue& q, [[maybe_unused]] const any_
 }
 
 /// An engine's panels depend on B's type alone.
-general_matrix pack(const queue& q, const general_matrix& b, matrix_type type) {
-  general_matrix packed{
+dynamic_matrix pack(const queue& q, const dynamic_matrix& b, matrix_type type) {
+  dynamic_matrix packed{
       .first = {nullptr, b.first.type, b.first.rows, b.first.cols, 1, b.first.rows},
       .in_panels = true};
   scratch memory(q);
   with_types(type, type, [&]<class A, class B>(type_tag<A>, type_tag<B>) {
-    with_engine<A, B, amx_instructions>(nullptr, [&]<class Engine>(type_tag<Engine>) {
-      packed.first.data = pack_whole<Engine, B>(q, memory, make_operand(source_as<B>(b), false),
-                                                b.first.rows, b.first.cols);
-    });
+    with_microkernel<A, B, amx_instructions>(
+        nullptr, [&]<class Microkernel>(type_tag<Microkernel>) {
+          packed.first.data = pack_whole<Microkernel, B>(
+              q, memory, make_operand(source_as<B>(b), false), b.first.rows, b.first.cols);
+        });
   });
   return packed;
 }
 
-void unpack(const general_matrix& packed, matrix_type type, void* rows) {
+void unpack(const dynamic_matrix& packed, matrix_type type, void* rows) {
   with_types(type, type, [&]<class A, class B>(type_tag<A>, type_tag<B>) {
-    with_engine<A, B, amx_instructions>(nullptr, [&]<class Engine>(type_tag<Engine>) {
-      using stored = std::conditional_t<std::is_same_v<B, precision::tf32>, float, B>;
-      unpack_whole<Engine>(
-          packed.first.data,
-          matrix_view<stored>{static_cast<stored*>(rows), packed.first.rows, packed.first.cols});
-    });
+    with_microkernel<A, B, amx_instructions>(
+        nullptr, [&]<class Microkernel>(type_tag<Microkernel>) {
+          using stored = std::conditional_t<std::is_same_v<B, precision::tf32>, float, B>;
+          unpack_whole<Microkernel>(
+              packed.first.data, matrix_view<stored>{static_cast<stored*>(rows), packed.first.rows,
+                                                     packed.first.cols});
+        });
   });
 }
 

@@ -1,7 +1,7 @@
 // Compiled once for each width of vector.
 #include "conv/dispatch.hpp"
-#include "tenon/block/gather/cpu_products.hpp"
 #include "tenon/kernels/conv_kernels.hpp"
+#include "tenon/pipeline/gather/cpu_products.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {

@@ -1,8 +1,8 @@
 // On a CPU the generic pipeline runs only when forced, so one portable copy is enough.
 #include "targets/copies.hpp"
 #include "targets/entries.hpp"
-#include "tenon/block/generic/routes.hpp"
 #include "tenon/kernels/run_gemm.hpp"
+#include "tenon/pipeline/generic/routes.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {

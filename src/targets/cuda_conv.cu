@@ -1,7 +1,7 @@
 // Compiled once for each TENON_ELEMENT.
 #include "conv/dispatch.hpp"
-#include "tenon/block/gather/group_products.hpp"
 #include "tenon/kernels/conv_kernels.hpp"
+#include "tenon/pipeline/gather/group_products.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {

@@ -1,12 +1,12 @@
 #include "targets/copies.hpp"
 #include "tenon/backend/gpu/launch.hpp"
-#include "tenon/block/hopper/layout.hpp"
+#include "tenon/pipeline/hopper/layout.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-general_matrix prepare_on_cuda(const queue& q, operand_copy& memory, const tile_schedule& schedule,
-                               const general_matrix& from, bool is_a) {
+dynamic_matrix prepare_on_cuda(const queue& q, operand_copy& memory, const tile_schedule& schedule,
+                               const dynamic_matrix& from, bool is_a) {
   return prepare_for_generic<gpu_launcher>(q, memory, schedule, from, is_a);
 }
 
@@ -17,15 +17,15 @@ bool has_hopper_kernel(const gemm_problem& problem) {
 }
 
 /// Hopper's form, which suits the generic pipeline too.
-general_matrix pack_on_cuda(const queue& q, const general_matrix& b, matrix_type type) {
+dynamic_matrix pack_on_cuda(const queue& q, const dynamic_matrix& b, matrix_type type) {
   operand_copy memory(q);
-  general_matrix packed;
+  dynamic_matrix packed;
   with_kernel_type(type, [&](auto tag) {
     using T = typename decltype(tag)::type;
     const auto bits =
-        make_operand(general_view<const unsigned_of_size<sizeof(stored_type<T>)>>{b}, false);
+        make_operand(dynamic_view<const unsigned_of_size<sizeof(stored_type<T>)>>{b}, false);
     const copy_form form{false, k_major_on_hopper<T>(false, bits.k_major), false};
-    packed = as_operand(repack<gpu_launcher, turns_on_hopper<T>>(
+    packed = as_operand(repack<gpu_launcher, has_fixed_major<T>>(
                             q, memory, {0, b.first.cols, b.first.rows}, bits, form, b.first.type),
                         form);
   });

@@ -1,7 +1,7 @@
 // Compiled once for each TENON_ELEMENT.
 #include "targets/entries.hpp"
-#include "tenon/block/generic/routes.hpp"
 #include "tenon/kernels/run_gemm.hpp"
+#include "tenon/pipeline/generic/routes.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {

@@ -1,7 +1,7 @@
 // Compiled once for each TENON_ELEMENT, for sm_90a alone.
 #include "targets/entries.hpp"
-#include "tenon/block/hopper/pipeline.hpp"
 #include "tenon/kernels/run_gemm.hpp"
+#include "tenon/pipeline/hopper/pipeline.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {

@@ -25,8 +25,8 @@ struct cpu_entries {
   void (*gemm)(const queue& q, const gemm_problem& problem);
   void (*small_gemm)(const queue& q, const any_const_view& a, const any_const_view& b,
                      const any_view& d);
-  general_matrix (*pack)(const queue& q, const general_matrix& b, matrix_type type);
-  void (*unpack)(const general_matrix& packed, matrix_type type, void* rows);
+  dynamic_matrix (*pack)(const queue& q, const dynamic_matrix& b, matrix_type type);
+  void (*unpack)(const dynamic_matrix& packed, matrix_type type, void* rows);
 };
 
 template <architecture Arch>
@@ -36,8 +36,8 @@ cpu_entries entries_for();
 /// that it does take, or gives the operand back.
 struct generic_entries {
   void (*gemm)(const queue& q, const gemm_problem& problem);
-  general_matrix (*prepare)(const queue& q, operand_copy& memory, const tile_schedule& schedule,
-                            const general_matrix& from, bool is_a);
+  dynamic_matrix (*prepare)(const queue& q, operand_copy& memory, const tile_schedule& schedule,
+                            const dynamic_matrix& from, bool is_a);
 };
 
 generic_entries generic_entries_on_cpu();
@@ -51,9 +51,9 @@ void generic_gemm_on_cuda(const queue& q, const gemm_problem& problem);
 /// False if it needs an instruction that the library's nvcc lacked.
 bool has_hopper_kernel(const gemm_problem& problem);
 
-general_matrix prepare_on_cuda(const queue& q, operand_copy& memory, const tile_schedule& schedule,
-                               const general_matrix& from, bool is_a);
-general_matrix pack_on_cuda(const queue& q, const general_matrix& b, matrix_type type);
+dynamic_matrix prepare_on_cuda(const queue& q, operand_copy& memory, const tile_schedule& schedule,
+                               const dynamic_matrix& from, bool is_a);
+dynamic_matrix pack_on_cuda(const queue& q, const dynamic_matrix& b, matrix_type type);
 
 /// Calls f(type_tag) with the type whose GPU kernels multiply `type`.
 template <class F>

@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "support/dice.hpp"
-#include "tenon/block/cpu/pipeline.hpp"
+#include "tenon/pipeline/cpu/pipeline.hpp"
 
 namespace tenon::test {
 namespace {
@@ -45,9 +45,9 @@ void for_random_cases(Check check) {
       check(engine, one);
     }
   };
-  with(detail::type_tag<detail::vector_engine<float, float>>{});
-  with(detail::type_tag<detail::vector_engine<double, double>>{});
-  with(detail::type_tag<detail::amx_engine<void, bfloat16, bfloat16>>{});
+  with(detail::type_tag<detail::simd_microkernel<float, float>>{});
+  with(detail::type_tag<detail::simd_microkernel<double, double>>{});
+  with(detail::type_tag<detail::amx_microkernel<void, bfloat16, bfloat16>>{});
 }
 
 TEST(cpu_plan, stays_under_32_mib_a_thread_at_any_size) {
@@ -57,7 +57,7 @@ TEST(cpu_plan, stays_under_32_mib_a_thread_at_any_size) {
                                               plan.splits);
     const std::size_t bytes =
         detail::cpu_workspace<Engine>(plan, one.schedule.k).bytes() +
-        detail::split_sums<typename Engine::sum>::bytes_for(tiles, 1, plan.rows * plan.cols);
+        detail::split_k<typename Engine::sum>::bytes_for(tiles, 1, plan.rows * plan.cols);
     // The block may be rounded up to a huge page, and as much again is kept in hand.
     ASSERT_LE(bytes + (std::size_t{4} << 20), (std::size_t{32} << 20) * one.cpu.compute_units);
   });

@@ -174,7 +174,7 @@ std::multiset<index_t> bytes_of(const detail::footprint& array) {
     index_t rest = i;
     index_t at = array.address;
     for (const detail::axis& along : array.axes)
-      at += detail::take_digit(rest, along.extent) * along.stride;
+      at += detail::divmod(rest, along.extent) * along.stride;
     bytes.insert(at + rest);
   }
   return bytes;

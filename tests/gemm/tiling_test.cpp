@@ -4,8 +4,8 @@
 #include <tuple>
 
 #include "support/dice.hpp"
-#include "tenon/block/hopper/job_order.hpp"
-#include "tenon/block/hopper/plan.hpp"
+#include "tenon/pipeline/hopper/job_order.hpp"
+#include "tenon/pipeline/hopper/plan.hpp"
 
 namespace tenon::test {
 namespace {
@@ -20,7 +20,7 @@ TEST(gemm_tiling, a_divider_agrees_with_division) {
     const int whole = roll.pick({most, most / divisor * divisor - 1, most / divisor * divisor,
                                  static_cast<int>(roll.below(most))});
     int quotient = whole;
-    ASSERT_EQ(divider(divisor).take_digit(quotient), whole % divisor) << whole << " / " << divisor;
+    ASSERT_EQ(divider(divisor).divmod(quotient), whole % divisor) << whole << " / " << divisor;
     ASSERT_EQ(quotient, whole / divisor) << whole << " / " << divisor;
   }
 }
@@ -70,7 +70,7 @@ TEST(gemm_tiling, a_plan_has_a_kernel_and_keeps_its_parts_under_64_mib) {
     ASSERT_TRUE(is_thin ? plan.rows == hopper_thin_rows && plan.cols == 256
                         : (plan.rows == 64 || plan.rows == 128) && plan.cols % 64 == 0);
     ASSERT_TRUE(plan.cols >= 64 && plan.cols <= hopper_widest(type));
-    ASSERT_TRUE((a.can_be_shared || !plan.shares_a) && (b.can_be_shared || !plan.shares_b));
+    ASSERT_TRUE((a.can_multicast || !plan.multicasts_a) && (b.can_multicast || !plan.multicasts_b));
     ASSERT_TRUE(plan.splits >= 1 && (schedule.splits == 0 || plan.splits <= schedule.splits));
     const index_t groups =
         tiles_in(schedule, plan.cluster_rows(), plan.cluster_cols()) * plan.cluster_size();

@@ -7,8 +7,8 @@
 #include <cstdint>
 
 #include "support/matrix.hpp"
+#include "tenon/backend/atomics.hpp"
 #include "tenon/backend/for_each_index.hpp"
-#include "tenon/backend/words.hpp"
 #include "tenon/block/either.hpp"
 
 namespace tenon::test {

@@ -2,7 +2,7 @@
 
 import re
 
-LAYERS = ["core", "backend", "matrix", "block", "conv", "kernels", "dropin"]
+LAYERS = ["core", "backend", "matrix", "block", "conv", "pipeline", "kernels", "dropin"]
 
 
 def test_no_header_includes_a_later_layer(root):

@@ -3,17 +3,17 @@
 
 #include <type_traits>
 
-#include "tenon/block/generic/routes.hpp"
 #include "tenon/block/run_tiles.hpp"
+#include "tenon/pipeline/generic/routes.hpp"
 
 #ifdef TENON_CPU_PASS
-#include "tenon/block/cpu/pipeline.hpp"
+#include "tenon/pipeline/cpu/pipeline.hpp"
 #endif
 #ifdef TENON_CUDA_COMPILER
-#include "tenon/block/hopper/pipeline.hpp"
+#include "tenon/pipeline/hopper/pipeline.hpp"
 #endif
 #ifdef TENON_SYCL_COMPILER
-#include "tenon/block/sycl/cpu_pipeline.hpp"
+#include "tenon/pipeline/sycl_cpu/pipeline.hpp"
 #endif
 
 TENON_BEGIN_NAMESPACE
@@ -29,7 +29,7 @@ struct sycl_route {
   template <class A, class B, class... Arguments>
   static void run(const queue& q, const Arguments&... arguments) {
     if constexpr (Tuned) {
-      if (run_lone_pipeline<A, B>(q, arguments...)) return;
+      if (run_sycl_cpu_pipeline<A, B>(q, arguments...)) return;
     }
     generic_sycl_route::run<A, B>(q, arguments...);
   }

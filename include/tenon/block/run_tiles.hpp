@@ -4,8 +4,8 @@
 #include <type_traits>
 
 #include "tenon/block/accumulator.hpp"
-#include "tenon/block/operand.hpp"
-#include "tenon/block/plan.hpp"
+#include "tenon/pipeline/common/operand.hpp"
+#include "tenon/pipeline/common/plan.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {

@@ -143,7 +143,7 @@ struct tiling {
   /// Job number `number`, in an order that goes down bands of `band` tiles, column after column, so
   /// that the jobs in flight share operands in cache.
   TENON_INLINE tile_job job(index_t number, int band) const {
-    const auto part = static_cast<int>(take_digit(number, splits));
+    const auto part = static_cast<int>(divmod(number, splits));
     index_t problem = 0;
     index_t in_problem = number;
     index_t high = down;
@@ -155,11 +155,11 @@ struct tiling {
       wide = ceil_div(schedule.shape(problem).n, tile_cols);
     } else if (schedule.problems != 1) {
       problem = number;
-      in_problem = take_digit(problem, down * across);
+      in_problem = divmod(problem, down * across);
     }
-    index_t j = take_digit(in_problem, band * wide);
+    index_t j = divmod(in_problem, band * wide);
     const index_t first = in_problem * band;
-    const index_t i = first + take_digit(j, min<index_t>(band, high - first));
+    const index_t i = first + divmod(j, min<index_t>(band, high - first));
     tile_job found = job(problem, i, j, part);
     found.tile_number = number;
     return found;

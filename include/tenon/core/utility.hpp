@@ -36,7 +36,7 @@ TENON_INLINE constexpr T round_up(T value, U step) {
 }
 
 /// Divides `number` by `base` and returns the remainder.
-TENON_INLINE index_t take_digit(index_t& number, index_t base) {
+TENON_INLINE index_t divmod(index_t& number, index_t base) {
   if (base == 1) return 0;
   const index_t digit = number % base;
   number /= base;

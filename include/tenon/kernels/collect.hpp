@@ -16,7 +16,7 @@ struct collect_run {
   collect_problem p;
 
   TENON_INLINE void operator()(index_t row) const {
-    const index_t first = take_digit(row, p.width / run) * run;
+    const index_t first = divmod(row, p.width / run) * run;
     const std::int64_t* const splits = p.pairs.list.row_splits + row;
     T sums[run] = {}, totals[run] = {};
     const auto add = [&](const T* from, T weight) TENON_INLINE_LAMBDA {

@@ -3,10 +3,10 @@
 
 #include <type_traits>
 
-#include "tenon/block/gather/weights.hpp"
 #include "tenon/kernels/collect.hpp"
 #include "tenon/kernels/sparse_conv.hpp"
 #include "tenon/kernels/spread.hpp"
+#include "tenon/pipeline/gather/weights.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {

@@ -1,8 +1,8 @@
 // Convolutions whose arguments have been checked, as the library hands them to a device's kernels.
 #pragma once
 
-#include "tenon/block/gather/lists.hpp"
 #include "tenon/conv/continuous.hpp"
+#include "tenon/pipeline/gather/lists.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {

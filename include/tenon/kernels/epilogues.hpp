@@ -6,8 +6,8 @@
 
 #include "tenon/backend/generic/multiply.hpp"
 #include "tenon/block/accumulator.hpp"
+#include "tenon/block/dynamic_matrix.hpp"
 #include "tenon/block/either.hpp"
-#include "tenon/block/general_matrix.hpp"
 #include "tenon/core/activation.hpp"
 #include "tenon/kernels/activations.hpp"
 
@@ -16,9 +16,9 @@ namespace detail {
 
 /// The matrices of an epilogue, each of D's shape. Vectors and scalars have strides of 0.
 struct epilogue_matrices {
-  general_matrix d;
-  general_matrix factors[2] = {};  ///< Of float.
-  general_matrix addends[2] = {};
+  dynamic_matrix d;
+  dynamic_matrix factors[2] = {};  ///< Of float.
+  dynamic_matrix addends[2] = {};
   int factor_count = 0;
   int addend_count = 0;
 };
@@ -72,7 +72,7 @@ struct fused_epilogue {
   int zero_point;
 
   // These two let a pipeline prepare for the stores and the loads.
-  const general_matrix& result() const { return matrices.d; }
+  const dynamic_matrix& result() const { return matrices.d; }
 
   template <class F>
   TENON_INLINE void for_each_input(index_t problem, F f) const {
@@ -89,7 +89,7 @@ struct fused_epilogue {
                                const block_tile& tile) const {
     const index_t problem = tile.problem;
     // Before the wait for the products, which then hides the lookup in a group's table.
-    const general_matrix d = matrices.d.of_problem(problem);
+    const dynamic_matrix d = matrices.d.of_problem(problem);
     if constexpr (can_deliver<Group>) {
       if (!changes_sums() && d.first.type == matrix_type_of<Sum> && !d.is_indexed() &&
           sum.deliver(group, d.first.as<Sum>()))
@@ -119,7 +119,7 @@ struct fused_epilogue {
   }
 
   template <class Patch>
-  TENON_INLINE void finish_integers(Patch& patch, index_t problem, const general_matrix& d) const {
+  TENON_INLINE void finish_integers(Patch& patch, index_t problem, const dynamic_matrix& d) const {
     if (has_inputs) {
       patch.apply([alpha = integers.alpha](Sum& x) { x = multiply_add(x, alpha, 0); });
       add<Sum>(patch, problem, integers);
@@ -150,7 +150,7 @@ struct fused_epilogue {
                         const epilogue_scalars<Value>& scalars) const {
     if constexpr (Patch::is_brief && !std::is_integral_v<Value>) {
       if (adds_one_row) {
-        general_matrix row{matrices.addends[0].first};
+        dynamic_matrix row{matrices.addends[0].first};
         // It is so already, but now the compiler knows.
         row.first.col_stride = 1;
         return patch.template combine_vector<Types...>(row, [](Value& x, Value y) { x += y; });
@@ -183,7 +183,7 @@ struct fused_epilogue {
   }
 
   template <class Patch>
-  TENON_INLINE void store(Patch& patch, const general_matrix& d) const {
+  TENON_INLINE void store(Patch& patch, const dynamic_matrix& d) const {
     if constexpr (std::is_same_v<Sum, double>) {
       patch.template store<double, float>(d, encoder{});
     } else {

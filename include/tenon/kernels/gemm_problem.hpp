@@ -8,10 +8,10 @@ TENON_BEGIN_NAMESPACE
 namespace detail {
 
 struct gemm_problem {
-  general_schedule schedule{{0, 0, 0}};
+  dynamic_schedule schedule{{0, 0, 0}};
   /// A's type, or tf32.
   matrix_type type = matrix_type::fp32;
-  general_matrix a, b;
+  dynamic_matrix a, b;
   epilogue_matrices matrices;
   epilogue_scalars<double> scalars{};
   tenon::activation activation = tenon::activation::none;
@@ -23,7 +23,7 @@ struct sycl_gemm {
   matrix_type a, b;
   void (*run)(const queue& q, const gemm_problem& problem);
   void (*run_generic)(const queue& q, const gemm_problem& problem);
-  general_matrix (*pack)(const queue& q, const general_matrix& b);
+  dynamic_matrix (*pack)(const queue& q, const dynamic_matrix& b);
 };
 
 TENON_API bool register_sycl_gemm(const sycl_gemm& kernels);

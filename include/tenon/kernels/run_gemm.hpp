@@ -26,11 +26,11 @@ epilogue_scalars<Value> scalars_as(epilogue_scalars<double> from) {
 }
 
 template <class T>
-auto source_as(const general_matrix& matrix) {
+auto source_as(const dynamic_matrix& matrix) {
   if constexpr (std::is_same_v<T, precision::tf32>) {
-    return as_tf32(general_view<const float>{matrix});
+    return as_tf32(dynamic_view<const float>{matrix});
   } else {
-    return general_view<const T>{matrix};
+    return dynamic_view<const T>{matrix};
   }
 }
 
@@ -47,7 +47,7 @@ void run_gemm(const queue& q, const gemm_problem& p) {
   last.clamps = p.scalars.least != -INFINITY || p.scalars.most != INFINITY;
   last.has_inputs = p.scalars.alpha != 1 || p.matrices.factor_count + p.matrices.addend_count != 0;
   last.has_limits = last.clamps || p.scalars.output_scale != 1;
-  const general_matrix& addend = p.matrices.addends[0];
+  const dynamic_matrix& addend = p.matrices.addends[0];
   last.adds_one_row = p.matrices.addend_count == 1 && p.scalars.weights[0] == 1 &&
                       addend.first.row_stride == 0 && addend.first.col_stride == 1 &&
                       !addend.is_indexed() && !addend.differs_by_problem();

@@ -25,7 +25,7 @@ struct spread_kernel {
     const Item& item = access::item(group);
     const auto channels = static_cast<int>(p.features.cols);
     auto number = static_cast<index_t>(group.get_group_id(0));
-    const int channel = static_cast<int>(take_digit(number, slices)) * Item::lanes + item.lane();
+    const int channel = static_cast<int>(divmod(number, slices)) * Item::lanes + item.lane();
     const index_t end = min(p.rows, (number + 1) * rows_per_group);
     for (index_t row = number * rows_per_group + item.sub_group_index(); row < end;
          row += item.sub_group_count()) {

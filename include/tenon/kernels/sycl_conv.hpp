@@ -4,9 +4,9 @@
 #include "tenon/backend/target.hpp"
 
 #ifdef TENON_SYCL_COMPILER
-#include "tenon/block/gather/group_products.hpp"
 #include "tenon/kernels/conv_kernels.hpp"
 #include "tenon/kernels/sycl_gemm.hpp"
+#include "tenon/pipeline/gather/group_products.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {

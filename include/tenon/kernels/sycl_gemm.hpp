@@ -2,8 +2,8 @@
 #pragma once
 
 #include "tenon/block/for_each_tile.hpp"
-#include "tenon/block/repack.hpp"
 #include "tenon/kernels/run_gemm.hpp"
+#include "tenon/pipeline/common/repack.hpp"
 
 #ifdef TENON_SYCL_COMPILER
 TENON_BEGIN_NAMESPACE
@@ -11,9 +11,9 @@ namespace detail {
 inline namespace TENON_TARGET {
 
 template <class T>
-general_matrix pack_on_sycl(const queue& q, const general_matrix& b) {
+dynamic_matrix pack_on_sycl(const queue& q, const dynamic_matrix& b) {
   operand_copy memory(q);
-  const auto bits = make_operand(general_view<const unsigned_of_size<sizeof(T)>>{b}, false);
+  const auto bits = make_operand(dynamic_view<const unsigned_of_size<sizeof(T)>>{b}, false);
   const copy_form form{false, bits.k_major, false};
   return as_operand(repack<sycl_launcher, false>(q, memory, {0, b.first.cols, b.first.rows}, bits,
                                                  form, b.first.type),

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "conv/steps/steps.hpp"
+#include "tenon/backend/atomics.hpp"
 #include "tenon/backend/compare.hpp"
 #include "tenon/backend/for_each_index.hpp"
-#include "tenon/backend/words.hpp"
 #include "tenon/block/either.hpp"
 
 TENON_BEGIN_NAMESPACE

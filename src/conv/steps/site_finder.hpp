@@ -59,7 +59,7 @@ struct find_offset {
     wide_site apart{};
     index_t rest = tap;
     for (int axis = 2; axis >= 0; --axis)
-      apart.at[axis + 1] = (take_digit(rest, kernel[axis]) - kernel[axis] / 2) * dilation[axis];
+      apart.at[axis + 1] = (divmod(rest, kernel[axis]) - kernel[axis] / 2) * dilation[axis];
     offsets[tap] = {apart, apart.key()};
   }
 };
@@ -97,7 +97,7 @@ struct look_at_tap {
 
   TENON_INLINE void operator()(index_t entry) const {
     index_t row = entry;
-    const auto tap = static_cast<int>(take_digit(row, finder.taps));
+    const auto tap = static_cast<int>(divmod(row, finder.taps));
     const site own = finder.set.members[row];
     const std::uint64_t key = wide_site::of(own).key();
     table[entry] = finder.bit_at(own, key, tap).is_set() ? finder.find(own, key, tap) : -1;

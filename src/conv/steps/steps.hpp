@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "conv/steps/late_flag.hpp"
-#include "tenon/block/gather/lists.hpp"
 #include "tenon/conv/points.hpp"
 #include "tenon/conv/sparse.hpp"
+#include "tenon/pipeline/gather/lists.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {

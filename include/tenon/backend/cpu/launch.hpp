@@ -39,8 +39,8 @@ void cpu_launcher::launch(const queue& q, const grid& groups, const Kernel& kern
     std::optional<sub_group_scheduler> scheduler;
     if (options.sub_groups > 1) scheduler.emplace();
     work.drain(thread, [&](index_t number) {
-      const index_t z = take_digit(number, groups.size[2]);
-      const index_t y = take_digit(number, groups.size[1]);
+      const index_t z = divmod(number, groups.size[2]);
+      const index_t y = divmod(number, groups.size[1]);
       const index_t id[3] = {number, y, z};
       const auto run = [&](int index) {
         const work_item item(index, options.sub_groups, local, scheduler ? &*scheduler : nullptr);

@@ -6,7 +6,7 @@
 #include "tenon/backend/cpu/amx.hpp"
 #include "tenon/backend/cpu/neon_matrix.hpp"
 #include "tenon/backend/cpu/register_tile.hpp"
-#include "tenon/backend/cpu/runs.hpp"
+#include "tenon/backend/cpu/vector_copy.hpp"
 #include "tenon/backend/generic/multiply.hpp"
 #include "tenon/backend/generic/transfer.hpp"
 

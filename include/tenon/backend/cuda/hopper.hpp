@@ -9,7 +9,7 @@
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-/// The copy engine's description of an array, laid out as the driver's CUtensorMap.
+/// TMA's description of an array, laid out as the driver's CUtensorMap.
 struct alignas(64) tensor_map {
   std::uint64_t opaque[16];
 };
@@ -61,7 +61,7 @@ __device__ inline void barrier_arrive_at(std::uint32_t barrier) {
   asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" : : "r"(barrier) : "memory");
 }
 
-/// Arrives, and holds the phase open until the copy engine has delivered `bytes` more.
+/// Arrives, and holds the phase open until TMA has delivered `bytes` more.
 __device__ inline void barrier_expect(std::uint32_t barrier, int bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
                :

@@ -20,8 +20,8 @@ struct tensor_shape {
   index_t length, lines, problems;
   index_t line_stride, problem_stride;
 
-  /// The copy engine's rules for addresses and strides.
-  bool suits_copy_engine() const {
+  /// TMA's rules for addresses and strides.
+  bool suits_tma() const {
     const auto fits = [](index_t stride, index_t extent) {
       return extent == 1 || (stride > 0 && stride % 16 == 0 && stride < index_t{1} << 40);
     };
@@ -29,7 +29,7 @@ struct tensor_shape {
   }
 };
 
-/// The copy engine moves bits, but for tf32, which it also rounds.
+/// TMA moves bits, but for tf32, which it also rounds.
 inline CUtensorMapDataType copied_as(matrix_type type) {
   if (type == matrix_type::tf32) return CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
   switch (size_of(type)) {

@@ -10,7 +10,7 @@
 TENON_BEGIN_NAMESPACE
 namespace detail::hopper {
 
-/// Describes an operand made of lines of 128 bytes, swizzled as the copy engine's 128-byte mode
+/// Describes an operand made of lines of 128 bytes, swizzled as TMA's 128-byte mode
 /// does. Where lines run along M or N, 64 more of those start `block_bytes` on. See "Matrix
 /// Descriptor Format" in the PTX manual. This is the low word, to which steps add without a carry.
 __device__ inline std::uint32_t matrix_descriptor(std::uint32_t address, int block_bytes) {

@@ -37,8 +37,8 @@ struct sycl_entry {
 
   TENON_INLINE void run(::sycl::nd_item<1> item) const {
     index_t number = first + static_cast<index_t>(item.get_group(0));
-    const index_t z = take_digit(number, groups.size[2]);
-    const index_t y = take_digit(number, groups.size[1]);
+    const index_t z = divmod(number, groups.size[2]);
+    const index_t y = divmod(number, groups.size[1]);
     const index_t id[3] = {number, y, z};
     kernel(work_group(work_item(item, bytes_of(local)), id, groups.size));
   }
@@ -59,7 +59,7 @@ template <class Kernel>
 using exact_sub_groups_of = constant<Kernel::exact_sub_groups>;
 
 template <class Kernel>
-struct lone_entry {
+struct sycl_cpu_entry {
   Kernel kernel;
   index_t first;
   ::sycl::local_accessor<local_line> local;
@@ -93,7 +93,7 @@ class sycl_launcher {
   static void launch_alone(const queue& q, index_t count, const Kernel& kernel,
                            std::size_t local_bytes) {
     submit(q, count, 1, local_bytes, [&](index_t first, const auto& local) {
-      return lone_entry<Kernel>{kernel, first, local};
+      return sycl_cpu_entry<Kernel>{kernel, first, local};
     });
   }
 

@@ -115,7 +115,7 @@ struct device_atomics {
 
 /// A work-item that is a whole work-group. It names no sub-group, or Intel's CPU compiler would
 /// make it one lane of a vector.
-struct lone_item : device_atomics {
+struct sycl_cpu_item : device_atomics {
   using tiles = column_tiles;
   static constexpr int lanes = 1;
 

@@ -1,0 +1,130 @@
+// Adding the parts of a tile whose K was split.
+#pragma once
+
+#include <cstddef>
+
+#include "tenon/backend/generic/multiply.hpp"
+#include "tenon/backend/generic/plain_memory.hpp"
+#include "tenon/backend/scratch.hpp"
+#include "tenon/block/schedule.hpp"
+
+TENON_BEGIN_NAMESPACE
+namespace detail {
+
+template <class Item>
+using watch_call = decltype(Item::arrivals_so_far(nullptr));
+
+/// Room for every part of every tile. A tile is cut into shares, one for each sub-group, which are
+/// added apart, so that no work-group ever depends on another's progress.
+template <class Sum>
+struct split_k {
+  Sum* parts = nullptr;
+  int* arrivals = nullptr;
+  int splits = 1;
+  int shares = 1;
+  int subtile_size = 0;
+  /// Whether all parts run at once. Each then lingers over some shares, so as to arrive last there.
+  /// Otherwise the slowest work-group would be left with all the adding.
+  bool side_by_side = false;
+
+  split_k() = default;
+
+  template <class Tiling>
+  TENON_HOST_INLINE static std::size_t bytes_for(const Tiling& tiles, int subtile_count,
+                                                 int tile_size) {
+    if (tiles.splits == 1) return 0;
+    return counter_bytes(tiles.tile_count * subtile_count) +
+           static_cast<std::size_t>(tiles.job_count() * tile_size) * sizeof(Sum);
+  }
+
+  /// In that many bytes.
+  template <class Tiling>
+  TENON_HOST_INLINE split_k(const queue& q, std::byte* memory, const Tiling& tiles,
+                            int subtile_count, int tile_size)
+      : splits(tiles.splits), shares(subtile_count), subtile_size(tile_size / subtile_count) {
+    if (splits == 1) return;
+    const index_t count = tiles.tile_count * shares;
+    parts = reinterpret_cast<Sum*>(memory + counter_bytes(count));
+    arrivals = device_of(q).lend_counters(static_cast<std::size_t>(count));
+    if (arrivals != nullptr) return;
+    arrivals = reinterpret_cast<int*>(memory);
+    device_of(q).zero(arrivals, counter_bytes(count));
+  }
+
+  template <class Tiling>
+  TENON_HOST_INLINE split_k(const queue& q, scratch& memory, const Tiling& tiles, int subtile_count,
+                            int tile_size)
+      : split_k(q,
+                tiles.splits == 1
+                    ? nullptr
+                    : memory.allocate<std::byte>(bytes_for(tiles, subtile_count, tile_size)),
+                tiles, subtile_count, tile_size) {}
+
+  /// Hands in a share of one part. The last to arrive gets true and the total, summed in the order
+  /// of the parts whoever that is. for_each(f) calls f(sums, index) on each of a work-item's runs
+  /// of Run sums. Together parts are read at once.
+  template <int Run, int Together, class Item, class ForEach>
+  TENON_INLINE bool combine(const Item& item, const tile_job& job, int share,
+                            ForEach for_each) const {
+    using run = aligned_array<Sum, Run>;
+    if (splits == 1) return true;
+    const index_t number = job.tile_number * shares + share;
+    Sum* const first = parts + number * splits * subtile_size + item.lane() * Run;
+    Sum* const own = first + index_t{job.part} * subtile_size;
+    for_each([&](const Sum* sums, index_t index) TENON_INLINE_LAMBDA {
+      run some;
+      for (int i = 0; i < Run; ++i) some.values[i] = sums[i];
+      write_aligned(own + index * Item::lanes, some);
+    });
+
+    item.device_fence();
+    item.sub_group_barrier();
+    const bool lingers = side_by_side && static_cast<int>(number) % splits == job.part;
+    if (item.shuffle(item.lane() == 0 && is_last(item, arrivals + number, lingers) ? 1 : 0, 0) == 0)
+      return false;
+    item.device_fence();
+    item.sub_group_barrier();
+
+    for_each([](Sum* sums, index_t /*index*/) TENON_INLINE_LAMBDA {
+      for (int i = 0; i < Run; ++i) sums[i] = Sum{};
+    });
+    TENON_NO_UNROLL
+    for (int part = 0; part < splits; part += Together) {
+      for_each([&](Sum* sums, index_t index) TENON_INLINE_LAMBDA {
+        static_for<Together>([&](auto later) TENON_INLINE_LAMBDA {
+          run some{};
+          if (later == 0 || part + later < splits) {
+            some = read_aligned<run>(first + index_t{part + later} * subtile_size +
+                                     index * Item::lanes);
+          }
+          for (int i = 0; i < Run; ++i) sums[i] = multiply_add(some.values[i], Sum{1}, sums[i]);
+        });
+      });
+    }
+    return true;
+  }
+
+ private:
+  static std::size_t counter_bytes(index_t count) {
+    return round_up(static_cast<std::size_t>(count) * sizeof(int), 256);
+  }
+
+  /// The last also puts the counter back to zero.
+  template <class Item>
+  TENON_INLINE bool is_last(const Item& item, int* counter, [[maybe_unused]] bool lingers) const {
+    bool last = false;
+    if constexpr (is_detected<watch_call, Item>) {
+      // About ten microseconds. The others may not even have started.
+      constexpr int patience = 32;
+      TENON_NO_UNROLL
+      for (int left = lingers ? patience : 0; left != 0; left = last ? 0 : left - 1)
+        last = item.arrivals_so_far(counter) == splits - 1;
+    }
+    if (!last && item.count_arrival(counter) != splits - 1) return false;
+    *counter = 0;
+    return true;
+  }
+};
+
+}  // namespace detail
+TENON_END_NAMESPACE
