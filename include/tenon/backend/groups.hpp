@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "tenon/backend/generic/access.hpp"
+#include "tenon/backend/generic/operations.hpp"
 #include "tenon/backend/target.hpp"
 
 #if defined(TENON_SYCL_COMPILER)
@@ -26,7 +27,7 @@ TENON_INLINE T reduce_across(const Item& item, T value, Operation operation) {
   TENON_UNROLL
   for (int distance = Step; distance < Lanes * Step; distance *= 2) {
     const T other = item.shuffle(value, item.lane() ^ distance);
-    const bool upper = (item.lane() & distance) != 0;
+    const bool upper = !commutes<Operation, T> && (item.lane() & distance) != 0;
     value = operation(upper ? other : value, upper ? value : other);
   }
   return value;
@@ -123,27 +124,5 @@ template <class Item, class T, class Operation>
 TENON_INLINE T reduce_over_group(const basic_sub_group<Item>& group, T value, Operation operation) {
   return detail::reduce_across<Item::lanes, 1>(detail::access::item(group), value, operation);
 }
-
-/// Operations for reductions that device code may call.
-struct plus {
-  template <class T>
-  TENON_INLINE T operator()(T a, T b) const {
-    return static_cast<T>(a + b);
-  }
-};
-
-struct maximum {
-  template <class T>
-  TENON_INLINE T operator()(T a, T b) const {
-    return detail::max(a, b);
-  }
-};
-
-struct minimum {
-  template <class T>
-  TENON_INLINE T operator()(T a, T b) const {
-    return detail::min(a, b);
-  }
-};
 
 TENON_END_NAMESPACE

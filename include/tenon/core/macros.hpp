@@ -45,6 +45,15 @@
 #define TENON_NO_INLINE __attribute__((noinline))
 #endif
 
+/// For a function whose loops must vectorise: all that it calls is inlined, however large. g++
+/// ignores `flatten` on a function that is always inlined, but inlines a static one that is called
+/// once, and so still sees the variables that a lambda has captured.
+#if defined(TENON_NO_FORCED_INLINING) || defined(__clang__) || defined(__CUDA_ARCH__)
+#define TENON_FLATTEN TENON_INLINE
+#else
+#define TENON_FLATTEN static TENON_DEVICE inline __attribute__((flatten))
+#endif
+
 #define TENON_API __attribute__((visibility("default")))
 
 /// TENON_UNROLL goes before a loop over an array of tiles, which stays in registers only if every

@@ -20,18 +20,17 @@ TENON_INLINE float gelu(float x) {
   const float t = detail::at_most(std::fabs(x), 16.0F);
   const float high = 0.00782349973F + t * (-0.000689340102F + t * 2.38614799e-05F);
   const float low = -1.15112184F + t * (-0.459041521F + t * (-0.0530276584F + t * high));
-  return relu(x) - t * detail::power_of_two(t * low - 1);
+  return relu(x) - t * fast_exp2(t * low - 1);
 }
 
 TENON_INLINE float silu(float x) {
-  return detail::quotient(detail::at_least(x, -FLT_MAX),
-                          1 + detail::power_of_two(x * -1.44269504F));
+  return detail::quotient(detail::at_least(x, -FLT_MAX), 1 + fast_exp2(x * -1.44269504F));
 }
 
 /// (1 + tanh u) / 2 is the logistic function of 2u.
 TENON_INLINE float gelu_tanh(float x) {
   return detail::quotient(detail::at_least(x, -FLT_MAX),
-                          1 + detail::power_of_two(x * (-2.30220819F - 0.10294324F * x * x)));
+                          1 + fast_exp2(x * (-2.30220819F - 0.10294324F * x * x)));
 }
 
 TENON_INLINE double gelu(double x) {

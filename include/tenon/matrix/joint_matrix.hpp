@@ -62,7 +62,7 @@ TENON_INLINE To fill_value(From value) {
 /// Whether each two floats of From become one register of To.
 template <class To, class From>
 TENON_INLINE constexpr bool narrows_in_pairs() {
-  if constexpr (is_mapped<To>) {
+  if constexpr (spans_lanes<To>) {
     return std::is_same_v<typename To::map, typename From::map> && !To::padded &&
            To::per_register == 2 && std::is_same_v<typename From::value_type, float>;
   }
@@ -119,8 +119,17 @@ struct joint_matrix {
 };
 
 namespace detail {
+
+/// The joint_matrix that a tile is, or is derived from.
+template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout>
+TENON_DEVICE joint_matrix<Group, T, Use, Rows, Cols, Layout> base_tile(
+    const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile);
 template <class Tile>
-using fragment_of = std::remove_reference_t<decltype(access::data(std::declval<Tile&>()))>;
+using tile_type = decltype(detail::base_tile(std::declval<Tile&>()));
+
+template <class Tile>
+using fragment_of =
+    std::remove_reference_t<decltype(access::data(std::declval<tile_type<Tile>&>()))>;
 
 template <class F, class... Args>
 using call_result = decltype(std::declval<F&>()(std::declval<Args>()...));
@@ -174,16 +183,9 @@ TENON_INLINE void joint_matrix_apply(Group group,
                 "tenon::joint_matrix_apply: over two tiles, the function must take (T0&, T1&), "
                 "their element types.");
   if constexpr (fits && callable) {
-    const auto both = [&](left& x, right& y) TENON_INLINE_LAMBDA {
-      if constexpr (std::is_same_v<decltype(first), decltype(second)>) {
-        // One tile given twice has one element at each place, and y is what is written back last.
-        f(&first == &second ? y : x, y);
-      } else {
-        f(x, y);
-      }
-    };
     detail::visit_both(detail::access::item(group), detail::access::data(first),
-                       detail::access::data(second), both);
+                       detail::access::data(second),
+                       [&](left& x, right& y) TENON_INLINE_LAMBDA { f(x, y); });
   }
 }
 

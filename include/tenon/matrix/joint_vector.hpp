@@ -34,12 +34,25 @@ struct dealt_values {
   T values[count] = {};
 };
 
+/// Whether a vector's values are all in one lane, and too many for its registers.
+template <class Item, class Values>
+inline constexpr bool is_long_vector = Item::lanes == 1 && sizeof(Values) >= 256;
+
+template <class Values>
+TENON_INLINE auto as_one_row(Values& vector) {
+  return view_rows(&vector.values[0], 0, constant<1>{}, constant<Values::length>{});
+}
+
+/// Whether a lane keeps each position at the same local index under both maps.
+template <class Item, class First, class Second>
+inline constexpr bool same_indices = Item::lanes == 1 || std::is_same_v<First, Second>;
+
 /// The same values, dealt out by To.
 template <class To, class Item, class T, class From, int Length>
 TENON_INLINE auto redealt([[maybe_unused]] const Item& item,
                           const dealt_values<T, From, Length>& from) {
   dealt_values<T, To, Length> to;
-  if constexpr (Item::lanes == 1 || std::is_same_v<To, From>) {
+  if constexpr (same_indices<Item, To, From>) {
     TENON_UNROLL_ON_GPU
     for (int i = 0; i < min(int{to.count}, int{from.count}); ++i) to.values[i] = from.values[i];
   } else {
@@ -86,10 +99,11 @@ struct tile_axis {
 /// columns of which it holds elements, so that a broadcast moves no data. It serves any other tile
 /// of that length too.
 template <class Tile, per Axis,
-          class T = detail::sum_type<detail::operand_type<typename Tile::value_type>>>
+          class T =
+              detail::sum_type<detail::operand_type<typename detail::tile_type<Tile>::value_type>>>
 struct joint_vector {
   using value_type = T;
-  static constexpr std::size_t size = Axis == per::row ? Tile::rows : Tile::cols;
+  static constexpr std::size_t size = detail::tile_axis<Tile, Axis>::length;
 
  private:
   friend struct detail::access;
@@ -133,7 +147,15 @@ TENON_INLINE void reduce_lines(const Item& item, const Fragment& tile, Values& o
                                Operation& operation) {
   using T = typename Values::value_type;
   constexpr bool by_row = Axis == per::row;
-  if constexpr (is_mapped<Fragment>) {
+  [[maybe_unused]] const auto to_total = [](auto x)
+                                             TENON_INLINE_LAMBDA { return convert_element<T>(x); };
+  if constexpr (uses_row_loops<Fragment> && by_row) {
+    reduce_many_rows(out.values, rows_of(tile), to_total, operation);
+  } else if constexpr (uses_row_loops<Fragment>) {
+    reduce_columns(out.values, rows_of(tile), to_total, operation);
+  } else if constexpr (is_row_major<Fragment> && by_row) {
+    reduce_rows(out.values, rows_of(tile), to_total, operation);
+  } else if constexpr (is_mapped<Fragment>) {
     using across = typename axes_of<Fragment, by_row>::across;
     constexpr int length = by_row ? Fragment::cols : Fragment::rows;
     TENON_UNROLL_ON_GPU
@@ -155,8 +177,7 @@ TENON_INLINE void reduce_lines(const Item& item, const Fragment& tile, Values& o
       }
     }
   } else {
-    reduce_unmapped<by_row>(
-        item, tile, out.values, [](auto x) { return convert_element<T>(x); }, operation);
+    reduce_unmapped<by_row>(item, tile, out.values, to_total, operation);
   }
 }
 
@@ -170,10 +191,16 @@ TENON_INLINE void joint_matrix_reduce(Group group, const Tile& tile,
                                       Operation operation) {
   if constexpr (detail::same_length<Tile, VectorTile, Axis>::value) {
     const auto& item = detail::access::item(group);
-    detail::fragment_of<joint_vector<Tile, Axis, T>> out;
-    detail::reduce_lines<Axis>(item, detail::access::data(tile), out, operation);
-    detail::access::data(result) =
-        detail::redealt<typename detail::tile_axis<VectorTile, Axis>::along>(item, out);
+    const auto& data = detail::access::data<const detail::tile_type<Tile>>(tile);
+    using own = detail::tile_axis<Tile, Axis>;
+    auto& totals = detail::access::data(result);
+    if constexpr (detail::uses_row_loops<detail::fragment_of<Tile>>) {
+      detail::reduce_lines<Axis>(item, data, totals, operation);
+    } else {
+      detail::dealt_values<T, typename own::along, own::length> out;
+      detail::reduce_lines<Axis>(item, data, out, operation);
+      totals = detail::redealt<typename detail::tile_axis<VectorTile, Axis>::along>(item, out);
+    }
   }
 }
 
@@ -184,19 +211,25 @@ TENON_INLINE void joint_matrix_broadcast(Group group, Tile& tile,
   if constexpr (detail::same_length<Tile, VectorTile, Axis>::value) {
     using along = typename detail::tile_axis<Tile, Axis>::along;
     const auto& item = detail::access::item(group);
-    const auto own = detail::redealt<along>(item, detail::access::data(vector));
-    auto& data = detail::access::data(tile);
-    if constexpr (detail::is_mapped<detail::fragment_of<Tile>>) {
+    auto& data = detail::access::data<detail::tile_type<Tile>>(tile);
+    const auto& given = detail::access::data(vector);
+    [[maybe_unused]] const auto by_places = [&](const auto& own) TENON_INLINE_LAMBDA {
+      detail::visit<detail::touch::update>(
+          item, data, [&](auto& element, detail::spot at) TENON_INLINE_LAMBDA {
+            f(element, own.values[Axis == per::row ? at.row : at.col]);
+          });
+    };
+    if constexpr (detail::uses_row_loops<detail::fragment_of<Tile>>) {
+      by_places(given);
+    } else if constexpr (detail::spans_lanes<detail::fragment_of<Tile>>) {
+      const auto own = detail::redealt<along>(item, given);
       data.for_each(item.lane(), [&](int i, int j, int /*row*/, int /*col*/) TENON_INLINE_LAMBDA {
         auto element = data.get(i, j);
         f(element, own.values[Axis == per::row ? i : j]);
         data.set(i, j, element);
       });
     } else {
-      detail::visit<detail::touch::update>(
-          item, data, [&](auto& element, detail::spot at) TENON_INLINE_LAMBDA {
-            f(element, own.values[Axis == per::row ? at.row : at.col]);
-          });
+      by_places(detail::redealt<along>(item, given));
     }
   }
 }
@@ -235,8 +268,13 @@ TENON_INLINE void joint_vector_store(Group group, const joint_vector<Tile, Axis,
 template <class Group, class Tile, per Axis, class T, class F>
 TENON_INLINE void joint_vector_apply(Group group, joint_vector<Tile, Axis, T>& vector, F&& f) {
   auto& data = detail::access::data(vector);
-  data.for_each(detail::access::item(group).lane(),
-                [&](int i, int /*position*/) TENON_INLINE_LAMBDA { f(data.values[i]); });
+  if constexpr (detail::is_long_vector<typename detail::item_behind<Group>::type, decltype(data)>) {
+    detail::for_each_element(detail::as_one_row(data),
+                             [&](T& x, int /*row*/, int /*col*/) TENON_INLINE_LAMBDA { f(x); });
+  } else {
+    data.for_each(detail::access::item(group).lane(),
+                  [&](int i, int /*position*/) TENON_INLINE_LAMBDA { f(data.values[i]); });
+  }
 }
 
 /// Calls f(x, y) on the values at each position of two vectors.
@@ -244,15 +282,25 @@ template <class Group, class Tile0, class Tile1, per Axis, class T0, class T1, c
 TENON_INLINE void joint_vector_apply(Group group, joint_vector<Tile0, Axis, T0>& first,
                                      joint_vector<Tile1, Axis, T1>& second, F&& f) {
   if constexpr (detail::same_length<Tile0, Tile1, Axis>::value) {
-    auto& xs = detail::access::data(first);
+    using Item = typename detail::item_behind<Group>::type;
+    using along0 = typename detail::tile_axis<Tile0, Axis>::along;
+    using along1 = typename detail::tile_axis<Tile1, Axis>::along;
     const auto& item = detail::access::item(group);
-    auto ys = detail::redealt<typename detail::tile_axis<Tile0, Axis>::along>(
-        item, detail::access::data(second));
-    xs.for_each(item.lane(), [&](int i, int /*position*/)
-                                 TENON_INLINE_LAMBDA { f(xs.values[i], ys.values[i]); });
-    if (static_cast<void*>(&first) != static_cast<void*>(&second)) {
-      detail::access::data(second) =
-          detail::redealt<typename detail::tile_axis<Tile1, Axis>::along>(item, ys);
+    auto& xs = detail::access::data(first);
+    auto& ys = detail::access::data(second);
+    [[maybe_unused]] const auto apply_with = [&](auto& others) TENON_INLINE_LAMBDA {
+      xs.for_each(item.lane(), [&](int i, int /*position*/)
+                                   TENON_INLINE_LAMBDA { f(xs.values[i], others.values[i]); });
+    };
+    if constexpr (detail::is_long_vector<Item, decltype(xs)>) {
+      detail::for_each_pair(detail::as_one_row(xs), detail::as_one_row(ys),
+                            [&](T0& x, T1& y) TENON_INLINE_LAMBDA { f(x, y); });
+    } else if constexpr (detail::same_indices<Item, along0, along1>) {
+      apply_with(ys);
+    } else {
+      auto moved = detail::redealt<along0>(item, ys);
+      apply_with(moved);
+      ys = detail::redealt<along1>(item, moved);
     }
   }
 }

@@ -100,7 +100,8 @@ TENON_INLINE void within([[maybe_unused]] Bounds bounds, [[maybe_unused]] index_
 template <class Fragment, class Group, class... Arguments>
 TENON_INLINE void share_arguments([[maybe_unused]] const Group& group,
                                   [[maybe_unused]] Arguments&... arguments) {
-  if constexpr (!is_mapped<Fragment>) (access::item(group).make_uniform(arguments), ...);
+  if constexpr (!is_mapped<Fragment> && !is_in_memory<Fragment>)
+    (access::item(group).make_uniform(arguments), ...);
 }
 
 template <layout Fixed, class Group, class Fragment, class P, class Bounds, class... Named>

@@ -34,7 +34,13 @@ TENON_INLINE_LATE void multiply_add_tiles(const Item& item, D& d, const Left& le
   using tiles = typename Item::tiles;
   using result = own_type<typename D::value_type>;
   if constexpr (std::is_same_v<D, C> && tiles::template sums_in<A, result>) {
-    if (&d != &c) d = c;
+    // nvcc keeps tiles on the stack if their addresses are compared, and a copy of registers to
+    // themselves is free.
+    if constexpr (spans_lanes<D>) {
+      d = c;
+    } else if (&d != &c) {
+      d = c;
+    }
     tiles::template mad<A, B>(item, d, a, b);
   } else {
     using sum = sum_type<A>;

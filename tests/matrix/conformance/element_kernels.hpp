@@ -171,7 +171,8 @@ void add_ldgs(backend_suite& suite) {
   add_ldg<marray<T, 3>>(suite, 3 * sizeof(T));
 }
 
-inline void add_all_element_cases(backend_suite& suite) {
+template <bool OneLane = has_one_lane>
+void add_all_element_cases(backend_suite& suite) {
   constexpr use sums = use::accumulator;
   add_copy<float, sums, bfloat16, use::a>(suite);
   add_copy<float, sums, half, use::b>(suite);
@@ -196,6 +197,11 @@ inline void add_all_element_cases(backend_suite& suite) {
   add_reduction<half, use::b, 21, 5>(suite);
   add_reduction<std::int8_t, use::a, 5, 40>(suite);
   add_reduction<std::int32_t, sums, 1, 1>(suite);
+  if constexpr (OneLane) {
+    // Too large for registers, so these take the loops of single_lane.hpp.
+    add_copy<float, sums, bfloat16, use::a, 9, 83>(suite);
+    add_reduction<float, sums, 13, 51>(suite);
+  }
 
   suite.operators = [](float* out) { run(operators_kernel{out}); };
   suite.chain = [](float* out) { run(chain_kernel{out}); };

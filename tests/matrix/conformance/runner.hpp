@@ -86,6 +86,12 @@ TENON_INLINE T* pointer_to(T* memory) {
 }
 #endif
 
+#if defined(TENON_TEST_SYCL) || defined(TENON_GPU_COMPILER)
+inline constexpr bool has_one_lane = false;
+#else
+inline constexpr bool has_one_lane = group::size == 1;
+#endif
+
 /// Names a tile type on the host, where a GPU's tiles do not exist.
 template <class T, use Use, int Rows, int Cols,
           layout Layout = Use == use::accumulator ? layout::dynamic : layout::row_major>

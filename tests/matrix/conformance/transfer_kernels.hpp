@@ -76,7 +76,8 @@ void add_transfers(backend_suite& suite) {
   add_transfer<tile_kind<T, use::accumulator, Rows, Cols>>(suite);
 }
 
-inline void add_all_transfers(backend_suite& suite) {
+template <bool OneLane = has_one_lane>
+void add_all_transfers(backend_suite& suite) {
   add_transfers<double, 8, 8>(suite);
   add_transfers<float, 16, 16>(suite);
   add_transfers<precision::tf32, 16, 8>(suite);
@@ -91,6 +92,7 @@ inline void add_all_transfers(backend_suite& suite) {
   add_transfers<std::int8_t, 7, 3>(suite);
   add_transfer<tile_kind<std::int32_t, use::accumulator, 16, 16>>(suite);
   add_transfer<tile_kind<float, use::accumulator, 3, 21>>(suite);
+  if constexpr (OneLane) add_transfer<tile_kind<float, use::accumulator, 9, 83>>(suite);
   add_transfer<tile_kind<half, use::a, 8, 16, layout::ext_intel_packed>>(suite);
 }
 

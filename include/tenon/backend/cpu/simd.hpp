@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include "tenon/backend/target.hpp"
 #include "tenon/core/numbers.hpp"
@@ -135,6 +136,17 @@ template <class T>
 TENON_HOST_INLINE simd<T> simd_broadcast(const T* from) {
   // Subtracting zero changes no value, not even -0, so compilers drop it.
   return read_as<typename simd_traits<T>::element>(from) - simd<T>{};
+}
+
+/// Combines the first 2·Half elements of a vector as a tree. `All` numbers all of its elements.
+template <int Half, class Vector, class Operation, int... All>
+TENON_HOST_INLINE auto simd_reduce(Vector v, Operation& operation,
+                                   [[maybe_unused]] std::integer_sequence<int, All...> all) {
+  if constexpr (Half == 0) {
+    return v[0];
+  } else {
+    return simd_reduce<Half / 2>(operation(v, Vector{v[All ^ Half]...}), operation, all);
+  }
 }
 
 TENON_HOST_INLINE float_vector simd_fma(float_vector a, float_vector b, float_vector c) {

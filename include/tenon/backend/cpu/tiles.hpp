@@ -73,14 +73,14 @@ struct cpu_tiles {
   }
 
   template <class Group, class Fragment, class T>
-  TENON_HOST_INLINE static void fill(const Group& /*group*/, Fragment& tile, T value) {
+  TENON_HOST_INLINE static void fill([[maybe_unused]] const Group& group, Fragment& tile, T value) {
     if constexpr (sizeof(T) >= 4 && Fragment::slots % simd_width<T> == 0 && !Fragment::padded) {
       // By whole vectors, as the product reads them, or g++ keeps the tile in memory.
       repeat<Fragment, Fragment::slots / simd_width<T>>([&](int i) TENON_INLINE_LAMBDA {
         simd_store(tile.registers + i * simd_width<T>, simd_broadcast(&value));
       });
     } else {
-      fill_by_map(0, tile, value);
+      fill_elements(group, tile, value);
     }
   }
 

@@ -54,8 +54,8 @@ struct fragment {
   }
 
   TENON_INLINE static constexpr int slot(int i, int j) {
-    const int atom = i / row_map::run * atom_cols + j / col_map::run;
-    return atom * Map::atom_slots + j % col_map::run * row_map::run + i % row_map::run;
+    // Linear in j, or no loop along a row would vectorise.
+    return (i / row_map::run * local_cols + j) * row_map::run + i % row_map::run;
   }
 
   TENON_INLINE T get(int i, int j) const {

@@ -76,23 +76,6 @@ TENON_INLINE std::uint8_t saturated_bits(float x) {
 #endif
 }
 
-/// 2ˣ to a few units in the last place. What would be subnormal may give 0.
-TENON_INLINE float power_of_two(float x) {
-#ifdef TENON_PTX_PASS
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-#else
-  x = clamp(x, -127.0F, 128.0F);
-  const std::int32_t whole = nearest_integer(x);
-  const float r = x - static_cast<float>(whole);
-  // Minimax from -0.5 to 0.5, with a relative error of 1e-7.
-  const float rest =
-      0.693146978F +
-      r * (0.24022242F + r * (0.0555073376F + r * (0.00967151798F + r * 0.00132647423F)));
-  return (1 + r * rest) * bit_cast<float>((static_cast<std::uint32_t>(whole) + 127) << 23);
-#endif
-}
-
 /// x / y to two units in the last place, for y of at least 1. Beyond 2¹²⁶ it may give 0.
 TENON_INLINE float quotient(float x, float y) {
 #ifdef TENON_PTX_PASS
@@ -104,4 +87,23 @@ TENON_INLINE float quotient(float x, float y) {
 }
 
 }  // namespace detail
+
+/// 2ˣ to a few units in the last place, and exactly 0 for -infinity. A result below 2⁻¹²⁶ may be 0,
+/// and one above 2¹²⁷ infinity.
+TENON_INLINE float fast_exp2(float x) {
+#ifdef TENON_PTX_PASS
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  x = detail::clamp(x, -127.0F, 128.0F);
+  const std::int32_t whole = detail::nearest_integer(x);
+  const float r = x - static_cast<float>(whole);
+  // Minimax from -0.5 to 0.5, with a relative error of 1e-7.
+  const float rest =
+      0.693146978F +
+      r * (0.24022242F + r * (0.0555073376F + r * (0.00967151798F + r * 0.00132647423F)));
+  return (1 + r * rest) * detail::bit_cast<float>((static_cast<std::uint32_t>(whole) + 127) << 23);
+#endif
+}
+
 TENON_END_NAMESPACE

@@ -51,7 +51,10 @@ TENON_INLINE auto fetch(const Group& group, const From& from, int i, int j) {
 template <class Group, class To, class From, class F>
 TENON_INLINE void remap(const Group& group, To& to, const From& from, F f) {
   static_assert(To::rows == From::rows && To::cols == From::cols);
-  if constexpr (!is_mapped<To>) {
+  if constexpr (uses_row_loops<To, From>) {
+    for_each_pair(rows_of(to), rows_of(from),
+                  [&f](auto& x, const auto& y) TENON_INLINE_LAMBDA { x = f(y); });
+  } else if constexpr (!is_mapped<To>) {
     remap_unmapped(group, to, from, f);
   } else if constexpr (To::map::lanes == 1 ||
                        std::is_same_v<typename To::map, typename From::map>) {
@@ -77,9 +80,29 @@ TENON_INLINE auto converted(const Group& group, const From& from) {
   return to;
 }
 
-/// Calls f(x&, y&) on the elements at each place of two fragments. y is written back last.
+/// Whether two fragments of one type are one object.
+template <class Fragment>
+TENON_INLINE bool same_object(Fragment& first, Fragment& second) {
+  if constexpr (spans_lanes<Fragment>) {
+    // nvcc keeps tiles on the stack if their addresses are compared. So write to one and read the
+    // other, which folds to a constant once both are in registers.
+    using word = typename Fragment::register_type;
+    const word x = first.registers[0];
+    const word y = second.registers[0];
+    first.registers[0] = word{0};
+    second.registers[0] = word{1};
+    const bool same = first.registers[0] != word{0};
+    first.registers[0] = x;
+    second.registers[0] = y;
+    return same;
+  } else {
+    return &first == &second;
+  }
+}
+
+/// Calls f(x&, y&) on copies of the elements at each place, and writes y back last.
 template <class Group, class First, class Second, class F>
-TENON_INLINE void visit_both(const Group& group, First& xs, Second& others, F f) {
+TENON_INLINE void visit_copies(const Group& group, First& xs, Second& others, F f) {
   if constexpr (is_mapped<First>) {
     using right = typename Second::value_type;
     auto ys = converted<right, typename First::map>(group, others);
@@ -93,6 +116,20 @@ TENON_INLINE void visit_both(const Group& group, First& xs, Second& others, F f)
     remap(group, others, ys, [](right y) { return y; });
   } else {
     visit_both_unmapped(group, xs, others, f);
+  }
+}
+
+/// Calls f(x&, y&) on the elements at each place of two fragments. If they are one object, so are x
+/// and y.
+template <class Group, class First, class Second, class F>
+TENON_INLINE void visit_both(const Group& group, First& xs, Second& ys, F f) {
+  if constexpr (uses_row_loops<First, Second>) {
+    for_each_pair(rows_of(xs), rows_of(ys), f);
+  } else if constexpr (std::is_same_v<First, Second>) {
+    const bool same = same_object(xs, ys);
+    visit_copies(group, xs, ys, [&](auto& x, auto& y) TENON_INLINE_LAMBDA { f(same ? y : x, y); });
+  } else {
+    visit_copies(group, xs, ys, f);
   }
 }
 

@@ -61,10 +61,10 @@ struct everywhere {
   TENON_INLINE static constexpr bool contains(place /*at*/) { return true; }
 };
 
-template <class Fragment, class T>
-TENON_INLINE void fill_by_map(int lane, Fragment& tile, T value) {
-  Fragment::for_each(lane, [&](int i, int j, int /*row*/, int /*col*/)
-                               TENON_INLINE_LAMBDA { tile.set(i, j, value); });
+template <class Item, class Fragment, class T>
+TENON_INLINE void fill_elements(const Item& item, Fragment& tile, T value) {
+  detail::visit<touch::write>(item, tile,
+                              [&](T& own, spot /*at*/) TENON_INLINE_LAMBDA { own = value; });
 }
 
 /// Element by element. What lies outside the window becomes zero and is not read.
@@ -88,11 +88,32 @@ TENON_INLINE void store_elements(int lane, const Fragment& tile, T* base, index_
   });
 }
 
-/// The same two for any kind of fragment.
+/// Calls f(the tile's element, memory's) for all of a row-major tile that lies in the window.
+template <class View, class T, class Window, class F>
+TENON_INLINE void pair_with_memory(const View& tile, T* base, index_t first, index_t stride,
+                                   [[maybe_unused]] Window in, F f) {
+  if constexpr (std::is_same_v<Window, everywhere>) {
+    restricted_loop(tile.data, tile.stride, base + first, stride, tile.rows, tile.cols, f);
+  } else {
+    const auto part = tile.block(in.first_line, in.first_offset, in.end_line - in.first_line,
+                                 in.end_offset - in.first_offset);
+    if (part.rows == 0) return;
+    pair_with_memory(part, base, first + in.first_line * stride + in.first_offset, stride,
+                     everywhere{}, f);
+  }
+}
+
+/// load_elements and store_elements for any kind of fragment.
 template <layout Layout, class Item, class Fragment, class T, class Window>
 TENON_INLINE void load_within(const Item& item, Fragment& tile, const T* base, index_t first,
                               index_t stride, Window window) {
-  if constexpr (is_mapped<Fragment>) {
+  if constexpr (uses_row_loops<Fragment> && Layout == layout::row_major) {
+    const auto view = rows_of(tile);
+    if (!window.contains({0, 0}) || !window.contains({view.rows - 1, view.cols - 1}))
+      fill_elements(item, tile, T{});
+    pair_with_memory(view, base, first, stride, window,
+                     [](T& own, const T& other) TENON_INLINE_LAMBDA { own = other; });
+  } else if constexpr (is_mapped<Fragment>) {
     load_elements<Layout>(item.lane(), tile, base, first, stride, window);
   } else {
     detail::visit<touch::write>(item, tile, [&](T& value, spot at) TENON_INLINE_LAMBDA {
@@ -105,7 +126,10 @@ TENON_INLINE void load_within(const Item& item, Fragment& tile, const T* base, i
 template <layout Layout, class Item, class Fragment, class T, class Window>
 TENON_INLINE void store_within(const Item& item, const Fragment& tile, T* base, index_t first,
                                index_t stride, Window window) {
-  if constexpr (is_mapped<Fragment>) {
+  if constexpr (uses_row_loops<Fragment> && Layout == layout::row_major) {
+    pair_with_memory(rows_of(tile), base, first, stride, window,
+                     [](const T& own, T& other) TENON_INLINE_LAMBDA { other = own; });
+  } else if constexpr (is_mapped<Fragment>) {
     store_elements<Layout>(item.lane(), tile, base, first, stride, window);
   } else {
     detail::visit<touch::read>(item, tile, [&](T value, spot at) TENON_INLINE_LAMBDA {
@@ -196,7 +220,7 @@ struct transfer_by_map {
 
   template <class Group, class Fragment, class T>
   TENON_INLINE static void fill(const Group& group, Fragment& tile, T value) {
-    fill_by_map(group.lane(), tile, value);
+    fill_elements(group, tile, value);
   }
 
   TENON_INLINE static void prefetch(const void* /*address*/, int /*level*/) {}

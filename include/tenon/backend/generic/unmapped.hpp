@@ -13,6 +13,7 @@
 
 #include "tenon/backend/generic/access.hpp"
 #include "tenon/backend/generic/fragment.hpp"
+#include "tenon/backend/generic/single_lane.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
@@ -21,6 +22,12 @@ template <class Fragment>
 using map_of = typename Fragment::map;
 template <class... Fragments>
 inline constexpr bool is_mapped = (is_detected<map_of, Fragments> && ...);
+
+/// Whether the fragment is one lane's registers of a GPU tile.
+template <class Fragment>
+inline constexpr bool spans_lanes = false;
+template <class T, class Map, int Rows, int Cols>
+inline constexpr bool spans_lanes<fragment<T, Map, Rows, Cols>> = Map::lanes > 1;
 
 /// What a visit does with the elements. With `write`, their old values are lost.
 enum class touch : int { read, write, update };
@@ -33,7 +40,11 @@ struct spot {
 /// Calls f(element&, spot) for each element that the lane holds, of any kind of fragment.
 template <touch Touch, class Item, class Fragment, class F>
 TENON_INLINE void visit(const Item& item, Fragment& tile, F f) {
-  if constexpr (is_mapped<Fragment>) {
+  if constexpr (uses_row_loops<Fragment>) {
+    for_each_element(rows_of(tile), [&f](auto& element, int row, int col) TENON_INLINE_LAMBDA {
+      f(element, spot{row * Fragment::cols + col, row, col});
+    });
+  } else if constexpr (is_mapped<Fragment>) {
     Fragment::for_each(item.lane(), [&](int i, int j, int row, int col) TENON_INLINE_LAMBDA {
       auto value = tile.get(i, j);
       f(value, spot{Fragment::slot(i, j), row, col});

@@ -189,8 +189,7 @@ struct column_tiles {
 
   template <class Item, class Fragment, class T>
   TENON_INLINE static void fill(const Item& item, Fragment& tile, T value) {
-    detail::visit<touch::write>(item, tile,
-                                [&](T& own, spot /*at*/) TENON_INLINE_LAMBDA { own = value; });
+    fill_elements(item, tile, value);
   }
 
   TENON_INLINE static void prefetch(const void* /*address*/, int /*level*/) {}
