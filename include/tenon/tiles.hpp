@@ -1,6 +1,7 @@
 // Everything for kernels on sub-group tiles.
 #pragma once
 
+#include "tenon/backend/atomics.hpp"
 #include "tenon/backend/combinations.hpp"
 #include "tenon/backend/launch.hpp"
 #include "tenon/core/matrix_view.hpp"

@@ -1,5 +1,8 @@
 #include <gtest/gtest.h>
 
+#include <array>
+#include <cmath>
+#include <cstdint>
 #include <tenon/tiles.hpp>
 
 #include "support/errors.hpp"
@@ -130,6 +133,62 @@ TEST(launch, sub_groups_exchange_values) {
   EXPECT_TRUE(holds(results, [&](index_t lane, index_t col) {
     return std::array<index_t, 4>{size * (size + 1) / 2, size, 1, size - lane}[col];
   }));
+}
+
+/// Every work-item updates the same words, `rounds` times.
+template <class T>
+struct contend {
+  static constexpr int rounds = 50;
+  T* words;
+  T base;
+  int* tickets;
+
+  TENON_DEVICE void operator()(work_group group) const {
+    const int own =
+        static_cast<int>(group.get_group_id(0)) * group.get_local_range() + group.get_local_id();
+    for (int i = 0; i < rounds; ++i) {
+      // Each earlier value comes up once.
+      atomic_add(tickets + static_cast<int>(atomic_add(words, 1) - base), 1);
+      const T value = base + static_cast<T>(own * rounds + i);
+      atomic_max(words + 1, value);
+      atomic_min(words + 2, value - 1000);
+    }
+    if (atomic_compare_exchange(words + 3, base, base + 7) == base) atomic_add(words + 4, 3);
+    if (atomic_load(words + 3) != base + 7) atomic_add(words + 4, 100);
+    if constexpr (std::is_integral_v<T>) {
+      atomic_or(words + 5, T{1} << own % 4);
+    } else {
+      atomic_max(words + 5, NAN);
+    }
+  }
+};
+
+/// The values run from a little below `base` to a little above.
+template <class T>
+void check_atomics(T base) {
+  constexpr int groups = 64;
+  const int count = groups * 2 * test_queue().info().sub_group_size * contend<T>::rounds;
+  const std::vector<T> start(6, base);
+  const buffer<T> words(test_queue(), start.size());
+  test_queue().copy(words.data(), start.data(), start.size());
+  matrix<int> tickets(1, count, all(0));
+  launch(test_queue(), grid{groups}, contend<T>{words.data(), base, tickets.view().data}, {2});
+  EXPECT_TRUE(holds(tickets, all(1)));
+  T last = base;
+  if constexpr (std::is_integral_v<T>) last |= 15;
+  EXPECT_EQ(words.to_host(),
+            (std::vector<T>{base + static_cast<T>(count), base + static_cast<T>(count - 1),
+                            base - 1000, base + 7, base + 3, last}));
+}
+
+TEST(launch, atomics_lose_no_update) {
+  // Each range crosses the point where a comparison of the wrong signedness or width fails.
+  check_atomics<std::int32_t>(-16);
+  check_atomics<std::uint32_t>(0x7FFFFFF0);
+  check_atomics<std::int64_t>(-16);
+  check_atomics<std::uint64_t>(0x7FFFFFFFFFFFFFF0);
+  check_atomics<float>(-16);
+  check_atomics<double>(-16);
 }
 
 TEST(launch, refuses_what_the_device_cannot_run) {

@@ -83,7 +83,7 @@ struct check_step {
     all.visit(number, [&](auto& x) {
       using T = std::decay_t<decltype(x)>;
       if (convert<double>(x) != convert<double>(convert<T>(wanted)))
-        detail::atomic_maximum(last_wrong, static_cast<std::int32_t>(number) + 1);
+        atomic_max(last_wrong, static_cast<std::int32_t>(number) + 1);
       x = convert<T>(filler);
     });
   }

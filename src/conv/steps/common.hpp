@@ -7,8 +7,10 @@
 
 #include "conv/steps/steps.hpp"
 #include "tenon/backend/atomics.hpp"
+#include "tenon/backend/bits.hpp"
 #include "tenon/backend/compare.hpp"
 #include "tenon/backend/for_each_index.hpp"
+#include "tenon/backend/generic/plain_memory.hpp"
 #include "tenon/block/either.hpp"
 
 TENON_BEGIN_NAMESPACE
@@ -32,7 +34,7 @@ struct first_place {
   std::int32_t* word;
 
   TENON_INLINE void report(index_t place) const {
-    atomic_maximum(word, highest_value<std::int32_t> - static_cast<std::int32_t>(place));
+    atomic_max(word, highest_value<std::int32_t> - static_cast<std::int32_t>(place));
   }
 
   static std::optional<index_t> in(std::int32_t value) {

@@ -47,7 +47,7 @@ struct arrange_tile {
     TENON_UNROLL_BY_FOUR
     for (int i = worker; i < height * taps; i += workers) {
       const index_t row = rows[i / taps];
-      if (row >= 0 && table[row * taps + i % taps] >= 0) atomic_maximum(used + 1 + i % taps, 1);
+      if (row >= 0 && table[row * taps + i % taps] >= 0) atomic_max(used + 1 + i % taps, 1);
     }
     group_barrier(group);
     if (worker == 0) {
@@ -147,7 +147,7 @@ struct reversed_marks {
 
   TENON_INLINE void operator()(index_t row) const {
     for_each_pair(row, [&](std::int32_t output, index_t word) {
-      atomic_set_bits(words + word, 1U << output % word_rows);
+      atomic_or(words + word, 1U << output % word_rows);
     });
   }
 };

@@ -89,7 +89,7 @@ struct measure_run : point_runs<T> {
     const double far = max(std::fabs(apart[0]), max(std::fabs(apart[1]), std::fabs(apart[2])));
     const auto high_word = static_cast<std::int32_t>(bit_cast<std::int64_t>(far) >> 32);
     std::int32_t* const own = this->reach + this->run_of[point];
-    if (high_word > atomic_read(own)) atomic_maximum(own, high_word);
+    if (high_word > atomic_load(own)) atomic_max(own, high_word);
   }
 };
 
@@ -128,7 +128,7 @@ struct find_crowd : point_runs<T> {
     for (int i = 1; i <= block; ++i) {
       for (int axis = 0; axis < 3; ++axis) {
         if (this->points(own[i], axis) != this->points(own[0], axis))
-          return atomic_maximum(is_crowded, 1);
+          return atomic_max(is_crowded, 1);
       }
     }
   }

@@ -72,7 +72,7 @@ struct count_matches {
     index_t found = 0;
     if (!(block.radius_of(query) >= 0)) {
       first_place{&status->bad_radius}.report(query);
-    } else if (!status->is_too_many(atomic_read(&status->units))) {
+    } else if (!status->is_too_many(atomic_load(&status->units))) {
       block.with_probe(query, [&](const tree_probe<T, Metric>& probe) {
         probe.for_each_within(block.bound_of(query),
                               [&](index_t /*place*/, std::uint32_t matches, const T* /*apart*/) {
@@ -85,7 +85,7 @@ struct count_matches {
     block.row_splits[query] = found;
     // Checked again, so that the work-items that are under way cannot overflow the word.
     const auto units = static_cast<std::int32_t>(found >> status->unit_bits);
-    if (units != 0 && !status->is_too_many(atomic_read(&status->units)))
+    if (units != 0 && !status->is_too_many(atomic_load(&status->units)))
       atomic_add(&status->units, units);
   }
 };

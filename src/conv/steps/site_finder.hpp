@@ -37,12 +37,12 @@ struct insert_input {
   TENON_INLINE void operator()(index_t i) const {
     bool was_there = false;
     set.insert_row(i, was_there);
-    if (was_there) atomic_maximum(has_duplicate, 1);
+    if (was_there) atomic_max(has_duplicate, 1);
     if (filter.words == nullptr) return;
     const wide_site later = set.ahead_of(i), own = wide_site::of(set.members[i]);
     fetch_word(filter.place_of(later.key(), later.at[3]).word);
     const site_filter::place bit = filter.place_of(own.key(), own.at[3]);
-    atomic_set_bits(bit.word, bit.mask);
+    atomic_or(bit.word, bit.mask);
   }
 };
 

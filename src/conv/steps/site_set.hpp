@@ -43,12 +43,12 @@ struct hash_set {
   /// Returns the slot, and whether an equal site was there.
   TENON_INLINE index_t insert(std::int32_t number, const wide_site& own, bool& was_there) const {
     for (index_t slot = first_slot(scramble(own.key()));; slot = after(slot)) {
-      std::int32_t found = atomic_read(slots + slot);
-      if (found == empty) found = atomic_replace(slots + slot, empty, ~number);
+      std::int32_t found = atomic_load(slots + slot);
+      if (found == empty) found = atomic_compare_exchange(slots + slot, empty, ~number);
       was_there = found != empty;
       if (!was_there) return slot;
       if (own.is(members[~found])) {
-        if (~number > found) atomic_maximum(slots + slot, ~number);
+        if (~number > found) atomic_max(slots + slot, ~number);
         return slot;
       }
     }

@@ -45,7 +45,7 @@ struct find_first {
     firsts[row] = first;
     if (first == row || centres == nullptr) return;
     centres[row * taps] = static_cast<std::int32_t>(row);
-    atomic_maximum(centres + first * taps, static_cast<std::int32_t>(set.count) + first);
+    atomic_max(centres + first * taps, static_cast<std::int32_t>(set.count) + first);
   }
 };
 

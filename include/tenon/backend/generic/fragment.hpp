@@ -14,12 +14,6 @@ namespace detail {
 template <class T>
 inline constexpr int per_word = sizeof(T) < 4 ? static_cast<int>(4 / sizeof(T)) : 1;
 
-template <int Bytes>
-using unsigned_of_size = std::conditional_t<
-    Bytes == 1, std::uint8_t,
-    std::conditional_t<Bytes == 2, std::uint16_t,
-                       std::conditional_t<Bytes == 4, std::uint32_t, std::uint64_t>>>;
-
 /// The elements of a Rows×Cols tile that Map gives to one lane, addressed by local indices (i, j).
 /// The tile is padded to whole atoms. Padding is zero in every fragment that is multiplied.
 template <class T, class Map, int Rows, int Cols>

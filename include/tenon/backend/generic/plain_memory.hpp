@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "tenon/backend/target.hpp"
 #include "tenon/core/utility.hpp"
 
 TENON_BEGIN_NAMESPACE
@@ -37,6 +38,13 @@ template <int Number>
 TENON_INLINE void keep_branch_apart() {
 #if !defined(__SYCL_DEVICE_ONLY__) || defined(TENON_PTX_PASS)
   asm volatile("" : : "n"(Number));
+#endif
+}
+
+/// Prefetches into a CPU's cache. A GPU hides the latency behind its other work-items.
+TENON_INLINE void fetch_word([[maybe_unused]] const void* at) {
+#ifndef TENON_CUDA_PASS
+  __builtin_prefetch(at);
 #endif
 }
 
