@@ -13,6 +13,7 @@
 #include "tenon/matrix/mad.hpp"
 #include "tenon/matrix/params.hpp"
 #include "tenon/matrix/prefetch.hpp"
+#include "tenon/matrix/slice.hpp"
 
 #ifdef TENON_SYCL_COMPILER
 #include "tenon/matrix/sycl_arguments.hpp"

@@ -149,6 +149,17 @@ TEST_P(memory_tile, is_clipped_by_the_checked_calls) {
   }));
 }
 
+TEST_P(memory_tile, is_sliced_within_its_used_extent) {
+  joint_matrix<memory_group, float, use::a, 4, 20, layout::row_major> part;
+  joint_matrix_fill(lone, part, 0);
+  joint_matrix_extract<2, 3>(lone, x, part);
+  joint_matrix_apply(lone, part, [](float& own) { own *= 2; });
+  joint_matrix_insert<2, 3>(lone, part, x);
+  EXPECT_TRUE(x.is([](int row, int col, int old) {
+    return row >= 2 && row < 6 && col >= 3 && col < 23 ? 2 * old : old;
+  }));
+}
+
 TEST(memory_tiles, are_copied_to_and_from_operands) {
   block<float> x({3, 21});
   joint_matrix<memory_group, float, use::accumulator, 4, 32> view;

@@ -1,5 +1,6 @@
 // Every kind of call on shapes that Intel's hardware has, on shapes that it lacks, and on a mix.
 #include <sycl/sycl.hpp>
+#include <tenon/matrix/slice.hpp>
 
 using namespace sycl::ext::intel::experimental::matrix;
 using sycl::sub_group;
@@ -23,6 +24,10 @@ struct probe {
     joint_matrix_mad(sg, d, a, b, c);
     joint_matrix_apply(sg, d, [](Sum& x, std::size_t row, std::size_t /*col*/) { x += row; });
     sycl::ext::oneapi::detail::get_wi_data(sg, d)[0] *= 2;
+    // Once by whole instruction shapes, and once across them.
+    joint_matrix<sub_group, Sum, use::accumulator, 8, 16> part;
+    tenon::joint_matrix_extract<0, 0>(sg, d, part);
+    tenon::joint_matrix_insert<M - 8, (N - 16) / 2>(sg, part, d);
     joint_matrix_copy(sg, d, again);
     joint_matrix_store(sg, again, in, stride);
     joint_matrix_store(sg, d, out, stride, layout::row_major);

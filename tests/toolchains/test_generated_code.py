@@ -47,6 +47,63 @@ def test_ldg_is_read_only_and_reads_just_its_bytes(ptx_of):
             assert not re.search(r"\b(cvt\.|prmt|shl|shr)", kernel), name
 
 
+@pytest.fixture(scope="module")
+def probe(root, tool, succeed, tmp_path_factory):
+    """The PTX of the kernel in tile_probes.cu that has a name."""
+    flags = ["-std=c++17", f"-I{root / 'include'}", "-arch=compute_90", "-Werror=all-warnings"]
+    ptx = tmp_path_factory.mktemp("probes") / "probes.ptx"
+    succeed(tool("nvcc"), *flags, "-ptx", HERE / "tile_probes.cu", "-o", ptx)
+    kernels = [text.split("\n}\n")[0] for text in ptx.read_text().split(".entry ")[1:]]
+    return lambda name: next(text for text in kernels if name in text.split("(")[0])
+
+
+def test_tiles_of_one_type_stay_in_registers(probe):
+    assert "mma.sync" in probe("one_type") and ".local" not in probe("one_type")
+
+
+def test_a_promise_of_alignment_leaves_no_test(probe):
+    assert "ldmatrix" in probe("with_promise") and "bra" not in probe("with_promise")
+    assert "bra" in probe("without_promise")
+
+
+def test_slices_on_whole_atoms_are_free(probe):
+    assert probe("slices").count("cvt.rn.bf16x2.f32") == 4
+    assert not re.search("selp|prmt", probe("slices"))
+    # Every kernel has one shuffle, for its sub-group's number.
+    assert probe("slices").count("shfl") <= 1
+
+
+def test_a_float_maximum_is_one_instruction(probe):
+    # For each of a lane's two rows: seven steps in the lane, and two across lanes.
+    assert probe("row_maxima").count("max.NaN.f32") == 18
+    assert "selp" not in probe("row_maxima")
+
+
+def test_atomics_use_the_gpus_instructions(probe, hip):
+    names = "add.u32 add.u64 add.f32 add.f64 min.s32 min.u32 max.s64 cas.b64 or.b32"
+    for name in names.split():
+        assert f"atom.global.{name}" in probe("atomics")
+    assembly = hip("gfx942", "--cuda-device-only", "-S", HERE / "tile_probes.cu", "-o", "-")
+    for name in ["add", "add_x2", "smin", "umin", "smax_x2", "cmpswap_x2", "or"]:
+        assert f"_atomic_{name} " in assembly
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86-64 assembly")
+@pytest.mark.parametrize("compiler", ["g++", "nvcc"])
+def test_large_cpu_tiles_are_vectorised(root, tool, succeed, tmp_path, compiler):
+    source, flags = HERE / "row_loop_probes.cpp", ["-std=c++17", f"-I{root / 'include'}"]
+    if compiler == "nvcc":
+        # Its host pass rewrites the source, and drops the attributes of lambdas.
+        host = tmp_path / "host.ii"
+        succeed(
+            tool("nvcc"), *flags, "-Xcompiler=-march=haswell", "-x=cu", "-cuda", source, "-o", host
+        )
+        source = host
+    assembly = succeed(tool("g++"), *flags, "-O2", "-march=haswell", "-S", source, "-o", "-")
+    assert all(name in assembly for name in ("vmulps", "vaddps", "vdivps"))
+    assert not re.search(r"\bv(add|sub|mul|div|max|u?comi|fn?m\w+)ss\b", assembly)
+
+
 @pytest.mark.parametrize(
     ("gpu", "instructions"),
     [

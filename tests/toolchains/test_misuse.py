@@ -38,6 +38,11 @@ MISTAKES = {
     "no instruction for these types": (
         f"matrix_params<{HOPPER}, float, float, float, float, 8, 8, 8> x;"
     ),
+    "a slice must lie inside": "C<float, 8, 8> x; joint_matrix_extract<9, 0>(g, c, x);",
+    "must take (T&, V)": (
+        "joint_vector<C<float>, per::row> v; joint_matrix_broadcast(g, c, v, [](float&) {});"
+    ),
+    "an atomic operation needs": "short x = 0; atomic_max(&x, 1);",
     "ldg reads a number": "struct s { int x; } x; ldg(&x);",
     "or both 8-bit integers": (
         "gemm(q, matrix_view<int8_t>{}, matrix_view<fp8_e4m3>{}, matrix_view<float>{});"
@@ -46,6 +51,28 @@ MISTAKES = {
         "gemm(q, matrix_view<float>{}, matrix_view<float>{}, matrix_view<const float>{});"
     ),
 }
+
+VECTOR = "joint_vector<C<float>, per::row> v;"
+LOST_RESULTS = [
+    "joint_matrix_apply(g, c, [](float x) { return x * 2; });",
+    "joint_matrix_apply(g, a, [](auto x) { return x * 2; });",
+    "joint_matrix_apply(g, c, [](const float& x, size_t row, size_t) { return x * row; });",
+    "joint_matrix_apply(g, c, a, [](float x, half y) { return x + y; });",
+    "joint_matrix_apply(g, c, fast_exp2);",
+    "joint_matrix_broadcast(g, c, v, [](float x, auto top) mutable { return x - top; });",
+    "joint_vector_apply(g, v, [](float x) { return 1 / x; });",
+    "joint_vector_apply(g, v, v, maximum{});",
+]
+KEPT_RESULTS = """
+joint_matrix_apply(g, c, [&](float x) { *p += x; });
+joint_matrix_apply(g, c, [](float& x) { return x *= 2; });
+joint_matrix_apply(g, c, [](auto& x) { return x *= 2; });
+joint_matrix_apply(g, c, [](auto&& x) { return x *= 2; });
+joint_matrix_apply(g, c, [](auto& x, auto row, auto) { return x += row; });
+joint_matrix_apply(g, a, c, [](auto x, auto& y) { return y = x; });
+joint_matrix_broadcast(g, c, v, [](auto&& x, auto&& top) { return x -= top; });
+joint_vector_apply(g, v, v, [](float& x, float y) { return x += y; });
+"""
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +95,16 @@ def test_correct_use_compiles(errors_of):
     sized = f"matrix_params<{HOPPER}, half, half, float, float, 8, 32, 16>"
     body = f"joint_matrix_mad(g, c, a, b, c); static_assert({sized}::N == 32);"
     assert errors_of(body) == []
+
+
+def test_a_function_that_writes_or_returns_nothing_compiles(errors_of):
+    assert errors_of(VECTOR + KEPT_RESULTS) == []
+
+
+def test_a_result_that_would_be_ignored_is_refused(errors_of):
+    errors = errors_of(VECTOR + "".join(LOST_RESULTS))
+    assert len(errors) == len(LOST_RESULTS)
+    assert all("tenon: this function takes its element by value" in error for error in errors)
 
 
 @pytest.mark.parametrize("words", MISTAKES)

@@ -9,6 +9,7 @@
 #include "tenon/backend/groups.hpp"
 #include "tenon/core/layout.hpp"
 #include "tenon/core/numbers.hpp"
+#include "tenon/matrix/element_function.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
@@ -131,8 +132,6 @@ template <class Tile>
 using fragment_of =
     std::remove_reference_t<decltype(access::data(std::declval<tile_type<Tile>&>()))>;
 
-template <class F, class... Args>
-using call_result = decltype(std::declval<F&>()(std::declval<Args>()...));
 }  // namespace detail
 
 /// Every element becomes `value`, converted.
@@ -155,6 +154,11 @@ TENON_INLINE void joint_matrix_apply(Group group,
   static_assert(plain || placed,
                 "tenon::joint_matrix_apply: the function must take (T&) or (T&, size_t row, size_t "
                 "col), where T is the tile's element type, and float for tf32.");
+  if constexpr (plain) {
+    detail::element_function<F, element>::check();
+  } else if constexpr (placed) {
+    detail::element_function<F, element>::template check<std::size_t, std::size_t>();
+  }
   detail::visit<detail::touch::update>(
       detail::access::item(group), detail::access::data(tile),
       [&](element& value, [[maybe_unused]] detail::spot at) TENON_INLINE_LAMBDA {
@@ -183,6 +187,7 @@ TENON_INLINE void joint_matrix_apply(Group group,
                 "tenon::joint_matrix_apply: over two tiles, the function must take (T0&, T1&), "
                 "their element types.");
   if constexpr (fits && callable) {
+    detail::element_function<F, left, right>::check();
     detail::visit_both(detail::access::item(group), detail::access::data(first),
                        detail::access::data(second),
                        [&](left& x, right& y) TENON_INLINE_LAMBDA { f(x, y); });

@@ -208,7 +208,13 @@ TENON_INLINE void joint_matrix_reduce(Group group, const Tile& tile,
 template <class Group, class Tile, class VectorTile, per Axis, class T, class F>
 TENON_INLINE void joint_matrix_broadcast(Group group, Tile& tile,
                                          const joint_vector<VectorTile, Axis, T>& vector, F&& f) {
-  if constexpr (detail::same_length<Tile, VectorTile, Axis>::value) {
+  using element_type = typename detail::tile_type<Tile>::value_type;
+  constexpr bool callable = detail::is_detected<detail::call_result, F, element_type&, const T&>;
+  static_assert(callable,
+                "tenon::joint_matrix_broadcast: the function must take (T&, V), where T is the "
+                "tile's element type and V the vector's.");
+  if constexpr (detail::same_length<Tile, VectorTile, Axis>::value && callable) {
+    detail::element_function<F, element_type>::template check<const T&>();
     using along = typename detail::tile_axis<Tile, Axis>::along;
     const auto& item = detail::access::item(group);
     auto& data = detail::access::data<detail::tile_type<Tile>>(tile);
@@ -267,13 +273,21 @@ TENON_INLINE void joint_vector_store(Group group, const joint_vector<Tile, Axis,
 /// Calls f(value) on each value. Several work-items keep each, so f must have no other effect.
 template <class Group, class Tile, per Axis, class T, class F>
 TENON_INLINE void joint_vector_apply(Group group, joint_vector<Tile, Axis, T>& vector, F&& f) {
-  auto& data = detail::access::data(vector);
-  if constexpr (detail::is_long_vector<typename detail::item_behind<Group>::type, decltype(data)>) {
-    detail::for_each_element(detail::as_one_row(data),
-                             [&](T& x, int /*row*/, int /*col*/) TENON_INLINE_LAMBDA { f(x); });
-  } else {
-    data.for_each(detail::access::item(group).lane(),
-                  [&](int i, int /*position*/) TENON_INLINE_LAMBDA { f(data.values[i]); });
+  constexpr bool callable = detail::is_detected<detail::call_result, F, T&>;
+  static_assert(callable,
+                "tenon::joint_vector_apply: the function must take (T&), where T is the vector's "
+                "value_type.");
+  if constexpr (callable) {
+    detail::element_function<F, T>::check();
+    auto& data = detail::access::data(vector);
+    if constexpr (detail::is_long_vector<typename detail::item_behind<Group>::type,
+                                         decltype(data)>) {
+      detail::for_each_element(detail::as_one_row(data),
+                               [&](T& x, int /*row*/, int /*col*/) TENON_INLINE_LAMBDA { f(x); });
+    } else {
+      data.for_each(detail::access::item(group).lane(),
+                    [&](int i, int /*position*/) TENON_INLINE_LAMBDA { f(data.values[i]); });
+    }
   }
 }
 
@@ -281,7 +295,12 @@ TENON_INLINE void joint_vector_apply(Group group, joint_vector<Tile, Axis, T>& v
 template <class Group, class Tile0, class Tile1, per Axis, class T0, class T1, class F>
 TENON_INLINE void joint_vector_apply(Group group, joint_vector<Tile0, Axis, T0>& first,
                                      joint_vector<Tile1, Axis, T1>& second, F&& f) {
-  if constexpr (detail::same_length<Tile0, Tile1, Axis>::value) {
+  constexpr bool callable = detail::is_detected<detail::call_result, F, T0&, T1&>;
+  static_assert(callable,
+                "tenon::joint_vector_apply: over two vectors, the function must take (T0&, T1&), "
+                "their value types.");
+  if constexpr (detail::same_length<Tile0, Tile1, Axis>::value && callable) {
+    detail::element_function<F, T0, T1>::check();
     using Item = typename detail::item_behind<Group>::type;
     using along0 = typename detail::tile_axis<Tile0, Axis>::along;
     using along1 = typename detail::tile_axis<Tile1, Axis>::along;

@@ -8,7 +8,28 @@
 #include "tenon/matrix/joint_matrix.hpp"
 
 TENON_BEGIN_NAMESPACE
+
+/// A pointer for loads and stores, with a promise: see assume_aligned.
+template <class T>
+struct aligned_pointer {
+  T* pointer;
+};
+
+/// Promises that every line of the tile starts on 16 bytes: the pointer does, and the stride is a
+/// multiple of 16 bytes. A GPU then makes no test at run time. A false promise is undefined
+/// behaviour.
+template <class Pointer>
+TENON_INLINE auto assume_aligned(Pointer pointer) {
+  auto* const plain = detail::plain_pointer(pointer);
+  return aligned_pointer<std::remove_pointer_t<decltype(plain)>>{plain};
+}
+
 namespace detail {
+
+template <class T>
+struct pointer_in<aligned_pointer<T>> {
+  TENON_INLINE static T* get(aligned_pointer<T> aligned) { return aligned.pointer; }
+};
 
 template <layout Layout>
 struct layout_constant {
@@ -77,6 +98,17 @@ struct array_bounds {
 /// Stands for array_bounds in the unchecked calls.
 struct unbounded {};
 
+/// The stride's type for the back end. A checked call may begin anywhere in a line, so it makes no
+/// use of a promise.
+template <class Pointer, class Bounds>
+struct stride_for {
+  using type = index_t;
+};
+template <class T>
+struct stride_for<aligned_pointer<T>, unbounded> {
+  using type = aligned_stride;
+};
+
 /// Calls whole(offset of the tile) if all of the tile exists, and else part(that offset, what
 /// exists).
 template <layout Layout, class Fragment, class Bounds, class Whole, class Part>
@@ -104,9 +136,12 @@ TENON_INLINE void share_arguments([[maybe_unused]] const Group& group,
     (access::item(group).make_uniform(arguments), ...);
 }
 
-template <layout Fixed, class Group, class Fragment, class P, class Bounds, class... Named>
-TENON_INLINE void load_tile(const Group& group, Fragment& tile, const P* base, index_t stride,
+template <layout Fixed, class Group, class Fragment, class Pointer, class Bounds, class... Named>
+TENON_INLINE void load_tile(const Group& group, Fragment& tile, Pointer from, index_t stride,
                             Bounds bounds, Named... named) {
+  const auto* base = detail::plain_pointer(from);
+  using P = std::remove_pointer_t<decltype(base)>;
+  using Stride = typename stride_for<Pointer, Bounds>::type;
   share_arguments<Fragment>(group, base, stride, bounds);
   const auto load = [&](auto chosen) TENON_INLINE_LAMBDA {
     using order = decltype(chosen);
@@ -114,7 +149,7 @@ TENON_INLINE void load_tile(const Group& group, Fragment& tile, const P* base, i
         bounds, stride,
         [&](index_t first) TENON_INLINE_LAMBDA {
           tiles_of<Group>::template load<order::value>(access::item(group), tile, base + first,
-                                                       stride);
+                                                       Stride{stride});
         },
         [&](index_t first, auto visible) TENON_INLINE_LAMBDA {
           load_within<order::value>(access::item(group), tile, base, first, stride, visible);
@@ -123,9 +158,12 @@ TENON_INLINE void load_tile(const Group& group, Fragment& tile, const P* base, i
   with_layout<Fixed, typename Fragment::value_type, P>(group, load, named...);
 }
 
-template <layout Fixed, class Group, class Fragment, class P, class Bounds, class... Named>
-TENON_INLINE void store_tile(const Group& group, const Fragment& tile, P* base, index_t stride,
+template <layout Fixed, class Group, class Fragment, class Pointer, class Bounds, class... Named>
+TENON_INLINE void store_tile(const Group& group, const Fragment& tile, Pointer to, index_t stride,
                              Bounds bounds, Named... named) {
+  auto* base = detail::plain_pointer(to);
+  using P = std::remove_pointer_t<decltype(base)>;
+  using Stride = typename stride_for<Pointer, Bounds>::type;
   static_assert(!std::is_const_v<P>, "tenon: a tile cannot be stored through a pointer to const.");
   share_arguments<Fragment>(group, base, stride, bounds);
   const auto store = [&](auto chosen) TENON_INLINE_LAMBDA {
@@ -134,7 +172,7 @@ TENON_INLINE void store_tile(const Group& group, const Fragment& tile, P* base, 
         bounds, stride,
         [&](index_t first) TENON_INLINE_LAMBDA {
           tiles_of<Group>::template store<order::value>(access::item(group), tile, base + first,
-                                                        stride);
+                                                        Stride{stride});
         },
         [&](index_t first, auto visible) TENON_INLINE_LAMBDA {
           store_within<order::value>(access::item(group), tile, base, first, stride, visible);
@@ -154,8 +192,7 @@ template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, lay
 TENON_INLINE void joint_matrix_load(Group group,
                                     joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
                                     Pointer from, index_t stride) {
-  detail::load_tile<Layout>(group, detail::access::data(tile), detail::plain_pointer(from), stride,
-                            detail::unbounded{});
+  detail::load_tile<Layout>(group, detail::access::data(tile), from, stride, detail::unbounded{});
 }
 
 template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout,
@@ -163,8 +200,8 @@ template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, lay
 TENON_INLINE void joint_matrix_load(Group group,
                                     joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
                                     Pointer from, index_t stride, layout order) {
-  detail::load_tile<Layout>(group, detail::access::data(tile), detail::plain_pointer(from), stride,
-                            detail::unbounded{}, order);
+  detail::load_tile<Layout>(group, detail::access::data(tile), from, stride, detail::unbounded{},
+                            order);
 }
 
 template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout,
@@ -172,8 +209,7 @@ template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, lay
 TENON_INLINE void joint_matrix_store(Group group,
                                      const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
                                      Pointer to, index_t stride) {
-  detail::store_tile<Layout>(group, detail::access::data(tile), detail::plain_pointer(to), stride,
-                             detail::unbounded{});
+  detail::store_tile<Layout>(group, detail::access::data(tile), to, stride, detail::unbounded{});
 }
 
 template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, layout Layout,
@@ -181,8 +217,8 @@ template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, lay
 TENON_INLINE void joint_matrix_store(Group group,
                                      const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
                                      Pointer to, index_t stride, layout order) {
-  detail::store_tile<Layout>(group, detail::access::data(tile), detail::plain_pointer(to), stride,
-                             detail::unbounded{}, order);
+  detail::store_tile<Layout>(group, detail::access::data(tile), to, stride, detail::unbounded{},
+                             order);
 }
 
 // The checked calls describe the array as it lies in memory: `height` lines of `width` elements
@@ -195,7 +231,7 @@ TENON_INLINE void joint_matrix_load_checked(Group group,
                                             joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
                                             Pointer base, index_t stride, index_t height,
                                             index_t width, index_t x, index_t y) {
-  detail::load_tile<Layout>(group, detail::access::data(tile), detail::plain_pointer(base), stride,
+  detail::load_tile<Layout>(group, detail::access::data(tile), base, stride,
                             detail::array_bounds{height, width, x, y});
 }
 
@@ -205,7 +241,7 @@ TENON_INLINE void joint_matrix_load_checked(Group group,
                                             joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile,
                                             Pointer base, index_t stride, layout order,
                                             index_t height, index_t width, index_t x, index_t y) {
-  detail::load_tile<Layout>(group, detail::access::data(tile), detail::plain_pointer(base), stride,
+  detail::load_tile<Layout>(group, detail::access::data(tile), base, stride,
                             detail::array_bounds{height, width, x, y}, order);
 }
 
@@ -215,7 +251,7 @@ template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, lay
 TENON_INLINE void joint_matrix_store_checked(
     Group group, const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile, Pointer base,
     index_t stride, index_t height, index_t width, index_t x, index_t y) {
-  detail::store_tile<Layout>(group, detail::access::data(tile), detail::plain_pointer(base), stride,
+  detail::store_tile<Layout>(group, detail::access::data(tile), base, stride,
                              detail::array_bounds{height, width, x, y});
 }
 
@@ -224,7 +260,7 @@ template <class Group, class T, use Use, std::size_t Rows, std::size_t Cols, lay
 TENON_INLINE void joint_matrix_store_checked(
     Group group, const joint_matrix<Group, T, Use, Rows, Cols, Layout>& tile, Pointer base,
     index_t stride, layout order, index_t height, index_t width, index_t x, index_t y) {
-  detail::store_tile<Layout>(group, detail::access::data(tile), detail::plain_pointer(base), stride,
+  detail::store_tile<Layout>(group, detail::access::data(tile), base, stride,
                              detail::array_bounds{height, width, x, y}, order);
 }
 

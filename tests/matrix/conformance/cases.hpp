@@ -64,6 +64,17 @@ struct copy_call {
   bool paired;
 };
 
+/// Row-major tiles. `part` and the block of `whole` change places.
+struct slice_call {
+  void *whole, *part;
+};
+
+struct slice_case {
+  tile_spec whole, part;
+  int row, col;
+  void (*run)(const slice_call&);
+};
+
 /// Tiles are row-major. Results are double.
 struct reduce_call {
   void* tile;
@@ -86,13 +97,15 @@ struct ldg_case {
 
 struct backend_suite {
   architecture arch = architecture::portable;
-  std::vector<tile_case<transfer_call>> transfers;
+  std::vector<tile_case<transfer_call>> transfers, aligned_transfers;
   std::vector<tile_case<mad_call>> mads;
   std::vector<tile_case<copy_call>> copies;
   std::vector<tile_case<reduce_call>> reductions;
+  std::vector<slice_case> slices;
   std::vector<ldg_case> read_only_loads;
   /// Each has 16×16 floats to write: see element_kernels.hpp.
   void (*operators)(float*) = nullptr;
+  void (*aliases)(float*) = nullptr;
   void (*chain)(float*) = nullptr;
 };
 

@@ -1,4 +1,4 @@
-// Copies, the two-tile apply, reductions, broadcasts, prefetch and ldg.
+// Copies, slices, the two-tile apply, reductions, broadcasts, prefetch and ldg.
 #pragma once
 
 #include <cmath>
@@ -39,6 +39,29 @@ void add_copy(backend_suite& suite) {
                        Use1 == use::accumulator ? layout::dynamic : layout::col_major>;
   suite.copies.push_back({{From::spec(), To::spec()},
                           [](const copy_call& call) { run(copy_kernel<From, To>{call}); }});
+}
+
+template <class Whole, class Part, int Row, int Col>
+struct slice_kernel {
+  slice_call call;
+
+  TENON_DEVICE void operator()(group sg, std::byte* /*local*/) const {
+    typename Whole::template on<group> whole;
+    typename Part::template on<group> given, taken;
+    read_dense(sg, whole, call.whole);
+    read_dense(sg, given, call.part);
+    joint_matrix_extract<Row, Col>(sg, whole, taken);
+    joint_matrix_insert<Row, Col>(sg, given, whole);
+    write_dense(sg, whole, call.whole);
+    write_dense(sg, taken, call.part);
+  }
+};
+
+template <class Whole, class Part, int Row, int Col>
+void add_slice(backend_suite& suite) {
+  suite.slices.push_back({Whole::spec(), Part::spec(), Row, Col, [](const slice_call& call) {
+                            run(slice_kernel<Whole, Part, Row, Col>{call});
+                          }});
 }
 
 /// Reduces a tile both ways, and then adds 2·offsets[row] + 1 - offsets[col] to it by broadcasts.
@@ -127,6 +150,30 @@ struct operators_kernel {
   }
 };
 
+/// Gives one tile twice to apply, and one vector twice, so that x and y are one element. Writes 6
+/// from the tile, plus 8 from the vector.
+struct aliases_kernel {
+  float* out;
+
+  TENON_DEVICE void operator()(group sg, std::byte* /*local*/) const {
+    joint_matrix<group, half, use::accumulator, 16, 16> tile, other;
+    joint_vector<decltype(tile), per::row> vector;
+    const auto step = [](auto& x, auto& y) {
+      x += 1;
+      y *= 2;
+    };
+    joint_matrix_fill(sg, tile, 1);
+    joint_matrix_fill(sg, other, 5);
+    joint_vector_fill(sg, vector, 3);
+    joint_matrix_apply(sg, tile, other, step);
+    joint_matrix_apply(sg, tile, tile, step);
+    joint_vector_apply(sg, vector, vector, step);
+    joint_matrix_broadcast(sg, tile, vector, [](half& x, float value) { x += value; });
+    joint_matrix_apply(sg, tile,
+                       [&](half x, std::size_t row, std::size_t col) { out[row * 16 + col] = x; });
+  }
+};
+
 /// (a·ones)·ones for a 5×3 A of ones with one infinity, which makes NaN of the first sums' padding.
 struct chain_kernel {
   float* out;
@@ -190,6 +237,15 @@ void add_all_element_cases(backend_suite& suite) {
   add_copy<std::uint16_t, use::b, float, sums, 19, 3>(suite);
   add_copy<fp8_e4m3, use::b, half, use::b, 21, 9>(suite);
 
+  // On whole atoms of one lane map, then off them, then between maps.
+  add_slice<tile_kind<float, sums, 32, 32>, tile_kind<float, sums, 16, 16>, 16, 0>(suite);
+  add_slice<tile_kind<float, sums, 16, 48>, tile_kind<bfloat16, use::a, 16, 16>, 0, 32>(suite);
+  add_slice<tile_kind<half, use::a, 21, 19>, tile_kind<half, use::a, 5, 3>, 16, 16>(suite);
+  add_slice<tile_kind<float, sums, 19, 22>, tile_kind<float, sums, 9, 11>, 7, 3>(suite);
+  add_slice<tile_kind<std::int8_t, use::b, 40, 9>, tile_kind<double, sums, 18, 4>, 21, 5>(suite);
+  add_slice<tile_kind<precision::tf32, use::a, 9, 24>, tile_kind<std::int8_t, use::a, 8, 17>, 1, 6>(
+      suite);
+
   add_reduction<float, sums, 16, 16>(suite);
   add_reduction<float, sums, 19, 3>(suite);
   add_reduction<double, sums, 2, 9>(suite);
@@ -201,9 +257,11 @@ void add_all_element_cases(backend_suite& suite) {
     // Too large for registers, so these take the loops of single_lane.hpp.
     add_copy<float, sums, bfloat16, use::a, 9, 83>(suite);
     add_reduction<float, sums, 13, 51>(suite);
+    add_slice<tile_kind<float, sums, 9, 99>, tile_kind<half, use::a, 5, 83>, 3, 14>(suite);
   }
 
   suite.operators = [](float* out) { run(operators_kernel{out}); };
+  suite.aliases = [](float* out) { run(aliases_kernel{out}); };
   suite.chain = [](float* out) { run(chain_kernel{out}); };
   add_ldgs<signed char>(suite);
   add_ldgs<bfloat16>(suite);

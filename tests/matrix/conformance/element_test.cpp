@@ -71,6 +71,26 @@ TEST_F(elements, keep_their_operands_in_order_and_are_visited_once) {
     ASSERT_EQ(out[i], row.at(std::min<std::size_t>(i % 16, 6))) << i;
 }
 
+TEST_F(elements, of_a_tile_or_vector_given_twice_are_one) {
+  auto* const out = first.tail<float>(256);
+  chosen_suite().aliases(out);
+  EXPECT_EQ(std::count(out, out + 256, 14), 256) << out[0];
+}
+
+TEST_F(elements, of_a_slice_are_extracted_and_inserted) {
+  for (const auto& [whole, part, top, left, run] : share_of(chosen_suite().slices)) {
+    std::vector<double> outer = fill_with_whole_numbers(whole, first.begin(), -120, 120);
+    std::vector<double> inner = fill_with_whole_numbers(part, second.begin(), -120, 120);
+    run({first.begin(), second.begin()});
+    for (int i = 0; i < std::ssize(inner); ++i) {
+      std::swap(inner[i], outer[(top + i / part.cols) * whole.cols + left + i % part.cols]);
+      ASSERT_EQ(get(part.type, second.begin(), i), inner[i]) << part << " out of " << whole;
+    }
+    for (int i = 0; i < std::ssize(outer); ++i)
+      ASSERT_EQ(get(whole.type, first.begin(), i), outer[i]) << part << " into " << whole;
+  }
+}
+
 TEST_F(elements, reduce_and_broadcast_along_rows_and_columns) {
   for (const auto& entry : share_of(chosen_suite().reductions)) {
     // All of one sign, so that a zero from the padding would win a maximum or a minimum.

@@ -5,7 +5,8 @@
 
 namespace tenon::test::TENON_TEST_BACKEND {
 
-template <class Kind>
+/// If Aligned, it only loads and stores, through assume_aligned.
+template <class Kind, bool Aligned = false>
 struct transfer_kernel {
   using T = typename Kind::element;
   transfer_call call;
@@ -33,25 +34,33 @@ struct transfer_kernel {
 
     typename Kind::template on<group> tile;
     read_dense(sg, tile, dense);
-    switch (operation) {
-      case transfer::load:
-        joint_matrix_load(sg, tile, pointer_to(reinterpret_cast<const T*>(bytes)), stride,
-                          order...);
-        break;
-      case transfer::store: joint_matrix_store(sg, tile, memory, stride, order...); break;
-      case transfer::fill: joint_matrix_fill(sg, tile, float{fill_constant}); break;
-      case transfer::load_checked:
-        joint_matrix_load_checked(sg, tile, memory, stride, order..., height, width, x, y);
-        break;
-      case transfer::store_checked:
-        joint_matrix_store_checked(sg, tile, memory, stride, order..., height, width, x, y);
-        break;
-      case transfer::fill_checked:
-        joint_matrix_fill_checked(sg, tile, float{fill_constant}, height, width, x, y);
-        break;
-      case transfer::fill_checked_with_stride:
-        joint_matrix_fill_checked(sg, tile, float{fill_constant}, stride, height, width, x, y);
-        break;
+    if constexpr (Aligned) {
+      if (operation == transfer::load) {
+        joint_matrix_load(sg, tile, assume_aligned(memory), stride, order...);
+      } else {
+        joint_matrix_store(sg, tile, assume_aligned(memory), stride, order...);
+      }
+    } else {
+      switch (operation) {
+        case transfer::load:
+          joint_matrix_load(sg, tile, pointer_to(reinterpret_cast<const T*>(bytes)), stride,
+                            order...);
+          break;
+        case transfer::store: joint_matrix_store(sg, tile, memory, stride, order...); break;
+        case transfer::fill: joint_matrix_fill(sg, tile, float{fill_constant}); break;
+        case transfer::load_checked:
+          joint_matrix_load_checked(sg, tile, memory, stride, order..., height, width, x, y);
+          break;
+        case transfer::store_checked:
+          joint_matrix_store_checked(sg, tile, memory, stride, order..., height, width, x, y);
+          break;
+        case transfer::fill_checked:
+          joint_matrix_fill_checked(sg, tile, float{fill_constant}, height, width, x, y);
+          break;
+        case transfer::fill_checked_with_stride:
+          joint_matrix_fill_checked(sg, tile, float{fill_constant}, stride, height, width, x, y);
+          break;
+      }
     }
     write_dense(sg, tile, dense);
     int count = 0;
@@ -64,6 +73,12 @@ template <class Kind>
 void add_transfer(backend_suite& suite) {
   suite.transfers.push_back(
       {{Kind::spec()}, [](const transfer_call& call) { run(transfer_kernel<Kind>{call}); }});
+}
+
+template <class Kind>
+void add_aligned_transfer(backend_suite& suite) {
+  suite.aligned_transfers.push_back(
+      {{Kind::spec()}, [](const transfer_call& call) { run(transfer_kernel<Kind, true>{call}); }});
 }
 
 template <class T, int Rows, int Cols>
@@ -94,6 +109,13 @@ void add_all_transfers(backend_suite& suite) {
   add_transfer<tile_kind<float, use::accumulator, 3, 21>>(suite);
   if constexpr (OneLane) add_transfer<tile_kind<float, use::accumulator, 9, 83>>(suite);
   add_transfer<tile_kind<half, use::a, 8, 16, layout::ext_intel_packed>>(suite);
+
+  add_aligned_transfer<tile_kind<half, use::a, 16, 16>>(suite);
+  add_aligned_transfer<tile_kind<bfloat16, use::b, 16, 8>>(suite);
+  add_aligned_transfer<tile_kind<std::int8_t, use::b, 32, 8, layout::col_major>>(suite);
+  add_aligned_transfer<tile_kind<float, use::accumulator, 16, 16>>(suite);
+  add_aligned_transfer<tile_kind<double, use::accumulator, 8, 8>>(suite);
+  add_aligned_transfer<tile_kind<half, use::a, 5, 19>>(suite);
 }
 
 }  // namespace tenon::test::TENON_TEST_BACKEND

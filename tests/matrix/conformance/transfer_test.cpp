@@ -17,8 +17,9 @@ class transfers : public conformance {
 
   /// Runs f(case, lines) for each tile and each layout that it can have.
   template <class F>
-  static void for_each_case(F f) {
-    for (const auto& entry : share_of(chosen_suite().transfers)) {
+  static void for_each_case(
+      F f, const std::vector<tile_case<transfer_call>>& cases = chosen_suite().transfers) {
+    for (const auto& entry : share_of(cases)) {
       const tile_spec& tile = entry.tiles.front();
       for (const layout order : {layout::row_major, layout::col_major, layout::ext_intel_packed}) {
         SCOPED_TRACE(testing::Message() << tile << " as " << static_cast<int>(order));
@@ -96,6 +97,20 @@ TEST_F(transfers, are_exact_at_any_stride_and_alignment) {
     }
     check(entry, tile, transfer::load, {tile.count(), length, 0, 0, 0}, where::before_guard);
   });
+}
+
+TEST_F(transfers, are_exact_with_a_promise_of_alignment) {
+  const auto check_aligned = [&](const auto& entry, const lines& tile) {
+    const auto step = static_cast<int>(16 / size_of(tile.tile.type));
+    const index_t least = detail::round_up(tile.length(), step);
+    for (const index_t stride : {least, least + step}) {
+      const array_shape array{tile.count(), tile.length(), stride, 0, 0};
+      check(entry, tile, transfer::load, array, where::after_guard, step);
+      check(entry, tile, transfer::load, array, where::local, step);
+      check(entry, tile, transfer::store, array, where::after_guard, step);
+    }
+  };
+  for_each_case(check_aligned, chosen_suite().aligned_transfers);
 }
 
 TEST_F(transfers, when_checked_touch_nothing_outside_the_array) {

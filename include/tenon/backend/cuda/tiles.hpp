@@ -75,8 +75,8 @@ struct warp_tiles : transfer_by_map {
     }
   }
 
-  template <layout Layout, class Group, class Fragment, class T>
-  TENON_INLINE static void load(const Group& warp, Fragment& tile, const T* first, index_t stride) {
+  template <layout Layout, class Group, class Fragment, class T, class Stride>
+  TENON_INLINE static void load(const Group& warp, Fragment& tile, const T* first, Stride stride) {
     if constexpr (suits_ldmatrix<Layout, Fragment>()) {
       if (Instructions::is_shared(first)) {
         if (__builtin_expect(lines_aligned(first, stride, 16), 1)) {
@@ -145,9 +145,9 @@ struct warp_tiles : transfer_by_map {
 
   /// A load from global memory takes a cycle for each line that it touches. So where the tile is
   /// wide enough, read two atoms' part of a line at once, and hand the words round.
-  template <layout Layout, class Group, class Fragment, class T>
+  template <layout Layout, class Group, class Fragment, class T, class Stride>
   TENON_INLINE static void load_by_lines(const Group& warp, Fragment& tile, const T* first,
-                                         index_t stride) {
+                                         Stride stride) {
     constexpr bool by_rows = Layout == layout::row_major;
     constexpr int down = by_rows ? Fragment::atom_rows : Fragment::atom_cols;
     constexpr int along = by_rows ? Fragment::atom_cols : Fragment::atom_rows;

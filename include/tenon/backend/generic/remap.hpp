@@ -9,26 +9,39 @@
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-/// The local indices under From that may hold what some lane has at `local` under To.
-template <class To, class From>
+/// A position moved by Shift. One that would lie before the tile is never used, but must name a
+/// lane.
+template <int Shift>
+TENON_INLINE constexpr int shifted(int position) {
+  return Shift < 0 ? max(position + Shift, 0) : position + Shift;
+}
+
+/// The local indices under From that may hold the position Shift after the one that some lane has
+/// at `local` under To.
+template <class To, class From, int Shift = 0>
 struct source_range {
-  static constexpr bool same = std::is_same_v<To, From>;
-  static constexpr int count = same ? 1 : ceil_div(To::span, From::span) * From::run;
+  static constexpr bool keeps_atoms = Shift % To::span == 0 && Shift % From::span == 0;
+  /// Whether each position stays in its lane.
+  static constexpr bool same = std::is_same_v<To, From> && keeps_atoms;
+  static constexpr int count =
+      same ? 1 : (ceil_div(To::span, From::span) + (keeps_atoms ? 0 : 1)) * From::run;
 
   TENON_INLINE static constexpr int first(int local) {
-    return same ? local : To::position(0, local) / From::span * From::run;
+    return same ? local + Shift / From::span * From::run
+                : shifted<Shift>(To::position(0, local)) / From::span * From::run;
   }
 };
 
-/// Fetches the element at (i, j) of To's map from whichever lane holds it in `from`. Each lane
-/// wants another slot, and registers cannot be indexed, so every slot that might be wanted is
-/// passed round.
-template <class To, class Group, class From>
+/// Fetches the element at (i, j) of To's map, plus a shift, from the lane that holds it in `from`.
+/// Lanes want different slots, and registers cannot be indexed at run time, so it shuffles every
+/// slot that some lane might want.
+template <class To, int RowShift = 0, int ColShift = 0, class Group, class From>
 TENON_INLINE auto fetch(const Group& group, const From& from, int i, int j) {
-  using rows = source_range<typename To::row_map, typename From::row_map>;
-  using cols = source_range<typename To::col_map, typename From::col_map>;
-  const int row = To::row_map::position(group.lane(), i);
-  const int col = To::col_map::position(group.lane(), j);
+  using rows = source_range<typename To::row_map, typename From::row_map, RowShift>;
+  using cols = source_range<typename To::col_map, typename From::col_map, ColShift>;
+  if (rows::same && cols::same) return from.get(rows::first(i), cols::first(j));
+  const int row = shifted<RowShift>(To::row_map::position(group.lane(), i));
+  const int col = shifted<ColShift>(To::col_map::position(group.lane(), j));
   const int owner = From::row_map::owner(row) + From::col_map::owner(col);
   typename From::value_type found{};
   TENON_UNROLL_ON_GPU

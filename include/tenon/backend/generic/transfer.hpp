@@ -46,6 +46,19 @@ TENON_INLINE bool lines_aligned(const T* first, index_t stride, std::uint32_t by
   return (address | static_cast<std::uint32_t>(stride) * std::uint32_t{sizeof(T)}) % bytes == 0;
 }
 
+/// A stride, with the caller's promise that every line starts on 16 bytes. A back end that has no
+/// use for the promise takes it as an index_t.
+struct aligned_stride {
+  index_t elements;
+  TENON_INLINE operator index_t() const { return elements; }
+};
+
+template <class T>
+TENON_INLINE bool lines_aligned(const T* /*first*/, aligned_stride /*stride*/,
+                                std::uint32_t bytes) {
+  return bytes <= 16;
+}
+
 /// The lines and offsets of a tile that exist in memory, as half-open ranges.
 struct window {
   int first_line, end_line, first_offset, end_offset;
@@ -169,8 +182,8 @@ struct atom_access {
 };
 
 /// The load that every back end with several lanes falls back on.
-template <layout Layout, class Fragment, class T>
-TENON_INLINE void load_by_map(int lane, Fragment& tile, const T* first, index_t stride) {
+template <layout Layout, class Fragment, class T, class Stride>
+TENON_INLINE void load_by_map(int lane, Fragment& tile, const T* first, Stride stride) {
   using access = atom_access<Layout, Fragment>;
   if constexpr (access::possible) {
     if (__builtin_expect(lines_aligned(first, stride, access::bytes), 1)) {
@@ -183,8 +196,8 @@ TENON_INLINE void load_by_map(int lane, Fragment& tile, const T* first, index_t 
   load_elements<Layout>(lane, tile, first, 0, stride, everywhere{});
 }
 
-template <layout Layout, class Fragment, class T>
-TENON_INLINE void store_by_map(int lane, const Fragment& tile, T* first, index_t stride) {
+template <layout Layout, class Fragment, class T, class Stride>
+TENON_INLINE void store_by_map(int lane, const Fragment& tile, T* first, Stride stride) {
   using access = atom_access<Layout, Fragment>;
   if constexpr (access::possible) {
     if (__builtin_expect(lines_aligned(first, stride, access::bytes), 1)) {
@@ -199,9 +212,8 @@ TENON_INLINE void store_by_map(int lane, const Fragment& tile, T* first, index_t
 
 /// What a back end with several lanes inherits, and replaces where it can do better.
 struct transfer_by_map {
-  template <layout Layout, class Group, class Fragment, class T>
-  TENON_INLINE static void load(const Group& group, Fragment& tile, const T* first,
-                                index_t stride) {
+  template <layout Layout, class Group, class Fragment, class T, class Stride>
+  TENON_INLINE static void load(const Group& group, Fragment& tile, const T* first, Stride stride) {
     load_by_map<Layout>(group.lane(), tile, first, stride);
   }
 
@@ -212,9 +224,9 @@ struct transfer_by_map {
     load_by_map<Layout>(group.lane(), tile, first, stride);
   }
 
-  template <layout Layout, class Group, class Fragment, class T>
+  template <layout Layout, class Group, class Fragment, class T, class Stride>
   TENON_INLINE static void store(const Group& group, const Fragment& tile, T* first,
-                                 index_t stride) {
+                                 Stride stride) {
     store_by_map<Layout>(group.lane(), tile, first, stride);
   }
 

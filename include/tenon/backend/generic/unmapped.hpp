@@ -78,6 +78,24 @@ TENON_INLINE T from_word(word_for<T> word) {
   }
 }
 
+/// The `dealing` of fragments in which lane j of n holds the columns j, j + n, j + 2n and so on.
+struct by_columns;
+
+/// Gives every lane entries[index(spot)] for each element of `holder`, from the lane that holds it.
+template <class Item, class Fragment, class Word, class Index>
+TENON_INLINE void broadcast_entries(const Item& item, const Fragment& holder, Word* entries,
+                                    Index index) {
+  const int own_length = holder.length(item);
+  for (int lane = 0; lane < lane_count(item); ++lane) {
+    const int length = item.broadcast(own_length, lane);
+    for (int slot = 0; slot < length; ++slot) {
+      const int own = slot < own_length ? index(holder.spot_of(item, slot)) : 0;
+      const Word entry = item.broadcast(item.lane() == lane ? entries[own] : Word{}, lane);
+      entries[item.broadcast(own, lane)] = entry;
+    }
+  }
+}
+
 /// Takes values from one fragment's places to another's, through an array in each lane. Where the
 /// two are dealt differently, every value is sent to every lane, which is slow but always right.
 template <class First, class Second>
@@ -93,15 +111,8 @@ struct relay {
                                   [[maybe_unused]] const Fragment& holder,
                                   [[maybe_unused]] Word* entries) {
     if constexpr (!alike) {
-      const int own_length = holder.length(item);
-      for (int lane = 0; lane < lane_count(item); ++lane) {
-        const int length = item.broadcast(own_length, lane);
-        for (int slot = 0; slot < length; ++slot) {
-          const int own = slot < own_length ? index(holder.spot_of(item, slot)) : 0;
-          const Word entry = item.broadcast(item.lane() == lane ? entries[own] : Word{}, lane);
-          entries[item.broadcast(own, lane)] = entry;
-        }
-      }
+      broadcast_entries(item, holder, entries,
+                        [](spot at) TENON_INLINE_LAMBDA { return index(at); });
     }
   }
 

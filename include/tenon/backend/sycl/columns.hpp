@@ -54,8 +54,6 @@ TENON_INLINE void copy_each([[maybe_unused]] To* to, [[maybe_unused]] const From
   [[maybe_unused]] const int in_order[] = {0, (to[I] = f(from[I]), 0)...};
 }
 
-struct by_columns;
-
 /// One variable index would move a whole tile out of its registers. So the members are only ever
 /// copied, at constant indices, and loops run on those copies, which keeps kernels short.
 template <class T, int Rows, int Cols>

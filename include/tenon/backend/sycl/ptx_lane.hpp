@@ -16,26 +16,26 @@ namespace detail {
 template <class Lane>
 class late_warp_tiles : public warp_tiles<ptx_instructions> {
  public:
-  template <layout Layout, class Fragment, class T>
+  template <layout Layout, class Fragment, class T, class Stride>
   TENON_INLINE static void load(const Lane& /*lane*/, Fragment& tile, const T* first,
-                                index_t stride) {
+                                Stride stride) {
     load_late<Layout>(tile, first, stride);
   }
 
-  template <layout Layout, class Fragment, class T>
+  template <layout Layout, class Fragment, class T, class Stride>
   TENON_INLINE static void store(const Lane& /*lane*/, const Fragment& tile, T* first,
-                                 index_t stride) {
+                                 Stride stride) {
     store_late<Layout>(tile, first, stride);
   }
 
  private:
-  template <layout Layout, class Fragment, class T>
-  TENON_INLINE_LATE static void load_late(Fragment& tile, const T* first, index_t stride) {
+  template <layout Layout, class Fragment, class T, class Stride>
+  TENON_INLINE_LATE static void load_late(Fragment& tile, const T* first, Stride stride) {
     warp_tiles::load<Layout>(Lane(), tile, first, stride);
   }
 
-  template <layout Layout, class Fragment, class T>
-  TENON_INLINE_LATE static void store_late(const Fragment& tile, T* first, index_t stride) {
+  template <layout Layout, class Fragment, class T, class Stride>
+  TENON_INLINE_LATE static void store_late(const Fragment& tile, T* first, Stride stride) {
     // A part of a warp would store a part of a tile, and that wrong.
     if (!Lane::in_whole_warp()) __builtin_trap();
     warp_tiles::store<Layout>(Lane(), tile, first, stride);

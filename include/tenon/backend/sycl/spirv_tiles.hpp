@@ -44,6 +44,21 @@ struct spirv_fragment {
         [&](auto i) TENON_INLINE_LAMBDA { f(i, i / across * PieceRows, i % across * PieceCols); });
   }
 
+  /// copy_block, where it can move whole pieces.
+  template <class Block, int FromRows, int FromCols,
+            class = std::enable_if_t<
+                Block::rows % PieceRows == 0 && Block::cols % PieceCols == 0 &&
+                Block::to_row % PieceRows == 0 && Block::to_col % PieceCols == 0 &&
+                Block::from_row % PieceRows == 0 && Block::from_col % PieceCols == 0>>
+  TENON_INLINE void copy_pieces(
+      const spirv_fragment<T, Operand, Use, FromRows, FromCols, PieceRows, PieceCols>& from) {
+    for_each_piece([&](int number, int row, int col) TENON_INLINE_LAMBDA {
+      if (!Block::contains(row - Block::to_row, col - Block::to_col)) return;
+      pieces[number] = from.pieces[(row + Block::row_shift) / PieceRows * (FromCols / PieceCols) +
+                                   (col + Block::col_shift) / PieceCols];
+    });
+  }
+
   template <touch Touch, class Item, class Self, class F>
   TENON_INLINE static void visit(const Item& /*item*/, Self& tile, F& f) {
     for_each_piece([&](int number, int row, int col) TENON_INLINE_LAMBDA {
