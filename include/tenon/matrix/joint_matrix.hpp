@@ -25,7 +25,8 @@ using stored_type = std::conditional_t<std::is_same_v<T, precision::tf32>, float
 template <class T>
 using operand_type = std::conditional_t<std::is_same_v<T, std::uint16_t>, bfloat16, own_type<T>>;
 
-/// One lane's share of a tile: what the back end's map deals it, or a form of the back end's own.
+/// One lane's part of a tile: a `fragment` under the back end's lane map, or the back end's own
+/// type if it has no maps.
 template <class Tiles, class T, use Use, int Rows, int Cols, class = void>
 struct fragment_choice {
   using type =
@@ -38,7 +39,7 @@ struct fragment_choice<Tiles, T, Use, Rows, Cols, std::enable_if_t<!Tiles::has_m
 template <class Tiles, class T, use Use, int Rows, int Cols>
 using fragment_for = typename fragment_choice<Tiles, T, Use, Rows, Cols>::type;
 
-/// Conversion between the elements of tiles, which knows what uint16_t stands for.
+/// Converts a tile's element. A uint16_t is the bits of a bfloat16.
 template <class To, class From>
 TENON_INLINE To convert_element(From value) {
   if constexpr (std::is_same_v<From, std::uint16_t> && !std::is_same_v<To, From>) {
@@ -60,7 +61,7 @@ TENON_INLINE To fill_value(From value) {
   }
 }
 
-/// Whether each two floats of From become one register of To.
+/// Whether each pair of From's floats converts to one packed register of To.
 template <class To, class From>
 TENON_INLINE constexpr bool narrows_in_pairs() {
   if constexpr (spans_lanes<To>) {

@@ -12,8 +12,8 @@ enum class per : int { row, column };
 
 namespace detail {
 
-/// One lane's share of Length values that Along deals out. Lanes that differ only across keep the
-/// same.
+/// One lane's part of Length values, which the axis map Along distributes. All lanes that hold
+/// parts of one row or column keep a copy of its value.
 template <class T, class Along, int Length>
 struct dealt_values {
   using value_type = T;
@@ -47,7 +47,7 @@ TENON_INLINE auto as_one_row(Values& vector) {
 template <class Item, class First, class Second>
 inline constexpr bool same_indices = Item::lanes == 1 || std::is_same_v<First, Second>;
 
-/// The same values, dealt out by To.
+/// The same values, distributed by the axis map To.
 template <class To, class Item, class T, class From, int Length>
 TENON_INLINE auto redealt([[maybe_unused]] const Item& item,
                           const dealt_values<T, From, Length>& from) {
@@ -168,8 +168,8 @@ TENON_INLINE void reduce_lines(const Item& item, const Fragment& tile, Values& o
       if constexpr (length > across::span - across::run) {
         out.values[i] = reduce_across<across::lanes, across::lane_step>(item, own.value, operation);
       } else {
-        // The tile is so narrow that the last lanes hold none of it, and an operation has no
-        // neutral value.
+        // In a tile this narrow the last lanes hold only padding. An operation has no identity to
+        // give them, so each partial result carries a flag.
         const auto both = [&](part lower, part upper) {
           return upper.exists ? part{operation(lower.value, upper.value), true} : lower;
         };

@@ -37,7 +37,8 @@ struct layout_constant {
 };
 
 /// Calls f(layout_constant) with a tile's layout: Fixed for A and B, and for an accumulator the one
-/// that the call names. All loads and stores pass through here, so their misuse has one voice.
+/// that the call names. All loads and stores pass through here, so their compile-time checks are
+/// written once.
 template <layout Fixed, class Element, class Pointee, class Group, class F, class... Named>
 TENON_INLINE void with_layout([[maybe_unused]] const Group& group, F f, Named... named) {
   constexpr bool same_type = std::is_same_v<Element, std::remove_const_t<Pointee>>;
@@ -72,7 +73,7 @@ TENON_INLINE void with_layout([[maybe_unused]] const Group& group, F f, Named...
 struct array_bounds {
   index_t height, width, line, offset;
 
-  /// The place after a tile's last.
+  /// How many lines a tile takes in memory, and how long they are.
   template <layout Layout, class Fragment>
   TENON_INLINE static constexpr place extent() {
     using T = typename Fragment::value_type;
@@ -127,8 +128,8 @@ TENON_INLINE void within([[maybe_unused]] Bounds bounds, [[maybe_unused]] index_
   }
 }
 
-/// Every lane passes the same arguments. Where lanes are a vector's elements, a compiler that
-/// cannot see so reads each element apart.
+/// Marks the arguments as uniform across the sub-group. Otherwise SYCL's CPU compiler, whose lanes
+/// are SIMD elements, loads each element separately.
 template <class Fragment, class Group, class... Arguments>
 TENON_INLINE void share_arguments([[maybe_unused]] const Group& group,
                                   [[maybe_unused]] Arguments&... arguments) {

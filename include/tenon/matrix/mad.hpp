@@ -14,7 +14,7 @@ template <class A, class Sum>
 inline constexpr bool accumulates =
     std::is_same_v<Sum, sum_type<A>> || (is_one_of<A, half, bfloat16> && std::is_same_v<Sum, A>);
 
-/// A mapped fragment of uint16_t or of another library's numbers, as one of Tenon's own.
+/// Reinterprets a mapped fragment of uint16_t, or of SYCL's 16-bit types, as Tenon's own type.
 template <class Fragment>
 TENON_INLINE decltype(auto) as_operand(const Fragment& tile) {
   using T = typename Fragment::value_type;

@@ -1,4 +1,4 @@
-// Asking for a tile's memory ahead of its load.
+// Prefetching a tile's memory.
 #pragma once
 
 #include <cstddef>
@@ -20,7 +20,7 @@ struct level_in {
 
 }  // namespace detail
 
-/// Asks for a Rows×Cols tile's memory. It changes nothing and never faults.
+/// Prefetches a Rows×Cols tile's memory. It changes nothing and never faults.
 template <std::size_t Rows, std::size_t Cols, class Group, class T, class Hint = cache_level>
 TENON_INLINE void joint_matrix_prefetch(Group group, const T* first, index_t stride, layout order,
                                         Hint hint = cache_level::L1) {

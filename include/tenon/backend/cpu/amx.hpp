@@ -10,7 +10,8 @@
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-/// Whether the CPU has AMX and Linux lets this process use it. The first call asks for leave.
+/// Whether the CPU has AMX and Linux lets this process use it. The first call requests the
+/// permission.
 TENON_API bool amx_permitted();
 
 inline namespace TENON_TARGET {
@@ -51,7 +52,7 @@ struct amx_instructions {
                  : "memory");
   }
 
-  /// For data that is not read again soon, and so should push nothing out of L1.
+  /// A load with a non-temporal hint, for data that should not evict anything from L1.
   template <int Tile>
   static void stream(const void* from, index_t stride_bytes) {
     asm volatile("tileloaddt1 (%0,%1,1), %%tmm%c2"
@@ -87,7 +88,7 @@ struct amx_instructions {
   }
 };
 
-/// Keeps the tile registers ready on this thread while it lives.
+/// Configures this thread's tile registers, and releases them at the end of the scope.
 struct matrix_unit_scope {
   matrix_unit_scope() {
     if (amx_instructions::usable()) amx_instructions::configure();

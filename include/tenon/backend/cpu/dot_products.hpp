@@ -1,4 +1,4 @@
-// Vector instructions that add a short dot product to each 32-bit place.
+// Vector instructions that add a short dot product to each 32-bit element.
 #pragma once
 
 #include <cstdint>
@@ -36,7 +36,7 @@ struct dot_product<bfloat16, bfloat16> {
 };
 #endif
 
-/// The sum of two products of signed 16-bit numbers, in each place.
+/// pmaddwd: the sum of two products of signed 16-bit numbers, in each element.
 TENON_HOST_INLINE word_vector dot_halves(word_vector a, word_vector b) {
 #if defined(TENON_AVX512) && defined(__AVX512BW__)
   return word_vector(_mm512_madd_epi16(__m512i(a), __m512i(b)));
@@ -48,8 +48,8 @@ TENON_HOST_INLINE word_vector dot_halves(word_vector a, word_vector b) {
 #endif
 }
 
-/// Assembly, since compilers regroup or copy an unrolled loop's integer sums, with no register to
-/// spare for that.
+/// In assembly, or compilers reassociate an unrolled loop's integer sums, which needs more
+/// registers than the micro-kernel has free.
 TENON_HOST_INLINE word_vector add_in_place(word_vector sums, word_vector more) {
 #if defined(TENON_AVX2) || defined(TENON_AVX512)
   asm("vpaddd %1, %0, %0" : "+v"(sums) : "v"(more));
@@ -104,7 +104,7 @@ TENON_HOST_INLINE word_vector widen_bytes(word_vector bytes) {
   return std::is_signed_v<T> ? word_vector(signed_halves(on_top) >> 8) : word_vector(on_top >> 8);
 }
 
-/// In 16 bits, because vpmaddubsw saturates: 2 × 255 × 127 does not fit its result.
+/// Widens to 16 bits first, because vpmaddubsw saturates: 2 × 255 × 127 does not fit its result.
 template <class A, class B>
 TENON_HOST_INLINE word_vector dot_bytes(word_vector sums, word_vector a, word_vector b) {
   return sums + dot_halves(widen_bytes<A, false>(a), widen_bytes<B, false>(b)) +

@@ -13,8 +13,7 @@ namespace detail {
 inline namespace TENON_TARGET {
 
 /// Two mmla instructions side by side. Each takes two rows of A and two columns of B, 64 bits deep,
-/// and adds to a 2×2 block; the zips turn the fragments of the dot products into that form and
-/// back.
+/// and adds to a 2×2 block; the zips convert from the dot-product layout to that one, and back.
 template <class A, class B>
 struct neon_matrix_instruction {
   static constexpr int m = 2;

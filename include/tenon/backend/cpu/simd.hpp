@@ -18,7 +18,7 @@ TENON_BEGIN_NAMESPACE
 namespace detail {
 inline namespace TENON_TARGET {
 
-// The register tile is as many sums as leave room for a row of B and an element of A.
+// The micro-kernel's accumulators take all registers but those for a row of B and an element of A.
 #if defined(TENON_AVX512)
 inline constexpr int simd_bytes = 64;
 inline constexpr int register_tile_rows = 6;
@@ -97,7 +97,7 @@ class simd_part {
   TENON_HOST_INLINE explicit simd_part(int bytes)
       : size_(has_masks ? (1 << bytes / 4) - 1 : bytes) {}
 
-  /// The other places are those of `value`.
+  /// The other elements come from `value`.
   template <class T>
   TENON_HOST_INLINE simd<T> load(const T* from, simd<T> value = simd<T>{}) const {
 #if defined(TENON_AVX512)
@@ -108,7 +108,7 @@ class simd_part {
 #endif
   }
 
-  /// As load, but fast everywhere, where a whole vector may be read.
+  /// Like load, but fast without masks too. A whole vector must be readable at `from`.
   template <class T>
   TENON_HOST_INLINE simd<T> load_padded(const T* from) const {
     if constexpr (has_masks) {
@@ -131,7 +131,7 @@ class simd_part {
   int size_;  ///< As a mask of words, or else in bytes.
 };
 
-/// One float or double, or 32 bits of narrower elements, in every place.
+/// Broadcasts one float or double, or 32 bits of narrower elements.
 template <class T>
 TENON_HOST_INLINE simd<T> simd_broadcast(const T* from) {
   // Subtracting zero changes no value, not even -0, so compilers drop it.

@@ -17,11 +17,10 @@ TENON_API void run_on_threads(int threads, function_ref<int> task);
 TENON_API void yield_thread();
 
 /// Hands out the numbers from 0 to count - 1, a few at a time. Each thread starts on a range of its
-/// own, so that from call to call it meets the data that its cache holds, and then helps the
-/// others.
+/// own, so that repeated calls find their data in its cache, and then steals work from the others.
 class work_counter {
  public:
-  /// The less equal the numbers' costs are, the more portions they need.
+  /// More portions balance uneven tasks better.
   work_counter(index_t count, int threads, index_t portions_a_thread = 16)
       : range_count_(min(threads, int{most_ranges})),
         portion_(threads == 1 ? count : max<index_t>(1, count / (portions_a_thread * threads))) {
@@ -34,7 +33,8 @@ class work_counter {
   TENON_HOST_INLINE void drain(int thread, F f) {
     for (int turn = 0; turn < range_count_; ++turn) {
       range& from = ranges_[(thread + turn) % range_count_];
-      // Only reading a spent range leaves its cache line to be shared.
+      // Load first: a fetch-add on an exhausted range would take its cache line from the other
+      // threads.
       while (__atomic_load_n(&from.next, __ATOMIC_RELAXED) < from.end) {
         const index_t first = __atomic_fetch_add(&from.next, portion_, __ATOMIC_RELAXED);
         for (index_t i = first, end = min(first + portion_, from.end); i < end; ++i) f(i);

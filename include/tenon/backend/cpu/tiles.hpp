@@ -75,7 +75,7 @@ struct cpu_tiles {
   template <class Group, class Fragment, class T>
   TENON_HOST_INLINE static void fill([[maybe_unused]] const Group& group, Fragment& tile, T value) {
     if constexpr (sizeof(T) >= 4 && Fragment::slots % simd_width<T> == 0 && !Fragment::padded) {
-      // By whole vectors, as the product reads them, or g++ keeps the tile in memory.
+      // Store whole vectors, as the product loads them, or g++ keeps the tile in memory.
       repeat<Fragment, Fragment::slots / simd_width<T>>([&](int i) TENON_INLINE_LAMBDA {
         simd_store(tile.registers + i * simd_width<T>, simd_broadcast(&value));
       });
@@ -116,7 +116,7 @@ struct cpu_tiles {
   }
 
  private:
-  /// Whether the fragment's slots run as the lines in memory do.
+  /// Whether the fragment stores its elements in the order of this memory layout.
   template <layout Layout, class Fragment>
   static constexpr bool keeps_lines =
       Fragment::row_map::run == 1
@@ -161,7 +161,7 @@ struct cpu_tiles {
     for (int i = larger; i < pieces; ++i) f(constant<size>{}, i * size + larger);
   }
 
-  /// Cuts the sums into pieces that fit the registers, and runs all of K over each.
+  /// Splits the accumulator into register tiles, and runs the micro-kernel over all of K for each.
   template <class Sums, class Left, class Right>
   TENON_HOST_INLINE static void multiply_in_registers(Sums& sums, const Left& a, const Right& b) {
     for_each_piece<Sums::atom_cols, register_tile_vectors>(

@@ -106,7 +106,8 @@ struct ptx_instructions {
 
   TENON_INLINE static bool is_shared(const void* pointer) { return in_shared_memory(pointer); }
 
-  /// Loads Count blocks of 8 lines by 16 bytes. Lane l names line l % 8 of block l / 8.
+  /// Loads Count blocks of 8 lines by 16 bytes. Lane l gives the address of line l % 8 of block l /
+  /// 8.
   template <bool Transposed, class Group, int Count>
   TENON_INLINE static void ldmatrix(const Group& /*warp*/, word (&r)[Count], const void* line) {
     const std::uint32_t address = shared_address(line);
@@ -132,8 +133,8 @@ struct ptx_instructions {
 #undef TENON_LDMATRIX
   }
 
-  /// Count words, in one load if `aligned`, and else in pieces of Size bytes. It is predicated: a
-  /// branch would keep the next tile's loads from starting before these have ended.
+  /// Count words, in one load if `aligned`, and else in pieces of Size bytes. The loads are
+  /// predicated, since a branch would stop the next tile's loads from overlapping these.
   template <int Size, int Count>
   TENON_INLINE static unsigned_of_size<4 * Count> load_words(const void* from, bool aligned) {
     unsigned_of_size<4 * Count> whole = 0;

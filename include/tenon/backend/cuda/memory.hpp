@@ -39,7 +39,8 @@ struct ptx_memory : plain_memory {
   TENON_INLINE static void pin(double& value) { asm volatile("" : "+d"(value)); }
   TENON_INLINE static void pin(std::int32_t& value) { asm volatile("" : "+r"(value)); }
 
-  // Said outright: of a pointer from a table, the compiler cannot tell that it is not local.
+  // An explicit st.global: for a pointer loaded from memory, the compiler would emit a generic
+  // store.
   TENON_INLINE static void global_store(void* to, const aligned_bytes<16>& chunk) {
     asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};"
                  :

@@ -11,8 +11,8 @@
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-/// Every mma.sync operand is made of one kind of atom: eight lines, each dealt to four neighbouring
-/// lanes, Run elements apiece. A's and the accumulator's lines are rows, and B's are columns.
+/// Every mma.sync operand is made of one kind of atom: eight lines, each held by four neighbouring
+/// lanes with Run elements apiece. A's and the accumulator's lines are rows, and B's are columns.
 template <use Use, int Run>
 using warp_map = std::conditional_t<Use == use::b, lane_map<axis_map<Run, 4, 1>, axis_map<1, 8, 4>>,
                                     lane_map<axis_map<1, 8, 4>, axis_map<Run, 4, 1>>>;
@@ -28,7 +28,7 @@ struct mma_instruction {
     using operand = std::conditional_t<std::is_same_v<A, double>, double, std::uint32_t>;
     operand left[Left::register_count];
     operand right[Right::register_count];
-    // The manual numbers A's atoms down the rows first.
+    // PTX orders A's registers by atom, column-major.
     TENON_UNROLL_ON_GPU
     for (int i = 0; i < Left::register_count; ++i) {
       left[i] = bit_cast<operand>(
@@ -133,8 +133,8 @@ struct warp_tiles : transfer_by_map {
   }
 
  private:
-  /// A real call, or this rare path's addresses are worked out ahead of the caller's loop, where
-  /// they crowd out the sums.
+  /// Not inlined, or nvcc hoists this rare path's addresses out of the caller's loop, and spills
+  /// the accumulators.
   template <layout Layout, class Fragment, class T>
   TENON_DEVICE TENON_NO_INLINE static Fragment load_unaligned(int lane, const T* first,
                                                               index_t stride) {
@@ -143,8 +143,8 @@ struct warp_tiles : transfer_by_map {
     return tile;
   }
 
-  /// A load from global memory takes a cycle for each line that it touches. So where the tile is
-  /// wide enough, read two atoms' part of a line at once, and hand the words round.
+  /// A global load takes a cycle for each cache line that it touches. So if the tile is wide
+  /// enough, each lane loads 64 bits, covering two atoms, and shuffles sort the words out.
   template <layout Layout, class Group, class Fragment, class T, class Stride>
   TENON_INLINE static void load_by_lines(const Group& warp, Fragment& tile, const T* first,
                                          Stride stride) {

@@ -21,7 +21,7 @@ class work_item : public ptx_memory {
   using tiles = warp_tiles<ptx_instructions>;
   static constexpr int lanes = 32;
 
-  // Through a shuffle, so that ptxas knows that the whole warp has one index.
+  // The shuffle tells ptxas that the index is warp-uniform.
   TENON_INLINE work_item() : index_(shuffle(static_cast<int>(threadIdx.x / lanes), 0)) {}
 
   TENON_INLINE static int lane() { return static_cast<int>(threadIdx.x % lanes); }
@@ -37,7 +37,8 @@ class work_item : public ptx_memory {
   TENON_INLINE static void sub_group_barrier() { __syncwarp(); }
   TENON_INLINE static void work_group_barrier() { __syncthreads(); }
 
-  // These two order the accesses of the whole warp, across its barriers, so it needs no fence.
+  // Acquire and release are cumulative over __syncwarp, so these two order the whole warp's
+  // accesses, and device_fence has nothing to do.
   TENON_INLINE static int count_arrival(int* counter) {
     int earlier;
     asm volatile("atom.acq_rel.gpu.add.s32 %0, [%1], 1;" : "=r"(earlier) : "l"(counter) : "memory");

@@ -35,7 +35,7 @@ template <class Block, class Item, class To, class From, class F>
 TENON_INLINE void copy_block_across_lanes(const Item& item, To& to, const From& from, F f) {
   using row_map = typename To::row_map;
   using col_map = typename To::col_map;
-  // Then a lane's place in an atom does not decide whether its element is in the block.
+  // If so, each slot is inside the block in all lanes or in none, and needs no test.
   constexpr bool whole_atoms =
       Block::to_row % row_map::span == 0 && Block::rows % row_map::span == 0 &&
       Block::to_col % col_map::span == 0 && Block::cols % col_map::span == 0;

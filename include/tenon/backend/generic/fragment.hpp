@@ -1,4 +1,4 @@
-// One lane's share of a tile.
+// The part of a tile that one lane holds.
 #pragma once
 
 #include <cstdint>
@@ -31,7 +31,7 @@ struct fragment {
   static constexpr int slots = local_rows * local_cols;
   static constexpr bool padded = Rows % row_map::span != 0 || Cols % col_map::span != 0;
 
-  // A GPU's registers have 32 bits, and its compiler would give each narrow element a whole one.
+  // Narrow elements are packed by hand, or a GPU compiler gives each its own 32-bit register.
   static constexpr int per_register = Map::lanes > 1 ? per_word<T> : 1;
   using register_type = std::conditional_t<(per_register > 1), std::uint32_t, T>;
   static constexpr int register_count = ceil_div(slots, per_register);

@@ -6,9 +6,8 @@
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-/// Deals the rows, or the columns, of a tile out to lanes: Run in a row to each of Lanes lanes, and
-/// then round again. Those lanes' numbers are LaneStep apart. What one lane receives is numbered
-/// from 0 by a local index.
+/// A block-cyclic distribution of a tile's rows, or columns: blocks of Run go in turn to Lanes
+/// lanes, whose ids are LaneStep apart. A local index numbers one lane's positions from 0.
 template <int Run, int Lanes = 1, int LaneStep = 1>
 struct axis_map {
   static constexpr int run = Run;
@@ -22,7 +21,8 @@ struct axis_map {
   TENON_INLINE static constexpr int local_index(int position) {
     return position / span * Run + position % Run;
   }
-  /// This axis's share of the number of the lane that holds `position`.
+  /// This axis's term in the id of the lane that holds `position`. The id is the sum of both axes'
+  /// terms.
   TENON_INLINE static constexpr int owner(int position) {
     return position / Run % Lanes * LaneStep;
   }

@@ -19,7 +19,8 @@ TENON_INLINE std::int32_t nearest_integer(float x) {
                                    bit_cast<std::uint32_t>(float{rounding_anchor}));
 }
 
-/// `first ? a : b`, by masks: g++ will not vectorise a choice that it has turned into a branch.
+/// `first ? a : b`, by bit masks: g++ may compile the conditional to a branch, which it does not
+/// vectorise.
 template <class T>
 TENON_INLINE T select(bool first, T a, T b) {
 #ifdef TENON_CPU_PASS
@@ -31,7 +32,7 @@ TENON_INLINE T select(bool first, T a, T b) {
   return first ? a : b;
 }
 
-/// The larger of x and a bound, and the smaller. A NaN in x stays.
+/// max(x, bound) and min(x, bound). A NaN in x propagates.
 template <class T>
 TENON_INLINE T at_least(T x, T bound) {
   return select(x < bound, bound, x);
@@ -59,7 +60,7 @@ TENON_INLINE T clamp(T x, T least, T most) {
   return at_most(at_least(x, least), most);
 }
 
-/// x in an fp8 format, with its largest number in the place of an overflow.
+/// Converts x to an fp8 format, and saturates at its largest finite value.
 template <class Format>
 TENON_INLINE std::uint8_t saturated_bits(float x) {
 #if defined(TENON_PTX_PASS) && TENON_PTX_PASS >= 890

@@ -42,7 +42,8 @@ TENON_INLINE T multiply_add(T a, T b, T c) {
 }
 
 /// sums += a·b without a matrix instruction: for each k, a lane fetches the elements of A for its
-/// rows and of B for its columns. That needs those to sit in a slot that is the same in every lane.
+/// rows and of B for its columns. Registers cannot be indexed at run time, so those elements must
+/// have the same slot in every lane.
 template <class Group, class Sums, class A, class B>
 TENON_INLINE void multiply_by_shuffles(const Group& group, Sums& sums, const A& a, const B& b) {
   using T = typename Sums::value_type;
@@ -85,8 +86,8 @@ TENON_INLINE Fragment truncated_to_tf32(const Group& group, const Fragment& tile
   return result;
 }
 
-/// Flipping a byte's top bit turns int8 into uint8 or back, and adds the value that the bits 0x80
-/// then have. So an instruction for one signedness serves the other: x·y = flipped(x)·y - 0x80·y.
+/// XOR 0x80 converts uint8 to int8 with an offset of -128, and int8 to uint8 with one of 128. So an
+/// instruction for one signedness serves the other: x·y = (x ^ 0x80)·y - offset·y.
 inline constexpr std::uint32_t top_bit_of_each_byte = 0x80808080;
 
 }  // namespace detail

@@ -1,4 +1,4 @@
-// Memory operations for hardware that has no special form of them.
+// Default memory operations, for hardware without asynchronous copies or a read-only cache.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-/// Bytes that are aligned to their own number, so that one access moves them.
+/// A naturally aligned block of bytes, which one load or store moves.
 template <int Bytes>
 struct alignas(Bytes) aligned_bytes {
   using unit = std::conditional_t<Bytes == 1, std::uint8_t,
@@ -49,7 +49,7 @@ TENON_INLINE void fetch_word([[maybe_unused]] const void* at) {
 }
 
 struct plain_memory {
-  /// Whether a lane does well to move 16 bytes at a time.
+  /// Whether 16-byte loads and stores by each lane are the fastest way to copy.
   static constexpr bool moves_chunks = true;
 
   /// Starts to copy `valid` bytes from global to local memory, and zeros up to Bytes. Both
@@ -73,10 +73,10 @@ struct plain_memory {
   template <int Pending>
   TENON_INLINE static void wait_for_copies() {}
 
-  /// Allows a following kernel that waits for this one by itself to be launched meanwhile.
+  /// Programmatic dependent launch: lets the next kernel start before this one ends.
   TENON_INLINE static void let_next_kernel_start() {}
 
-  /// Makes the compiler finish computing a value here, where that matters.
+  /// An optimisation barrier on GPUs: the value must be in a register by this point.
   template <class T>
   TENON_INLINE static void pin(T& /*value*/) {}
 

@@ -62,8 +62,8 @@ inline constexpr bool is_row_major<fragment<T, Map, Rows, Cols>> =
 template <class Fragment>
 inline constexpr bool is_row_major<const Fragment> = is_row_major<Fragment>;
 
-/// The size of AVX-512's registers, together. A tile that might fit must not reach the flattened
-/// loops, since those may be real calls.
+/// The size of AVX-512's register file. A tile that might fit must not reach the flattened loops,
+/// since those may be real calls.
 inline constexpr int register_file_bytes = 2048;
 
 /// Whether an operation on these fragments should use the loops below.
@@ -94,7 +94,7 @@ TENON_INLINE auto shorter(First first, [[maybe_unused]] Second second) {
   }
 }
 
-/// The floats in the widest vector, and the bytes.
+/// How many floats, and how many bytes, fill the widest vector.
 inline constexpr int short_run = 16;
 inline constexpr int long_run = 64;
 
@@ -208,7 +208,7 @@ TENON_INLINE void reduce_rows(T* totals, const View& view, Convert convert, Oper
   const int in_runs = view.cols / short_run * short_run;
   for (int row = 0; row < view.rows; ++row) {
     const auto* const from = view.row(row);
-    // An operation has no neutral value, so the first elements start the totals.
+    // An operation has no identity, so the first elements start the totals.
     T total = in_runs == 0 ? convert(from[0]) : reduce_runs<T>(from, in_runs, convert, operation);
     for (int col = max(in_runs, 1); col < view.cols; ++col)
       total = operation(total, convert(from[col]));

@@ -27,8 +27,8 @@ TENON_INLINE constexpr place place_of(int row, int col) {
   }
 }
 
-/// How many elements from a tile's start `lane` has its element (i, j). The lane's share and the
-/// index's are kept apart, so that the first is worked out once and the second is a constant.
+/// The offset in memory of `lane`'s element (i, j). The lane's term and the index's are separate,
+/// so that the first is computed once and the second is a constant.
 template <layout Layout, class Fragment>
 TENON_INLINE index_t offset_of(int lane, int i, int j, index_t stride) {
   using T = typename Fragment::value_type;
@@ -152,7 +152,7 @@ TENON_INLINE void store_within(const Item& item, const Fragment& tile, T* base, 
   }
 }
 
-/// A lane's part of an atom, where that is one aligned piece of memory and so one access.
+/// Vector loads and stores of a lane's part of an atom, where that is contiguous in memory.
 template <layout Layout, class Fragment>
 struct atom_access {
   using T = typename Fragment::value_type;
@@ -210,7 +210,8 @@ TENON_INLINE void store_by_map(int lane, const Fragment& tile, T* first, Stride 
   store_elements<Layout>(lane, tile, first, 0, stride, everywhere{});
 }
 
-/// What a back end with several lanes inherits, and replaces where it can do better.
+/// The default loads, stores and fill of a GPU back end, which overrides those that it has
+/// instructions for.
 struct transfer_by_map {
   template <layout Layout, class Group, class Fragment, class T, class Stride>
   TENON_INLINE static void load(const Group& group, Fragment& tile, const T* first, Stride stride) {

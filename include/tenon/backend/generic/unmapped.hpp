@@ -4,8 +4,7 @@
 //   visit<touch>(item, fragment, f)  calls f(element&, spot) for each element that the lane holds;
 //   length(item)                     how many those are;
 //   spot_of(item, slot), get(item, slot), set(item, slot, value)   one of them, by its number;
-//   dealing                          a type, which fragments share if their slots hold the same
-//   places.
+//   dealing                          a type, equal for fragments that have the same distribution.
 #pragma once
 
 #include <cstdint>
@@ -96,8 +95,8 @@ TENON_INLINE void broadcast_entries(const Item& item, const Fragment& holder, Wo
   }
 }
 
-/// Takes values from one fragment's places to another's, through an array in each lane. Where the
-/// two are dealt differently, every value is sent to every lane, which is slow but always right.
+/// Moves values between two fragments through a private array in each lane. If their distributions
+/// differ, every value is broadcast to every lane, which is slow but always right.
 template <class First, class Second>
 struct relay {
   static constexpr bool alike = std::is_same_v<typename First::dealing, typename Second::dealing>;
@@ -160,7 +159,7 @@ template <bool ByRow, class T, class Item, class Fragment, class Convert, class 
 TENON_INLINE void reduce_unmapped(const Item& item, const Fragment& tile, T* totals,
                                   Convert convert, Operation operation) {
   constexpr int count = ByRow ? Fragment::rows : Fragment::cols;
-  // An operation has no neutral value, and a lane may hold nothing of a line.
+  // An operation has no identity, and a lane may hold no element of a row or column.
   T own[count] = {};
   int exists[count] = {};
   detail::visit<touch::read>(item, tile, [&](auto value, spot at) TENON_INLINE_LAMBDA {

@@ -26,7 +26,8 @@ struct mfma_instruction {
 
   template <class Group, class Sums, class Left, class Right>
   TENON_INLINE static void mad(const Group& wave, Sums& sums, const Left& a, const Right& b) {
-    // The hardware knows signed bytes only.
+    // MFMA takes only signed bytes. An unsigned operand is XORed with 0x80, and a second product
+    // sums that offset times the other operand, to subtract.
     if constexpr (std::is_same_v<A, std::uint8_t>) {
       using with_signed = mfma_instruction<Instructions, std::int8_t, B, K>;
       Sums excess;

@@ -1,5 +1,5 @@
 // Tiles on a sub-group of any size, without matrix instructions: with n lanes, lane j holds the
-// columns j, j + n, j + 2n and so on. Each such round is a pass.
+// columns j, j + n, j + 2n and so on. Each group of n columns is a pass.
 #pragma once
 
 #include <cstdint>
@@ -28,7 +28,7 @@ TENON_INLINE void with_size([[maybe_unused]] const Item& item, [[maybe_unused]] 
   } else if constexpr (Item::lanes != 0) {
     quick(Item::lanes);
   } else {
-    // Where all lanes call, the compiler is shown that they take the same branch.
+    // If all lanes make the call, a broadcast tells the compiler that the branch is uniform.
     const int size = Together ? item.broadcast(item.size(), 0) : item.size();
     const int most = item.largest_size();
     if (size == most && (most == 8 || most == 16 || most == 32)) {
@@ -46,16 +46,17 @@ struct as_it_is {
   }
 };
 
-/// Not a loop, which would become a memcpy, after which Intel's CPU compiler no longer lays a
-/// private array out across the lanes.
+/// Unrolled, since a loop would become a memcpy, which stops Intel's CPU compiler from giving a
+/// private array a structure-of-arrays layout.
 template <class To, class From, class F, int... I>
 TENON_INLINE void copy_each([[maybe_unused]] To* to, [[maybe_unused]] const From* from,
                             [[maybe_unused]] F f, std::integer_sequence<int, I...> /*all*/) {
   [[maybe_unused]] const int in_order[] = {0, (to[I] = f(from[I]), 0)...};
 }
 
-/// One variable index would move a whole tile out of its registers. So the members are only ever
-/// copied, at constant indices, and loops run on those copies, which keeps kernels short.
+/// A single run-time index would move the whole tile from registers to memory. So the members are
+/// only copied, at constant indices, and rolled loops run on the copies, which keeps the code
+/// small.
 template <class T, int Rows, int Cols>
 struct column_fragment {
   using value_type = T;
@@ -68,7 +69,8 @@ struct column_fragment {
   template <int Lanes>
   static constexpr int slots_for = ceil_div(Cols, Lanes) * Rows;
 
-  /// For the quick sizes, and for all others, where one lane may have to hold everything.
+  /// `registers` serves sub-groups of 8, 16 and 32. `spare` serves other sizes, down to one lane
+  /// that holds the whole tile.
   word registers[slots_for<8>];
   struct whole_tile {
     std::conditional_t<std::is_floating_point_v<T>, T, unsigned_of_size<sizeof(T)>>
@@ -105,7 +107,8 @@ struct column_fragment {
       TENON_NO_UNROLL
       for (int pass = 0; pass * size < Cols; ++pass) {
         const int col = pass * size + lane;
-        // Loads get a second form, since a CPU reads 16-bit elements one by one under a mask.
+        // A load's full passes get an unmasked copy of the loop, since a CPU scalarises masked
+        // 16-bit loads.
         if (Touch == touch::write && (pass + 1) * size <= Cols) {
           visit_column(slots, pass, col);
         } else if (col < Cols) {
@@ -169,7 +172,7 @@ struct column_tiles {
     constexpr int together = per_word<T>;
     if constexpr (Layout == layout::ext_intel_packed && together > 1 &&
                   Fragment::rows % together == 0) {
-      // The lanes' words are neighbours in memory, where their elements are not.
+      // Load 32-bit words, which are contiguous across the lanes. Single elements would be strided.
       detail::visit<touch::write>(item, tile, [&](T& value, spot at) TENON_INLINE_LAMBDA {
         const auto word =
             read_as<std::uint32_t>(first + at.row / together * stride + index_t{at.col} * together);
@@ -192,7 +195,7 @@ struct column_tiles {
 
   TENON_INLINE static void prefetch(const void* /*address*/, int /*level*/) {}
 
-  /// sums += a·b. A lane has its columns of B, and each element of A is passed round.
+  /// sums += a·b. A lane has its columns of B, and each element of A is broadcast.
   template <class A, class B, class Item, class Sums, class Left, class Right>
   TENON_INLINE static void mad(const Item& item, Sums& sums, const Left& a, const Right& b) {
     with_size(
@@ -212,7 +215,8 @@ struct column_tiles {
   }
 
  private:
-  /// An operand's word as one of its sum. Words of integers are unsigned, and so wrap.
+  /// Converts an operand's word to the accumulator's type. Integer words are unsigned, so sums
+  /// wrap.
   template <class A>
   struct factor {
     template <class Word>

@@ -14,8 +14,8 @@
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-/// The matrix hardware of one of SYCL's architectures. Each maker's are numbered in order of age,
-/// so ranges also cover those that an older compiler has no name for.
+/// The matrix hardware of one of SYCL's architectures. Each vendor's architectures are numbered by
+/// age, so a range also covers those that an older compiler has no name for.
 constexpr architecture hardware_of(::sycl::ext::oneapi::experimental::architecture arch) {
   using named = decltype(arch);
   const auto from = [arch](named first, named last) { return first <= arch && arch <= last; };

@@ -47,7 +47,7 @@ class sycl_device final : public device {
     }
   }
 
-  // SYCL cannot free memory in order. But calls run in order, so the next one may reuse a block.
+  // SYCL has no stream-ordered free. Calls run in order, though, so the next one may reuse a block.
   void* allocate_scratch(std::size_t bytes) override {
     const std::scoped_lock lock(scratch_mutex_);
     block* best = nullptr;

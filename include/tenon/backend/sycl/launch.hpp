@@ -44,8 +44,8 @@ struct sycl_entry {
   }
 };
 
-/// For a kernel with a constant `exact_sub_groups`. It is compiled apart from the program's others,
-/// and without a form for partial sub-groups.
+/// For a kernel with a constant `exact_sub_groups`. It is compiled separately from the program's
+/// other kernels, with no masked variant for partial sub-groups.
 template <class Kernel>
 struct sized_entry : sycl_entry<Kernel> {
   [[sycl::reqd_sub_group_size(work_item::lanes),

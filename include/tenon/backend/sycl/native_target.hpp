@@ -40,7 +40,7 @@ TENON_END_NAMESPACE
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-/// What a pass that makes SPIR-V makes it for.
+/// The architecture that this pass's SPIR-V is for.
 constexpr architecture spirv_architecture =
     (native_target::chosen & native_target::xmx16) != 0  ? architecture::intel_xmx16
     : (native_target::chosen & native_target::xmx8) != 0 ? architecture::intel_xmx8

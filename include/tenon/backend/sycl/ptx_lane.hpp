@@ -11,8 +11,8 @@
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-/// The calls that are inlined late take as few arguments as they can, since each counts towards the
-/// length of a loop.
+/// The TENON_INLINE_LATE calls take as few arguments as they can, since each counts towards LLVM's
+/// threshold for unrolling the caller's loop.
 template <class Lane>
 class late_warp_tiles : public warp_tiles<ptx_instructions> {
  public:
@@ -36,7 +36,7 @@ class late_warp_tiles : public warp_tiles<ptx_instructions> {
 
   template <layout Layout, class Fragment, class T, class Stride>
   TENON_INLINE_LATE static void store_late(const Fragment& tile, T* first, Stride stride) {
-    // A part of a warp would store a part of a tile, and that wrong.
+    // A partial warp holds only part of the tile, and would store wrong values.
     if (!Lane::in_whole_warp()) __builtin_trap();
     warp_tiles::store<Layout>(Lane(), tile, first, stride);
   }

@@ -55,7 +55,7 @@ struct spirv_matrix {
     return {slot, static_cast<int>(place[0]), static_cast<int>(place[1])};
   }
 
-  /// `matrix` must be a variable of its own.
+  /// `matrix` must be a plain variable, not a member or an array's element.
   TENON_INLINE static component& element(handle& matrix, int slot) {
     return *::__spirv_AccessChain<component>(&matrix, slot);
   }

@@ -28,7 +28,7 @@ struct spirv_fragment {
 
   typename matrix::handle pieces[down * across];
 
-  // A handle is no pointer in SPIR-V, and cannot be copied as bytes.
+  // A handle is an opaque SPIR-V type, which memcpy cannot copy.
   spirv_fragment() = default;
   TENON_INLINE spirv_fragment(const spirv_fragment& other) { *this = other; }
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it owns nothing.

@@ -49,7 +49,8 @@ class sycl_stream {
 
   ::sycl::event last_event() {
     const std::scoped_lock lock(mutex_);
-    // Not a barrier: on an in-order queue, its event may complete before those that it names.
+    // Not a barrier command: on an in-order queue, a barrier's event may complete before the events
+    // that it waits for.
     if (earlier_.size() > 1)
       submit_locked("joining events", [](::sycl::handler& handler) { handler.host_task([] {}); });
     return earlier_.empty() ? ::sycl::event() : earlier_.front();

@@ -64,8 +64,8 @@ class sycl_lane : public plain_memory {
     }
   }
 
-  /// Tells the compiler that a value is the same in all lanes. Matrix instructions assume so
-  /// anyway, and would lose a pointer's address space.
+  /// Tells the compiler that a value is uniform. Native builds skip this: their matrix instructions
+  /// assume it, and the broadcast would lose a pointer's address space.
   template <class T>
   TENON_INLINE void make_uniform([[maybe_unused]] T& value) const {
     if constexpr (spirv_architecture == architecture::sycl_emulated && !std::is_empty_v<T>) {
@@ -101,7 +101,7 @@ struct item_behind<::sycl::sub_group> {
 #ifdef TENON_SYCL_COMPILER
 inline namespace TENON_TARGET {
 
-/// How work-groups hand results to each other.
+/// The counter and fence with which work-groups pass results to each other.
 struct device_atomics {
   TENON_INLINE static int count_arrival(int* counter) {
     using atomic =
@@ -113,8 +113,8 @@ struct device_atomics {
   }
 };
 
-/// A work-item that is a whole work-group. It names no sub-group, or Intel's CPU compiler would
-/// make it one lane of a vector.
+/// A work-item that is a whole work-group. It never uses a sub-group, or Intel's CPU compiler would
+/// vectorise across work-items, and not along its loops.
 struct sycl_cpu_item : device_atomics {
   using tiles = column_tiles;
   static constexpr int lanes = 1;
@@ -132,7 +132,7 @@ class work_item : public sycl_lane, public device_atomics {
  public:
   static constexpr int lanes = launched_lanes;
 
-  // Through a broadcast, so that the compiler knows that the whole sub-group has one index.
+  // The broadcast tells the compiler that the index is uniform across the sub-group.
   TENON_INLINE work_item(const ::sycl::nd_item<1>& item, std::byte* memory)
       : sycl_lane(item.get_sub_group()),
         item_(item),
