@@ -128,7 +128,7 @@ struct find_crowd : point_runs<T> {
     for (int i = 1; i <= block; ++i) {
       for (int axis = 0; axis < 3; ++axis) {
         if (this->points(own[i], axis) != this->points(own[0], axis))
-          return atomic_max(is_crowded, 1);
+          return static_cast<void>(atomic_max(is_crowded, 1));
       }
     }
   }
