@@ -15,8 +15,8 @@ namespace detail {
 
 inline double real(index_t count) { return static_cast<double>(count); }
 
-/// A model's arithmetic must neither follow the caller's rounding, which would change the order of
-/// sums, nor raise its floating-point flags.
+/// Runs work_out() in the default floating-point environment. The caller's rounding mode could
+/// change the plan, and so the order of summation. The caller's exception flags are kept too.
 template <class WorkOut>
 auto in_default_environment(const WorkOut& work_out) {
   struct restorer {
@@ -25,25 +25,63 @@ auto in_default_environment(const WorkOut& work_out) {
   } scope{};
   std::fegetenv(&scope.callers);
   std::fesetenv(FE_DFL_ENV);
-  // Through a pointer that it cannot see, the compiler moves no arithmetic out.
+  // The volatile pointer keeps the compiler from moving arithmetic across fesetenv.
   const volatile auto call = +[](const WorkOut& f) { return f(); };
   return call(work_out);
 }
 
-/// work_out(), which may depend only on the schedule and on `circumstances`. It takes a good part
-/// of a small product's time, and programs repeat their shapes, so each thread keeps its latest.
+/// Empties this thread's cache of such plans. It is null until the thread has cached one.
+template <class Plan>
+inline thread_local void (*forget_plans)() = nullptr;
+
+/// Caches work_out() for each thread, since planning is a good part of a small product's time and
+/// programs repeat their shapes. The result may depend only on the schedule and `circumstances`.
 template <class Circumstances, class WorkOut>
 auto remembered(const tile_schedule& schedule, const Circumstances& circumstances,
                 const WorkOut& work_out) {
   const std::tuple key(schedule.m, schedule.n, schedule.k, schedule.problems, schedule.splits,
                        circumstances);
   using entry = std::pair<std::remove_const_t<decltype(key)>, decltype(work_out())>;
-  auto* const known = of_this_thread<std::array<std::optional<entry>, 61>>();
+  using cache = std::array<std::optional<entry>, 61>;
+  auto* const known = of_this_thread<cache>();
   if (known == nullptr || schedule.shapes_on_host != nullptr)
     return in_default_environment(work_out);
   auto& last = (*known)[(schedule.m + 5 * schedule.n + 23 * schedule.k) % known->size()];
-  if (!last || last->first != key) last = entry(key, in_default_environment(work_out));
+  if (!last || last->first != key) {
+    last = entry(key, in_default_environment(work_out));
+    forget_plans<decltype(work_out())> = [] {
+      if (auto* const all = of_this_thread<cache>()) all->fill(std::nullopt);
+    };
+  }
   return last->second;
+}
+
+/// Shows tenon_tune what a call asks of a model, and lets it force the answer.
+template <class Model>
+struct plan_probe {
+  std::optional<typename Model::product> seen;
+  std::optional<typename Model::plan> forced;
+};
+
+template <class Model>
+inline thread_local plan_probe<Model>* attached_probe = nullptr;
+
+/// Only a miss in the cache looks for a probe, so attaching one empties the cache.
+template <class CachedPlan, class Model>
+void attach_probe(plan_probe<Model>* probe) {
+  attached_probe<Model> = probe;
+  if (forget_plans<CachedPlan> != nullptr) forget_plans<CachedPlan>();
+}
+
+/// The plan that a probe forces, or else the model's choice.
+template <class Model>
+typename Model::plan forced_or_chosen(const typename Model::product& product,
+                                      const typename Model::costs& table) {
+  if (plan_probe<Model>* const probe = attached_probe<Model>) {
+    probe->seen = product;
+    if (probe->forced) return *probe->forced;
+  }
+  return Model::choose(product, table);
 }
 
 }  // namespace detail
