@@ -1,5 +1,5 @@
 # Each target installs what it needs. CMakePresets.json has the builds behind them.
-.PHONY: run test check soak bench bench-conv bench-sycl lint test-peers test-sycl test-sanitize test-races test-arm test-headers clean
+.PHONY: run test check soak bench bench-conv bench-sycl tune lint test-peers test-sycl test-sanitize test-races test-arm test-headers clean
 
 JOBS ?= $(shell nproc)
 TEST_PRESET ?= test
@@ -165,6 +165,15 @@ bench-sycl:
 	  LD_LIBRARY_PATH=$(SYCL_PREFIX)/lib OCL_ICD_VENDORS=$(SYCL_PREFIX)/etc/OpenCL/vendors \
 	    $$program --json build/bench/$${program##*/bench_}.json --only '$(ONLY)' || exit; \
 	done
+
+# Fits the cost model of DEVICE, cpu or cuda, to this machine. See docs/tuning.md.
+DEVICE ?= $(if $(HAS_GPU),cuda,cpu)
+TUNE_SECONDS ?= 60
+tune:
+	@scripts/install.sh build
+	cmake --preset native --log-level=WARNING $(CUDA_IF_PRESENT)
+	cmake --build --preset native --parallel $(JOBS) --target tenon_tune
+	build/native/tenon_tune --device $(DEVICE) --seconds $(TUNE_SECONDS) --save build/native/samples_$(DEVICE).json
 
 clean:
 	rm -rf build

@@ -1,0 +1,12 @@
+add_executable(tenon_tune main.cpp)
+tenon_configure(tenon_tune)
+# The search spends its time in the library's models.
+tenon_optimise(tenon_tune 1)
+tenon_hurry(tenon_tune 0)
+find_package(CLI11 2 REQUIRED)
+target_include_directories(tenon_tune PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(tenon_tune PRIVATE tenon_io tenon_measure CLI11::CLI11)
+set_target_properties(tenon_tune PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(NOT TENON_TESTS AND NOT TENON_BENCHMARKS)
+  set_target_properties(tenon_tune PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
