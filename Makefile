@@ -140,6 +140,10 @@ bench: $(VENV)/ready
 	done
 	PYTHONPATH=build/bench/python $(VENV)/bin/python benchmarks/python/calls.py \
 	  build/bench/blas/libtenon_blas.so --json build/bench/python_calls.json --only '$(ONLY)'
+	for device in cpu $(if $(HAS_GPU),cuda); do \
+	  $(VENV)/bin/python benchmarks/python/block_kernels.py build/bench/benchmarks/libbench_block_kernels.so \
+	    --device $$device --json build/bench/block_kernels_$$device.json --only '$(ONLY)' || exit; \
+	done
 	$(VENV)/bin/python benchmarks/python/charts.py build/bench build/bench/charts
 	@if [ -d '$(CLOUDS)' ]; then $(MAKE) bench-conv; else echo "bench-conv: skipped, since CLOUDS names no folder"; fi
 

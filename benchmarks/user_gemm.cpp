@@ -63,6 +63,72 @@ struct store_scaled {
   }
 };
 
+/// It is exact, so it changes no result.
+struct doubled_and_halved {
+  const float* halves;
+
+  TENON_DEVICE float operator()(float value, index_t /*row*/, index_t col) const {
+    return (value + value) * halves[col];
+  }
+};
+
+/// Experts: each problem has its own rows of A and D.
+struct expert_schedule : tile_schedule {
+  const problem_shape* shapes;
+
+  TENON_DEVICE problem_shape shape(index_t problem) const { return shapes[problem]; }
+};
+
+/// One product, cut into a group of uneven heights, against tenon::grouped_gemm on the same.
+template <class T>
+void compare_group(report& table, const queue& q, const std::string& suite, measure::trial& product,
+                   int size) {
+  std::vector<problem_shape> shapes;
+  std::mt19937 bits(size);
+  for (index_t left = size; left != 0; left -= shapes.back().m)
+    shapes.push_back({std::min<index_t>(left, 16 + bits() % 497), size, size});
+  const buffer<problem_shape> on_device(q, shapes);
+  expert_schedule schedule{{512, size, size, shapes.size()}, on_device.data()};
+  schedule.shapes_on_host = shapes.data();
+  const auto members_of = [&](const any_view& whole) {
+    std::vector<any_view> members;
+    T* first = whole.as<T>().data;
+    for (const problem_shape& shape : shapes) {
+      members.emplace_back(matrix_view<T>{first, shape.m, size});
+      first += shape.m * size;
+    }
+    return members;
+  };
+  const auto members = [&](int call) {
+    const any_const_view a = product.a(call);
+    return std::pair(members_of(matrix_view<T>{const_cast<T*>(a.as<const T>().data), size, size}),
+                     members_of(product.d(call)));
+  };
+  const buffer<any_view> tables(q, 2 * shapes.size());
+  const std::vector<measure::contestant> contestants{
+      {"own kernel",
+       [&](int call) {
+         auto [all, results] = members(call);
+         all.insert(all.end(), results.begin(), results.end());
+         detail::device_of(q).upload(tables.data(), all.data(), all.size() * sizeof(any_view));
+         const std::size_t count = shapes.size();
+         for_each_tile(q, schedule,
+                       gemm_inputs(grouped<const T>(tables.data(), all.data()),
+                                   product.b(call).as<const T>()),
+                       outputs(grouped<T>(tables.data() + count, all.data() + count)),
+                       gemm_body{store_output{}});
+       }},
+      {"tenon::grouped_gemm", [&](int call) {
+         const auto [rows, results] = members(call);
+         std::vector<gemm_operands> problems;
+         for (std::size_t i = 0; i < rows.size(); ++i)
+           problems.push_back({rows[i], product.b(call), results[i]});
+         grouped_gemm(q, problems);
+       }}};
+  table.add({suite, measure::to_string(problem_shape{size, size, size}) + " as a group", q,
+             contestants, product.run(contestants, {15}), 0.97});
+}
+
 template <class T>
 void compare(report& table, const queue& q, int size) {
   const std::string suite =
@@ -81,9 +147,9 @@ void compare(report& table, const queue& q, int size) {
     powers[places.size() + i] = 1 / powers[i];
   }
   const buffer<int> order(q, places);
-  const buffer<float> factors(q, powers);
+  const buffer<float> factors(q, powers), halves(q, std::vector<float>(places.size(), 0.5F));
 
-  const auto add = [&](const std::string& kind, auto run) {
+  const auto add = [&](const std::string& kind, double target, auto run) {
     const std::vector<measure::contestant> contestants{{"own kernel",
                                                         [&](int call) {
                                                           run(product.a(call).as<const T>().data,
@@ -91,13 +157,21 @@ void compare(report& table, const queue& q, int size) {
                                                               product.d(call).as<T>());
                                                         }},
                                                        {"tenon::gemm", product.tenon().run}};
-    table.add({suite, shape + " " + kind, q, contestants, product.run(contestants, {15}), 0.9});
+    table.add({suite, shape + " " + kind, q, contestants, product.run(contestants, {15}), target});
   };
-  add("gathered", [&](const T* a, matrix_view<const T> b, matrix_view<T> d) {
+  add("epilogue", 0.97, [&](const T* a, matrix_view<const T> b, matrix_view<T> d) {
+    fused_gemm(q, matrix_view<const T>{a, size, size}, b, d, doubled_and_halved{halves.data()});
+  });
+  add("taking turns", 0.97, [&](const T* a, matrix_view<const T> b, matrix_view<T> d) {
+    for_each_tile(q, schedule, gemm_inputs(matrix_view<const T>{a, size, size}, b), outputs(d),
+                  gemm_body{store_output{}}, ping_pong_pipeline{});
+  });
+  compare_group<T>(table, q, suite, product, size);
+  add("gathered", 0.9, [&](const T* a, matrix_view<const T> b, matrix_view<T> d) {
     for_each_tile(q, schedule, shuffled_rows<const T>{a, order.data(), size}, b,
                   gemm_body{store_unshuffled<T>{{d.data, order.data(), size}}});
   });
-  add("computed", [&](const T* a, matrix_view<const T> b, matrix_view<T> d) {
+  add("computed", 0.9, [&](const T* a, matrix_view<const T> b, matrix_view<T> d) {
     for_each_tile(q, schedule, scaled_rows<T>{a, factors.data(), size}, b,
                   gemm_body{store_scaled<T>{d, factors.data() + size}});
   });
@@ -106,7 +180,7 @@ void compare(report& table, const queue& q, int size) {
 void run(report& table) {
   for (const int size : {1024, 2048}) compare<float>(table, queue("cpu"), size);
   if (const auto gpu = open_gpu()) {
-    for (const int size : {4096, 8192}) compare<bfloat16>(table, *gpu, size);
+    for (const int size : {2048, 4096, 8192}) compare<bfloat16>(table, *gpu, size);
   }
 }
 

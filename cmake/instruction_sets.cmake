@@ -57,9 +57,9 @@ if(TENON_NATIVE)
   endif()
 endif()
 
-# Convolutions use no dot-product instructions, so only the width of a vector matters to them.
+# Convolutions have no integer types.
 set(TENON_CONV_TARGETS ${TENON_LIBRARY_TARGETS})
-list(FILTER TENON_CONV_TARGETS INCLUDE REGEX "^(portable|avx2|avx512|neon)$")
+list(FILTER TENON_CONV_TARGETS INCLUDE REGEX "^(portable|avx2|avx512|avx512_bf16|amx|neon)$")
 
 # Merges a target's objects into one in which only the symbols that match the patterns are global. The
 # linker keeps just one copy of an inline function, such as the standard library's, and it could

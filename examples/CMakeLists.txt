@@ -1,4 +1,5 @@
-foreach(name product ragged_gemm quantised_gemm fused_mlp layer_norm fused_epilogue embedding_layer)
+foreach(name product ragged_gemm quantised_gemm fused_mlp layer_norm fused_epilogue embedding_layer
+        attention gated_mlp log_sum_exp)
   add_executable(example_${name})
   tenon_configure(example_${name})
   tenon_hurry(example_${name} 1)

@@ -84,7 +84,7 @@ add_runs_on_each_device(backend backend_test)
 
 function(add_block_test pipeline)
   add_test_program(block_${pipeline}_test)
-  tenon_kernel_sources(block_${pipeline}_test block/for_each_tile_test.cpp)
+  tenon_kernel_sources(block_${pipeline}_test block/bodies_test.cpp block/for_each_tile_test.cpp)
   target_compile_definitions(block_${pipeline}_test PRIVATE TENON_TEST_PIPELINE=${pipeline}_pipeline)
   if(TENON_CUDA)
     # These are many kernels, so compile them for the first GPU only.
@@ -145,7 +145,8 @@ endif()
 if(NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   # `make soak` runs it at full length.
   add_test_program(soak_test)
-  tenon_kernel_sources(soak_test soak/convolutions.cpp soak/products.cpp soak/soak_test.cpp)
+  tenon_kernel_sources(soak_test soak/convolutions.cpp soak/examples.cpp soak/products.cpp soak/soak_test.cpp)
+  target_include_directories(soak_test PRIVATE ${PROJECT_SOURCE_DIR}/examples)
   add_runs_on_each_device(soak ${CMAKE_COMMAND} -E env TENON_SOAK_SECONDS=3 TENON_SOAK_REPEATS=4
                           $<TARGET_FILE:soak_test>)
 endif()

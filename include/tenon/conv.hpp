@@ -5,4 +5,4 @@
 #include "tenon/conv/continuous.hpp"
 #include "tenon/conv/points.hpp"
 #include "tenon/conv/sparse.hpp"
-#include "tenon/kernels/sycl_conv.hpp"
+#include "tenon/sycl/conv.hpp"

@@ -8,10 +8,11 @@
 
 #include "tenon/backend/queue.hpp"
 #include "tenon/backend/target.hpp"
+#include "tenon/block/dynamic_matrix.hpp"
 #include "tenon/gemm_options.hpp"
 
 #ifdef TENON_SYCL_COMPILER
-#include "tenon/kernels/sycl_gemm.hpp"
+#include "tenon/sycl/gemm.hpp"
 #endif
 
 TENON_BEGIN_NAMESPACE
@@ -41,10 +42,18 @@ class TENON_API packed_matrix {
   /// The values of B, as rows of type() without gaps. It reads them on the queue that packed them.
   std::vector<std::byte> to_host() const;
 
+  /// It as the B of for_each_tile, on a queue of its device. It must outlive that work.
+  template <class T>
+  packed_view<T> view(const queue& q) const {
+    return {described(q, matrix_type_of<T>)};
+  }
+
   /// For the library's own use.
   const detail::packed_state& state() const { return *state_; }
 
  private:
+  const dynamic_matrix& described(const queue& q, matrix_type wanted) const;
+
   std::shared_ptr<const detail::packed_state> state_;
 };
 

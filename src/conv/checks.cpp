@@ -48,7 +48,7 @@ std::optional<footprint> conv_call::locate(const char* role, const any_const_wei
     refuse(role, " has a tap stride of ", array.tap_stride, ", which reaches beyond any memory.");
   const auto size = static_cast<index_t>(size_of(view.type));
   const auto along = [&](index_t extent, index_t stride) {
-    return axis{extent, extent == 1 ? 0 : stride * size};
+    return strided_axis{extent, extent == 1 ? 0 : stride * size};
   };
   return footprint{reinterpret_cast<std::intptr_t>(view.data),
                    size,

@@ -12,11 +12,11 @@ struct sycl_conv {
   conv_kernels kernels;
 };
 
-/// The last of the targets that this CPU runs.
+/// The last of the targets that has the type's kernels and that this CPU runs.
 template <architecture... Targets>
-auto best_of() {
+auto best_of(matrix_type type) {
   conv_kernels (*best)(matrix_type) = nullptr;
-  ((best = cpu_runs(Targets) ? cpu_conv_kernels<Targets> : best), ...);
+  ((best = has_conv_kernels(Targets, type) && cpu_runs(Targets) ? cpu_conv_kernels<Targets> : best), ...);
   return best;
 }
 
@@ -30,8 +30,9 @@ bool register_sycl_conv(matrix_type type, const conv_kernels& kernels) {
 conv_kernels conv_kernels_for(const queue& q, matrix_type type) {
   if (q.kind() == device_kind::cpu) {
     using enum architecture;
-    static const auto best = best_of<TENON_CPU_TARGETS>();
-    return best(type);
+    static const auto for_bf16 = best_of<TENON_CPU_TARGETS>(matrix_type::bf16);
+    static const auto for_others = best_of<TENON_CPU_TARGETS>(matrix_type::fp32);
+    return (type == matrix_type::bf16 ? for_bf16 : for_others)(type);
   }
 #ifdef TENON_WITH_CUDA
   if (q.kind() == device_kind::cuda)

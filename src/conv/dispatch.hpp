@@ -10,6 +10,12 @@ namespace detail {
 /// Throws `unavailable` if the device has none.
 conv_kernels conv_kernels_for(const queue& q, matrix_type type);
 
+/// Only bf16 gains from more than the width of a vector.
+constexpr bool has_conv_kernels(architecture target, matrix_type type) {
+  return type == matrix_type::bf16 ||
+         (target != architecture::avx512_bf16 && target != architecture::amx);
+}
+
 // Each is defined by one compilation for one target.
 template <architecture Arch>
 conv_kernels cpu_conv_kernels(matrix_type type);

@@ -12,7 +12,7 @@ namespace {
 
 /// refuse(parts...) throws. The view is not empty.
 template <class Refuse>
-footprint locate(const queue& q, const char* name, const any_const_view& view, axis batch,
+footprint locate(const queue& q, const char* name, const any_const_view& view, strided_axis batch,
                  Refuse refuse) {
   const auto size = static_cast<index_t>(size_of(view.type));
   if (view.data == nullptr) refuse(name, " is ", shape_of(view), ", but its pointer is null.");
@@ -22,8 +22,8 @@ footprint locate(const queue& q, const char* name, const any_const_view& view, a
   }
   footprint memory{reinterpret_cast<std::intptr_t>(view.data),
                    size,
-                   {axis{view.rows, view.row_stride}, {view.cols, view.col_stride}, batch}};
-  for (axis& along : memory.axes) {
+                   {strided_axis{view.rows, view.row_stride}, {view.cols, view.col_stride}, batch}};
+  for (strided_axis& along : memory.axes) {
     constexpr index_t limit = index_t{1} << 60;
     index_t span = 0;
     if (along.extent == 1) along.stride = 0;
@@ -56,7 +56,7 @@ struct claim {
 template <class F>
 void for_each_claim(const gemm_call& call, std::size_t i, F f) {
   const auto refuse = [&](const auto&... parts) { call.refuse_problem(i, parts...); };
-  const auto add = [&](const char* name, const any_const_view& view, axis batch) {
+  const auto add = [&](const char* name, const any_const_view& view, strided_axis batch) {
     if (view.rows == 0 || view.cols == 0) return;
     const footprint memory = locate(call.q, name, view, batch, refuse);
     f(claim{i, name, memory, range_of(memory)});

@@ -122,7 +122,7 @@ void check_packed(const gemm_call& call) {
     call.refuse("B was packed for ", b.device, ", but the queue is on ", call.q.info().id, ".");
   if (b.shape.type == fp32 && b.precision != call.options.precision)
     call.refuse("B was packed for another precision than options.precision.");
-  if (b.matrix.in_panels && call.options.pipeline == pipeline_choice::generic)
+  if (b.matrix.in_panels() && call.options.pipeline == pipeline_choice::generic)
     call.refuse("B was packed for the CPU's own pipeline, so the generic one cannot be forced.");
   if (call.batch_stride(role_b) != 0)
     call.refuse("batch.b_stride is ", call.batch_stride(role_b), ", but a packed B is one matrix.");

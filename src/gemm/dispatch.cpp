@@ -98,9 +98,5 @@ dynamic_matrix dispatch_pack(const queue& q, const dynamic_matrix& b, matrix_typ
   throw_no_kernels(q);
 }
 
-void dispatch_unpack(const dynamic_matrix& packed, matrix_type type, void* rows) {
-  best_cpu_entries(type).unpack(packed, type, rows);
-}
-
 }  // namespace detail
 TENON_END_NAMESPACE

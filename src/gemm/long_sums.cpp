@@ -50,7 +50,7 @@ gemm_job gemm_job::part_from(index_t first) const {
     dynamic_matrix& matrix = part.matrices_[which];
     cut(matrix.first, which == role_a);
     for (std::size_t i = 0; i < shapes_.size(); ++i)
-      cut(part.members_[first_member_[which] + i], (which == role_a) != matrix.members_transposed);
+      cut(part.members_[first_member_[which] + i], (which == role_a) != matrix.is_transposed);
   }
   return part;
 }

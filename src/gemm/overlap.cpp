@@ -65,9 +65,9 @@ class bounded_sum {
 
 /// The usual case: each axis steps over all that those with smaller strides reach.
 bool is_nested(const footprint& array) {
-  for (const axis& along : array.axes) {
+  for (const strided_axis& along : array.axes) {
     index_t reach = 0;
-    for (const axis& other : array.axes) {
+    for (const strided_axis& other : array.axes) {
       if (&other != &along && std::abs(other.stride) <= std::abs(along.stride))
         reach += (other.extent - 1) * std::abs(other.stride);
     }
@@ -81,8 +81,8 @@ bool is_nested(const footprint& array) {
 bool overlap(const footprint& a, const footprint& b) {
   // Some byte of an element of a is some byte of an element of b.
   bounded_sum distance(wide{b.address} - a.address);
-  for (const axis& along : a.axes) distance.add(along.stride, 0, along.extent - 1);
-  for (const axis& along : b.axes) distance.add(-along.stride, 0, along.extent - 1);
+  for (const strided_axis& along : a.axes) distance.add(along.stride, 0, along.extent - 1);
+  for (const strided_axis& along : b.axes) distance.add(-along.stride, 0, along.extent - 1);
   distance.add(1, 1 - b.element_bytes, a.element_bytes - 1);
   return distance.solvable();
 }
@@ -96,7 +96,7 @@ bool overlaps_itself(const footprint& array) {
     bounded_sum distance(0);
     distance.add(array.axes[first].stride, 1, array.axes[first].extent - 1);
     for (std::size_t later = first + 1; later < array.axes.size(); ++later) {
-      const axis& along = array.axes[later];
+      const strided_axis& along = array.axes[later];
       distance.add(along.stride, 1 - along.extent, along.extent - 1);
     }
     if (distance.solvable()) return true;

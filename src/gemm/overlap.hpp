@@ -10,18 +10,18 @@
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-struct axis {
+struct strided_axis {
   index_t extent = 1;
   index_t stride = 0;  ///< In bytes.
 
-  bool operator==(const axis&) const = default;
+  bool operator==(const strided_axis&) const = default;
 };
 
 /// An array that is not empty, and whose offsets fit 62 bits.
 struct footprint {
   std::intptr_t address;
   index_t element_bytes;
-  std::array<axis, 3> axes;
+  std::array<strided_axis, 3> axes;
 
   bool operator==(const footprint&) const = default;
 };
@@ -36,7 +36,7 @@ inline bool are_apart(const byte_range& a, const byte_range& b) {
 
 inline byte_range range_of(const footprint& array) {
   byte_range range{array.address, array.address + array.element_bytes};
-  for (const axis& along : array.axes)
+  for (const strided_axis& along : array.axes)
     (along.stride < 0 ? range.begin : range.end) += (along.extent - 1) * along.stride;
   return range;
 }

@@ -4,6 +4,7 @@
 #include "gemm/packed_state.hpp"
 #include "gemm/problem.hpp"
 #include "gemm/workspace.hpp"
+#include "tenon/block/either.hpp"
 #include "tenon/core/exact_sums.hpp"
 
 TENON_BEGIN_NAMESPACE
@@ -59,9 +60,14 @@ std::vector<std::byte> packed_matrix::to_host() const {
   const detail::packed_state& packed = *state_;
   std::vector<std::byte> values(static_cast<std::size_t>(rows() * cols()) * size_of(type()));
   if (!packed.memory) return values;
-  if (packed.matrix.in_panels) {
-    detail::dispatch_unpack(packed.matrix, detail::multiplied_as(type(), packed.precision),
-                            values.data());
+  if (packed.matrix.in_panels()) {
+    using std::int8_t, std::uint8_t;
+    detail::with_type<double, float, half, bfloat16, int8_t, uint8_t, fp8_e4m3, fp8_e5m2>(
+        type(), [&]<class T>(detail::type_tag<T>) {
+          const packed_view<T> from{packed.matrix};
+          for (index_t i = 0; i < rows() * cols(); ++i)
+            detail::write_as(&values[i * sizeof(T)], from(i / cols(), i % cols()));
+        });
     return values;
   }
   const std::vector<std::byte> block = packed.memory->to_host();
@@ -70,6 +76,14 @@ std::vector<std::byte> packed_matrix::to_host() const {
       block.data() + (static_cast<const std::byte*>(on_host.data) - packed.memory->data());
   copy_rows(values.data(), on_host);
   return values;
+}
+
+const dynamic_matrix& packed_matrix::described(const queue& q, matrix_type wanted) const {
+  if (wanted != type() || q.info().id != state_->device) {
+    detail::reject("tenon::packed_matrix::view: it holds ", name_of(type()), " on ", state_->device,
+                   ", but was asked for ", name_of(wanted), " on ", q.info().id, ".");
+  }
+  return state_->matrix;
 }
 
 index_t packed_matrix::rows() const { return state_->shape.rows; }

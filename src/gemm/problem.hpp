@@ -32,8 +32,5 @@ void dispatch_small_gemm(const queue& q, const any_const_view& a, const any_cons
 /// Copies B, which is not empty and multiplies as `type`, to scratch memory in that kernel's form.
 dynamic_matrix dispatch_pack(const queue& q, const dynamic_matrix& b, matrix_type type);
 
-/// The values in a CPU's panels, as rows of B's own type.
-void dispatch_unpack(const dynamic_matrix& packed, matrix_type type, void* rows);
-
 }  // namespace detail
 TENON_END_NAMESPACE

@@ -1,5 +1,7 @@
 #include "tenon/pipeline/common/repack.hpp"
 
+#include "tenon/block/checks.hpp"
+
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
@@ -7,11 +9,11 @@ dynamic_matrix operand_copy::reserve(const tile_schedule& schedule, const copy_f
                                      matrix_type type) {
   const auto size = static_cast<index_t>(size_of(type));
   const auto view_at = [&](std::byte* data, const problem_shape& shape) {
-    const index_t count = form.is_a ? shape.m : shape.n;
-    const index_t length = form.k_major ? shape.k : count;
+    const index_t count = extent_of(shape, form.outer), depth = extent_of(shape, form.inner);
+    const index_t length = form.k_major ? depth : count;
     // Whole cache lines, unless that would waste much.
     const index_t step = (length * size < 1024 ? chunk_bytes : 128) / size;
-    return any_view{data, type, form.k_major ? count : shape.k, length, round_up(length, step), 1};
+    return any_view{data, type, form.k_major ? count : depth, length, round_up(length, step), 1};
   };
   const auto bytes_of = [&](const problem_shape& shape) {
     const any_view view = view_at(nullptr, shape);

@@ -29,7 +29,8 @@ dynamic_matrix prepare_for_generic(const queue& q, operand_copy& memory,
                                    bool is_a) {
   const matrix_type type = from.first.type;
   if (size_of(type) != 1 || schedule.k == 0) return from;
-  const auto bytes = make_operand(dynamic_view<const std::uint8_t>{from}, is_a);
+  const dynamic_view<const std::uint8_t> view{from};
+  const auto bytes = is_a ? make_operand<true>(view) : make_operand<false>(view);
   const bool integer = is_byte_integer(type);
   if (integer && bytes.k_major) return from;
   const copy_form form{is_a, integer || bytes.k_major, from.differs_by_problem()};

@@ -28,45 +28,34 @@ void multiply_small([[maybe_unused]] const queue& q, [[maybe_unused]] const any_
                     [[maybe_unused]] const any_const_view& b, [[maybe_unused]] const any_view& d) {
   if constexpr (has_kernels(target, matrix_type::fp32)) {
     with_type<float, double>(a.type, [&]<class T>(type_tag<T>) {
-      run_tiles<cpu_route>(q, tile_schedule{d.rows, d.cols, a.cols}, a.as<const T>(),
-                           b.as<const T>(), gemm_body{plain_store<matrix_view<T>>{d.as<T>()}});
+      for_each_tile(q, tile_schedule{d.rows, d.cols, a.cols},
+                    gemm_inputs(a.as<const T>(), b.as<const T>()), outputs(d.as<T>()),
+                    gemm_body{store_output{}}, cpu_route{});
     });
   }
 }
 
-/// An engine's panels depend on B's type alone.
+/// A micro-kernel's panels depend on B's type alone.
 dynamic_matrix pack(const queue& q, const dynamic_matrix& b, matrix_type type) {
   dynamic_matrix packed{
-      .first = {nullptr, b.first.type, b.first.rows, b.first.cols, 1, b.first.rows},
-      .in_panels = true};
+      .first = {nullptr, b.first.type, b.first.rows, b.first.cols, 1, b.first.rows}};
   scratch memory(q);
   with_types(type, type, [&]<class A, class B>(type_tag<A>, type_tag<B>) {
     with_microkernel<A, B, amx_instructions>(
         nullptr, [&]<class Microkernel>(type_tag<Microkernel>) {
-          packed.first.data = pack_whole<Microkernel, B>(
-              q, memory, make_operand(source_as<B>(b), false), b.first.rows, b.first.cols);
-        });
+          packed.panels = panel_format_of<Microkernel, B>();
+      packed.first.data = pack_whole<Microkernel, B>(q, memory, make_operand<false>(source_as<B>(b)),
+                                                     b.first.rows, b.first.cols);
+    });
   });
   return packed;
-}
-
-void unpack(const dynamic_matrix& packed, matrix_type type, void* rows) {
-  with_types(type, type, [&]<class A, class B>(type_tag<A>, type_tag<B>) {
-    with_microkernel<A, B, amx_instructions>(
-        nullptr, [&]<class Microkernel>(type_tag<Microkernel>) {
-          using stored = std::conditional_t<std::is_same_v<B, precision::tf32>, float, B>;
-          unpack_whole<Microkernel>(
-              packed.first.data, matrix_view<stored>{static_cast<stored*>(rows), packed.first.rows,
-                                                     packed.first.cols});
-        });
-  });
 }
 
 }  // namespace
 
 template <>
 cpu_entries entries_for<target>() {
-  return {multiply, multiply_small, pack, unpack};
+  return {multiply, multiply_small, pack};
 }
 
 }  // namespace detail

@@ -1,6 +1,7 @@
 #include "targets/copies.hpp"
 #include "tenon/backend/gpu/launch.hpp"
-#include "tenon/pipeline/hopper/layout.hpp"
+#include "tenon/matrix/joint_matrix.hpp"
+#include "tenon/pipeline/hopper/config.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
@@ -23,7 +24,7 @@ dynamic_matrix pack_on_cuda(const queue& q, const dynamic_matrix& b, matrix_type
   with_kernel_type(type, [&](auto tag) {
     using T = typename decltype(tag)::type;
     const auto bits =
-        make_operand(dynamic_view<const unsigned_of_size<sizeof(stored_type<T>)>>{b}, false);
+        make_operand<false>(dynamic_view<const unsigned_of_size<sizeof(stored_type<T>)>>{b});
     const copy_form form{false, k_major_on_hopper<T>(false, bits.k_major), false};
     packed = as_operand(repack<gpu_launcher, has_fixed_major<T>>(
                             q, memory, {0, b.first.cols, b.first.rows}, bits, form, b.first.type),

@@ -11,9 +11,9 @@ using tf32 = precision::tf32;
 
 /// With no generic pipeline to fall back on: the caller has made sure that this one suits.
 struct hopper_route {
-  template <class A, class B, class... Arguments>
-  static void run(const queue& q, const Arguments&... arguments) {
-    if (!run_hopper_pipeline<A, B>(q, arguments...))
+  template <class Call>
+  static void run(const queue& q, const Call& call) {
+    if (!run_hopper_pipeline(q, call))
       throw_not_compiled_for(q.info(), "tenon::gemm");
   }
 };

@@ -26,7 +26,6 @@ struct cpu_entries {
   void (*small_gemm)(const queue& q, const any_const_view& a, const any_const_view& b,
                      const any_view& d);
   dynamic_matrix (*pack)(const queue& q, const dynamic_matrix& b, matrix_type type);
-  void (*unpack)(const dynamic_matrix& packed, matrix_type type, void* rows);
 };
 
 template <architecture Arch>

@@ -22,7 +22,7 @@ int even_piece(index_t extent, index_t most, int step) {
   return static_cast<int>(ceil_div(steps, pieces)) * step;
 }
 
-/// Such an engine is too quick to hide anything behind its products.
+/// AMX is too quick to hide any loads behind its products.
 bool is_matrix_unit(const cpu_work& work) { return work.row_step > 1; }
 
 /// A has so few rows that reading B is most of the work, and packing it would double that.
@@ -56,7 +56,7 @@ bool is_along_k(const tile_schedule& schedule, const cpu_work& work) {
   return work.b_readable_along_k && suits_gemv(schedule.m, schedule.k * work.element_bytes);
 }
 
-/// An A that lies by columns is not worth turning for a few panels, unless its columns are far away
+/// An A that lies by columns is not worth transposing for a few panels, unless its columns are far away
 /// or fall into a few sets of L1.
 bool reads_a_by_columns(const device_info& device, const tile_schedule& schedule,
                         const cpu_work& work) {
@@ -107,7 +107,7 @@ void choose_largest_tile(cpu_plan& plan, const device_info& device, const tile_s
   const index_t slab_cols = std::min<index_t>(l2 / 2, 512 << 10) / (streams ? 2 : 1) /
                             (index_t{plan.depth} * work.element_bytes);
   const index_t most_cols = is_one_pass(device, schedule, work)
-                                ? 4096
+                                ? largest_cpu_tile.cols
                                 : std::min<index_t>(slab_cols, longest_packed_line);
   plan.cols = even_piece(schedule.n, most_cols, work.cols);
   // Tall tiles repay the fetching of B, but with a short K the sums matter more, and must stay in
@@ -179,7 +179,69 @@ void choose_packing(cpu_plan& plan, const device_info& device, const tile_schedu
   }
 }
 
+/// As many threads as have half a million products each.
+int threads_for(const device_info& device, double products) {
+  return static_cast<int>(std::min<double>(device.compute_units, 1 + products / (1 << 19)));
+}
+
+/// Keeps B's slabs, which take `strip_bytes` for a column of tiles, if several tiles read them.
+void keep_b(cpu_plan& plan, const tile_schedule& schedule, index_t across, index_t strip_bytes) {
+  const index_t fitting = budget_of(plan.threads) / std::max<index_t>(1, strip_bytes);
+  plan.round_down = ceil_div(schedule.m, plan.rows);
+  plan.keeps_b = plan.round_down > 1 && fitting != 0;
+  plan.round_across = plan.keeps_b ? even_piece(across, fitting, 1) : across;
+  // A short round reuses its memory while that is still in cache.
+  const index_t enough = plan.threads == 1 ? 1 : ceil_div(32 * plan.threads, plan.round_down);
+  plan.round_problems =
+      plan.keeps_b ? std::min({enough, fitting / plan.round_across, schedule.problems})
+                   : schedule.problems;
+  plan.threads = static_cast<int>(
+      std::min<index_t>(plan.threads, plan.round_problems * plan.round_down * plan.round_across));
+}
+
 }  // namespace
+
+cpu_plan plan_row_wise(const device_info& device, const tile_schedule& schedule,
+                       const cpu_work& work, const row_wise_work& body) {
+  cpu_plan plan{};
+  // Under a causal mask, half of each block on the diagonal is wasted.
+  plan.depth = largest_row_wise_tile.depth / (body.has_gaps ? 2 : 1);
+  plan.splits = 1;
+  plan.threads = threads_for(device, real(schedule.problems) * real(schedule.m) * real(schedule.k) *
+                                         body.streamed_per_k);
+  const index_t rows_each = schedule.m * schedule.problems / (plan.threads == 1 ? 1 : 4 * plan.threads);
+  plan.rows = even_piece(
+      schedule.m,
+      std::clamp<index_t>(rows_each, work.rows, largest_row_wise_tile.rows / (body.has_gaps ? 2 : 1)),
+      work.rows);
+  plan.cols = even_piece(body.has_n ? schedule.n : 1, largest_row_wise_tile.cols, work.cols);
+  plan.a_in_place = work.a_readable;
+  // Narrow panels are padded, which can take several times their room.
+  keep_b(plan, schedule, body.has_n ? ceil_div(schedule.n, plan.cols) : 1,
+         round_up(schedule.k, plan.depth) * (body.streamed_per_k + 2 * work.cols) * work.element_bytes);
+  return plan;
+}
+
+cpu_plan plan_row_lists(const device_info& device, const tile_schedule& schedule,
+                        const cpu_work& work, index_t run_length) {
+  cpu_plan plan{};
+  // A step lies within one run, and is whole words.
+  plan.depth = static_cast<int>(std::min<index_t>(run_length, 512));
+  while (run_length % plan.depth != 0 || plan.depth * work.element_bytes % 4 != 0) --plan.depth;
+  plan.splits = 1;
+  plan.cols = even_piece(schedule.n, round_up(128, work.cols), work.cols);
+  // Typically a third of the rows are present, and each has a fixed cost.
+  plan.threads = threads_for(device, real(schedule.problems) * real(schedule.m) * real(schedule.k) / 3 *
+                                         real(round_up(schedule.n, work.cols)));
+  // A tall tile has fewer lists that end in part of a strip. Its sums stay in L2.
+  const index_t cached_rows = std::min(1024, (256 << 10) / (plan.cols * work.sum_bytes));
+  plan.rows = static_cast<int>(
+      round_up(std::clamp<index_t>(schedule.m / (4 * plan.threads), 1, cached_rows), 128));
+  keep_b(plan, schedule, ceil_div(schedule.n, plan.cols),
+         ceil_div(schedule.k, plan.depth) * plan.cols *
+             (round_up(plan.depth, work.depth_step) + 1) * work.element_bytes);
+  return plan;
+}
 
 cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule,
                       const cpu_work& work) {

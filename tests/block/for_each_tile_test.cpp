@@ -1,16 +1,10 @@
 // The work-group layer's seams, on each pipeline: sources, schedules and epilogues.
-#include <gtest/gtest.h>
-
 #include <algorithm>
-#include <tenon/tenon.hpp>
 
+#include "block/pipelines.hpp"
 #include "support/errors.hpp"
 #include "support/expect.hpp"
 #include "support/guarded_memory.hpp"
-
-#ifdef TENON_TEST_PTX
-#include "sycl/run_kernel.hpp"
-#endif
 
 namespace tenon::test {
 
@@ -85,16 +79,24 @@ struct impatient_body {
   }
 };
 
-#ifdef TENON_GPU_COMPILER
-/// The generic pipeline as on a GPU with little local memory. A CPU always gets this form.
-struct compact_pipeline {
-  template <class A, class B, class... Arguments>
-  static void run(const queue& q, const Arguments&... arguments) {
-    detail::run_generic_pipeline<detail::generic_config<A, B, detail::generic_form::compact>,
-                                 detail::gpu_launcher>(q, arguments...);
+/// It has more accumulators than its inputs suggest, and touches them between products.
+struct two_sums {
+  matrix_view<float> d, e;
+
+  template <class Group, class Stages>
+  TENON_INLINE void operator()(Group& group, const block_tile& /*tile*/, Stages& stages) const {
+    block_accumulator<Group> x(group), y(group);
+    for (auto stage : stages) {
+      block_apply(group, x, [](float& value, index_t, index_t) { value = -value; });
+      block_apply(group, x, [](float& value, index_t, index_t) { value = -value; });
+      block_mad(group, x, stage.a, stage.b);
+      block_mad(group, y, stage.a, stage.b);
+      block_mad(group, y, stage.a, stage.b);
+    }
+    block_store(group, x, d);
+    block_store(group, y, e);
   }
 };
-#endif
 
 template <class Pipeline>
 class block_layer : public testing::Test {
@@ -105,7 +107,6 @@ class block_layer : public testing::Test {
   }
 };
 
-using pipelines = testing::Types<TENON_TEST_PIPELINE>;
 TYPED_TEST_SUITE(block_layer, pipelines);
 
 TYPED_TEST(block_layer, gathers_and_scatters_rows) {
@@ -214,6 +215,53 @@ TYPED_TEST(block_layer, survives_a_body_that_leaves_stages_unread) {
   for_each_tile(test_queue(), schedule, a.view(), b.view(), impatient_body{{d.view().data, m, n}},
                 TypeParam{});
   EXPECT_TRUE(holds(d, [](index_t row, index_t) { return row < m ? 0 : 8; }));
+}
+
+TYPED_TEST(block_layer, keeps_two_sums_whatever_split_is_asked_for) {
+  constexpr index_t m = 140, n = 40, k = 1024;
+  const matrix<bfloat16> a(m, k, whole_numbers(1)), b(k, n, whole_numbers(2));
+  for (const int splits : {0, 4}) {
+    matrix<float> d(m, n, all(-1)), e(m, n, all(-1));
+    tile_schedule schedule{m, n, k};
+    schedule.splits = splits;
+    // Where the pipeline is Hopper's, this also has it take turns at a GEMM.
+    using pipeline =
+        std::conditional_t<std::is_same_v<TypeParam, tuned_pipeline>, ping_pong_pipeline, TypeParam>;
+    for_each_tile(test_queue(), schedule, a.view(), b.view(), two_sums{d.view(), e.view()}, pipeline{});
+    EXPECT_TRUE(holds(d, product_of(a, b, k)));
+    EXPECT_TRUE(holds(e, [&](index_t row, index_t col) { return 2 * product_of(a, b, k)(row, col); }));
+  }
+}
+
+TYPED_TEST(block_layer, multiplies_a_group_by_packed_weights) {
+  constexpr index_t m = 300, n = 264, k = 200;
+  // The views are larger than the problems, and must be written no further.
+  const std::vector<problem_shape> shapes{{260, n, k}, {0, n, k}, {33, 64, 72}};
+  const matrix<bfloat16> a(3 * m, k, whole_numbers(1)), b(k, n, whole_numbers(2));
+  matrix<bfloat16> d(3 * m, n, all(-1));
+  std::vector<any_view> members;
+  for (const auto& whole : {a.view(), d.view()}) {
+    for (const index_t problem : {2, 1, 0})
+      members.emplace_back(matrix_view<bfloat16>{&whole(problem * m, 0), m, whole.cols});
+  }
+  const buffer<any_view> table(test_queue(), members);
+  const buffer<problem_shape> on_device(test_queue(), shapes);
+  dynamic_schedule schedule{{m, n, k, 3}, on_device.data()};
+  schedule.shapes_on_host = shapes.data();
+#ifdef TENON_SYCL_COMPILER
+  compile_gemm<bfloat16>();
+#endif
+  const packed_matrix weights(test_queue(), b.view());
+  for_each_tile(test_queue(), schedule,
+                gemm_inputs(grouped<const bfloat16>(table.data(), members.data()),
+                            weights.view<bfloat16>(test_queue())),
+                outputs(grouped<bfloat16>(table.data() + 3, members.data() + 3)),
+                gemm_body{store_output{}}, TypeParam{});
+  EXPECT_TRUE(holds(d, [&](index_t row, index_t col) {
+    const problem_shape& shape = shapes[static_cast<std::size_t>(2 - row / m)];
+    return row % m < shape.m && col < shape.n ? product_of(a, b, shape.k)(row, col) : -1;
+  }));
+  EXPECT_TRUE(fails_with("asked for f16", [&] { weights.view<half>(test_queue()); }));
 }
 
 TYPED_TEST(block_layer, multiplies_8_bit_integers) {

@@ -173,7 +173,7 @@ std::multiset<index_t> bytes_of(const detail::footprint& array) {
   for (index_t i = 0; i < first.extent * second.extent * third.extent * array.element_bytes; ++i) {
     index_t rest = i;
     index_t at = array.address;
-    for (const detail::axis& along : array.axes)
+    for (const detail::strided_axis& along : array.axes)
       at += detail::divmod(rest, along.extent) * along.stride;
     bytes.insert(at + rest);
   }
@@ -186,7 +186,7 @@ TEST(overlap, agrees_with_listing_every_byte) {
   const auto some_array = [&] {
     const index_t size = index_t{1} << below(3);
     detail::footprint array{size * below(30), size, {}};
-    for (detail::axis& along : array.axes) along = {1 + below(3), size * (below(41) - 20)};
+    for (detail::strided_axis& along : array.axes) along = {1 + below(3), size * (below(41) - 20)};
     return array;
   };
   for (int i = 0; i < 3000; ++i) {

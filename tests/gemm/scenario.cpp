@@ -76,8 +76,8 @@ std::vector<std::int64_t> roll_rows(index_t count, index_t rows, bool distinct, 
 }
 
 /// A list of rows, on the host and, in either width, on the device.
-struct row_list {
-  row_list(std::vector<std::int64_t> rows, bool is_wide)
+struct chosen_rows {
+  chosen_rows(std::vector<std::int64_t> rows, bool is_wide)
       : on_host(std::move(rows)),
         wide(test_queue(), on_host),
         narrow(test_queue(), std::vector<std::int32_t>(on_host.begin(), on_host.end())),
@@ -244,7 +244,7 @@ class product {
   dice& roll_;
   index_t count_ = 1;
   std::vector<any_matrix> all_;
-  std::optional<row_list> gather_, scatter_;
+  std::optional<chosen_rows> gather_, scatter_;
   std::vector<double> before_;
 };
 

@@ -47,13 +47,15 @@ TEST(soak, finds_no_wrong_result) {
   const auto repeats = static_cast<int>(setting("TENON_SOAK_REPEATS", on_cpu ? 20 : 400));
   const auto end = std::chrono::steady_clock::now() + length;
 
-  std::atomic<std::uint32_t> products = 0, convolutions = 0;
+  std::atomic<std::uint32_t> products = 0, convolutions = 0, examples = 0;
   std::atomic<long> calls = 0;
-  const auto work = [&](bool convolves) {
+  const auto work = [&](int role) {
     const queue q(device);
-    for (int turn = 1; turn == 1 || std::chrono::steady_clock::now() < end; ++turn) {
-      if (convolves && turn % 4 == 1) {
+    for (int turn = 1; turn <= 3 || std::chrono::steady_clock::now() < end; ++turn) {
+      if (role == 0 && turn % 4 == 1) {
         calls += soak_convolution(q, convolutions++, repeats / 2);
+      } else if (role == 1 && (turn <= 3 || turn % 2 == 1)) {
+        calls += soak_example(q, examples++, repeats);
       } else {
         // A step that shares no factor with the count, so that a short run also meets every form.
         const std::uint32_t next = products++;
@@ -65,13 +67,13 @@ TEST(soak, finds_no_wrong_result) {
   std::atomic<bool> is_over = false;
   std::thread rival([&] { compete(queue(device), is_over); });
   std::vector<std::thread> workers;
-  for (const bool convolves : {false, false, true}) workers.emplace_back(work, convolves);
+  for (const int role : {0, 1, 2}) workers.emplace_back(work, role);
   for (std::thread& worker : workers) worker.join();
   is_over = true;
   rival.join();
-  std::printf("%s: %ld calls, in %u products of %u kinds and %u convolutions\n", device.c_str(),
+  std::printf("%s: %ld calls, in %u products of %u kinds, %u convolutions and %u examples\n", device.c_str(),
               calls.load(), products.load(), detail::min(products.load(), product_cases),
-              convolutions.load());
+              convolutions.load(), examples.load());
 }
 
 }  // namespace

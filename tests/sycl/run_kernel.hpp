@@ -4,7 +4,7 @@
 
 #include <cstddef>
 #include <sycl/sycl.hpp>
-#include <tenon/block/for_each_tile.hpp>
+#include <tenon/pipeline/pipelines.hpp>
 #include <tenon/tiles.hpp>
 #include <typeinfo>
 
@@ -81,10 +81,10 @@ struct as_launched {
 
 /// SYCL's pipeline for NVIDIA's GPUs, on a CUDA queue.
 struct ptx_pipeline {
-  template <class A, class B, class... Arguments>
-  static void run(const queue& q, const Arguments&... arguments) {
-    using config = detail::generic_config<A, B, detail::generic_form::sycl_warps>;
-    detail::run_generic_pipeline<config, ptx_pipeline>(q, arguments...);
+  template <class Call>
+  static void run(const queue& q, const Call& call) {
+    using tiles = detail::default_tiles<detail::generic_form::sycl_warps>;
+    detail::run_generic_pipeline<tiles, ptx_pipeline>(q, call);
   }
 
   template <class Kernel>

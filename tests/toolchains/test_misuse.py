@@ -15,6 +15,28 @@ template <class T, int Rows = 16, int Cols = 16>
 using C = joint_matrix<sub_group, T, use::accumulator, Rows, Cols>;
 """
 SIGNATURE = "void f(sub_group g, A<half> a, B<half> b, C<float> c, float* p, half* h, queue q)"
+BLOCK_BODY = """
+struct body {{
+  matrix_view<float> d;
+  template <class G, class S> void operator()(G& g, const block_tile&, S& stages) const {{
+    block_accumulator<G> sum(g);
+    for (auto [a, b] : stages) {{ {step} }}
+  }}
+}};
+void f(queue q, matrix_view<half> x) {{
+  for_each_tile(q, tile_schedule{{1, 1, 1}}, inputs({inputs}), body{{}});
+}}
+"""
+GEMM_INPUTS = "streamed<axis::m, axis::k>(x), streamed<axis::k, axis::n>(x)"
+BLOCK_MISTAKES = {
+    "Check their order": "block_mad(g, sum, b, a);",
+    "must take (T& sum, index_t row": (
+        "block_apply(g, sum, [](float x, index_t, index_t) { return 2 * x; });"
+    ),
+    "must take (T sum, index_t row": "block_store(g, sum, d, [](float x) { return x; });",
+    "takes (group, accumulator, destination, f)": "block_store(g, d, sum);",
+    "the axis of b's rows": "block_mad(g, sum, sum, b);",
+}
 HOPPER = "architecture::nvidia_gpu_sm_90"
 
 MISTAKES = {
@@ -82,8 +104,8 @@ def errors_of(root, tool, succeed, tmp_path_factory):
     command = [tool("g++"), "-std=c++17", f"-I{root / 'include'}"]
     succeed(*command, prelude)
 
-    def compile_body(body):
-        source = f'#include "{prelude}"\n{SIGNATURE} {{ {body} }}'
+    def compile_body(body, is_whole_file=False):
+        source = f'#include "{prelude}"\n' + (body if is_whole_file else f"{SIGNATURE} {{ {body} }}")
         call = [*command, "-fsyntax-only", "-x", "c++", "-"]
         output = subprocess.run(call, input=source, capture_output=True, text=True).stderr
         return [line for line in output.splitlines() if "error:" in line]
@@ -112,3 +134,22 @@ def test_one_message(errors_of, words):
     (error,) = errors_of(MISTAKES[words])
     assert "static assertion failed: tenon" in error
     assert words in error.replace("\\'", "'")
+
+
+@pytest.mark.parametrize("words", BLOCK_MISTAKES)
+def test_one_message_in_a_body(errors_of, words):
+    source = BLOCK_BODY.format(step=BLOCK_MISTAKES[words], inputs=GEMM_INPUTS)
+    (error,) = errors_of(source, is_whole_file=True)
+    assert words in error.replace("\\'", "'")
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        "streamed<axis::m, axis::k>(x), streamed<axis::k, 512>(x)",
+        "resident<axis::m, 2048>(x), streamed<2048, axis::k>(x)",
+    ],
+)
+def test_a_body_that_is_too_large_is_refused(errors_of, inputs):
+    (error,) = errors_of(BLOCK_BODY.format(step="", inputs=inputs), is_whole_file=True)
+    assert "more registers or local memory than a work-group has" in error

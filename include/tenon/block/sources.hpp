@@ -7,6 +7,15 @@
 // and a run is a whole row unless it has `run_length()`, at whose multiples a new address is asked
 // for. `of_problem(index_t)`, if present, returns the source for one problem of a batch or group.
 // A destination is the same, with an `address` that is not const; null drops a row.
+//
+// A source may also say how it gathers, so that a pipeline can fetch indices ahead of the copies,
+// or skip work. Its runs are then multiples of 16 bytes, which zeros fill beyond the matrix's
+// columns, K is whole runs, and all sizes fit an int.
+//   matrix, row_indices(run)     run s of row r is row row_indices(s)[r] of `matrix`. With several
+//                                runs, each list is aligned and padded to 32 indices.
+//   matrix, present_rows(...)    the same as a row_list, for a matrix with contiguous rows.
+//   layers, layer_count,         run s of row r is row r of matrix layer_of(s) of a batched_view.
+//     layer_of(run)              Only layer_of may differ between problems.
 #pragma once
 
 #include <cstdint>
@@ -48,6 +57,14 @@ struct indexed_rows {
     return chosen >= 0 && chosen < matrix.rows ? &matrix(chosen, col) : nullptr;
   }
   TENON_INLINE index_t step() const { return matrix.col_stride; }
+  TENON_INLINE const Index* row_indices(int /*run*/) const { return indices; }
+};
+
+/// What present_rows(run, first, count) gives: of those rows, rows[i] has row sources[i] of the
+/// matrix in that run, and the others have zeros. `rows` ascends.
+struct row_list {
+  const std::int32_t *rows, *sources;
+  int count;
 };
 
 /// A source with rows and columns exchanged. Gathered rows then lie along K of A, or N of B.
@@ -90,6 +107,20 @@ template <class S>
 using of_problem_call = decltype(std::declval<const S&>().of_problem(index_t{}));
 
 template <class S>
+using row_indices_call = std::enable_if_t<
+    std::is_same_v<decltype(std::declval<const S&>().row_indices(0)), const std::int32_t*>>;
+template <class S>
+using present_rows_call = decltype(std::declval<const S&>().present_rows(0, index_t{}, 0));
+template <class S>
+using layer_of_call = decltype(std::declval<const S&>().layer_of(0));
+
+template <class S>
+inline constexpr bool gathers_rows = is_detected<row_indices_call, S>;
+template <class S>
+inline constexpr bool lists_rows = is_detected<present_rows_call, S>;
+template <class S>
+inline constexpr bool picks_layers = is_detected<layer_of_call, S>;
+template <class S>
 inline constexpr bool has_address = is_detected<address_call, S>;
 template <class S>
 inline constexpr bool has_runs = is_detected<run_length_call, S>;
@@ -120,14 +151,28 @@ TENON_INLINE int run_from([[maybe_unused]] const S& source, [[maybe_unused]] ind
   }
 }
 
+/// A plain view in the form that pipelines take.
+template <class S>
+TENON_INLINE S addressable(const S& source) {
+  return source;
+}
+template <class T>
+TENON_INLINE batched_view<T> addressable(const matrix_view<T>& view) {
+  return {view, 0};
+}
+
 template <class S>
 TENON_INLINE auto problem_of(const S& source, [[maybe_unused]] index_t problem) {
   if constexpr (is_detected<of_problem_call, S>) {
-    return source.of_problem(problem);
+    return addressable(source.of_problem(problem));
   } else {
     return source;
   }
 }
+
+/// What a source is for one of its problems.
+template <class S>
+using single_problem = decltype(problem_of(std::declval<const S&>(), 0));
 
 template <class S>
 TENON_INLINE typename S::value_type element_of(const S& source, index_t row, index_t col) {
@@ -163,14 +208,30 @@ struct line_reader<S, std::enable_if_t<has_address<S> && !has_runs<S>>> {
   }
 };
 
-/// A plain view in the form that pipelines take.
-template <class S>
-TENON_INLINE S addressable(const S& source) {
-  return source;
-}
-template <class T>
-TENON_INLINE batched_view<T> addressable(const matrix_view<T>& view) {
-  return {view, 0};
+/// What block_output gives: a destination for one problem, and how the pipeline stores to it.
+template <class Destination, class Store>
+struct declared_output {
+  using value_type = typename Destination::value_type;
+  Destination destination;
+  Store store;
+
+  TENON_INLINE auto* address(index_t row, index_t col) const {
+    return destination.address(row, col);
+  }
+};
+
+template <class D>
+inline constexpr bool is_declared = false;
+template <class D, class Store>
+inline constexpr bool is_declared<declared_output<D, Store>> = true;
+
+template <class D>
+TENON_INLINE const auto& undeclared(const D& to) {
+  if constexpr (is_declared<D>) {
+    return to.destination;
+  } else {
+    return to;
+  }
 }
 
 }  // namespace detail

@@ -1,6 +1,8 @@
 // The bias and the activation of a convolution.
 #pragma once
 
+#include <cmath>
+
 #include "tenon/block/accumulator.hpp"
 #include "tenon/core/activation.hpp"
 #include "tenon/kernels/activations.hpp"
@@ -20,6 +22,12 @@ TENON_INLINE Sum activated(Sum x, activation kind) {
   }
 }
 
+/// A real call, so that a GPU's unrolled epilogue has one copy.
+template <class Sum>
+TENON_DEVICE TENON_NO_INLINE Sum activated_out_of_line(Sum x, activation kind) {
+  return activated(x, kind);
+}
+
 template <class T, class Destination>
 struct conv_epilogue {
   Destination out;
@@ -30,18 +38,22 @@ struct conv_epilogue {
   TENON_INLINE void operator()(Group& group, block_accumulator<Group>& sums,
                                const block_tile& /*tile*/) const {
     using sum = sum_type<T>;
-    // The usual cases are apart, so that a CPU's loops over them have no branch.
-    if (kind != activation::none) {
+    // The usual cases are separate, so that their loops have no branch.
+    const sum least = kind == activation::relu ? 0 : -INFINITY;
+    if (kind != activation::none && kind != activation::relu) {
       block_store(group, sums, out,
-                  [*this](sum x, index_t /*row*/, index_t col) TENON_INLINE_LAMBDA {
-                    return activated(bias != nullptr ? x + convert<sum>(bias[col]) : x, kind);
+                  [added = bias, chosen = kind](sum x, index_t /*row*/, index_t col) TENON_INLINE_LAMBDA {
+                    if (added != nullptr) x += convert<sum>(added[col]);
+                    return Group::sub_group::size == 1 ? activated(x, chosen)
+                                                       : activated_out_of_line(x, chosen);
                   });
     } else if (bias != nullptr) {
       block_store(group, sums, out,
-                  [added = bias](sum x, index_t /*row*/, index_t col)
-                      TENON_INLINE_LAMBDA { return x + convert<sum>(added[col]); });
+                  [added = bias, least](sum x, index_t /*row*/, index_t col)
+                      TENON_INLINE_LAMBDA { return at_least(x + convert<sum>(added[col]), least); });
     } else {
-      block_store(group, sums, out);
+      block_store(group, sums, out, [least](sum x, index_t /*row*/, index_t /*col*/)
+                                        TENON_INLINE_LAMBDA { return at_least(x, least); });
     }
   }
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tenon/conv/continuous.hpp"
-#include "tenon/pipeline/gather/lists.hpp"
+#include "tenon/conv/tap_lists.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {

@@ -14,9 +14,8 @@
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-/// The matrices of an epilogue, each of D's shape. Vectors and scalars have strides of 0.
+/// The inputs of an epilogue, each of D's shape. Vectors and scalars have strides of 0.
 struct epilogue_matrices {
-  dynamic_matrix d;
   dynamic_matrix factors[2] = {};  ///< Of float.
   dynamic_matrix addends[2] = {};
   int factor_count = 0;
@@ -53,7 +52,7 @@ struct encoder {
 };
 
 /// d = output_scale·clamp(activation(alpha·factors·sum + weights·addends)) + zero_point, in float
-/// or double. For a D of int32, it is in integers, which wrap.
+/// or double. For a D of int32, it is in integers, which wrap. D is the first declared output.
 template <class Sum>
 struct fused_epilogue {
   using real = std::conditional_t<std::is_same_v<Sum, double>, double, float>;
@@ -64,18 +63,16 @@ struct fused_epilogue {
   /// Never ReLU, which is a clamp.
   tenon::activation activation;
   bool clamps;
-  /// Whether the options before and after the activation do anything. On a GPU, each step that is
-  /// skipped alone costs a miss of the instruction cache.
+  /// Whether the options before and after the activation do anything. They are skipped in
+  /// groups, since on a GPU each jump costs a miss of the instruction cache.
   bool has_inputs, has_limits;
   /// Whether the one addend is a plain row for all problems, as a layer's bias is.
   bool adds_one_row;
   int zero_point;
 
-  // These two let a pipeline prepare for the stores and the loads.
-  const dynamic_matrix& result() const { return matrices.d; }
-
+  /// So that a pipeline can prefetch them.
   template <class F>
-  TENON_INLINE void for_each_input(index_t problem, F f) const {
+  TENON_INLINE void for_each_vector(index_t problem, F f) const {
     TENON_NO_UNROLL
     for (int i = 0; i < matrices.factor_count + matrices.addend_count; ++i) {
       f((i < matrices.factor_count ? matrices.factors[i]
@@ -89,15 +86,14 @@ struct fused_epilogue {
                                const block_tile& tile) const {
     const index_t problem = tile.problem;
     // Before the wait for the products, which then hides the lookup in a group's table.
-    const dynamic_matrix d = matrices.d.of_problem(problem);
-    if constexpr (can_deliver<Group>) {
-      if (!changes_sums() && d.first.type == matrix_type_of<Sum> && !d.is_indexed() &&
-          sum.deliver(group, d.first.as<Sum>()))
-        return;
-    }
+    const auto d = block_output<0>(group);
+    const dynamic_matrix& to = d.destination.matrix;
+    if (!changes_sums() && to.first.type == matrix_type_of<Sum> && !to.is_indexed() &&
+        block_try_store(group, sum, to.first.as<Sum>()))
+      return;
     block_for_each_patch(group, sum, [&](auto& patch) TENON_INLINE_LAMBDA {
       if constexpr (std::is_integral_v<Sum>) {
-        if (d.first.type == matrix_type::sint32) return finish_integers(patch, problem, d);
+        if (to.first.type == matrix_type::sint32) return finish_integers(patch, problem, d);
       }
       patch.template as<real>([&](auto& values) TENON_INLINE_LAMBDA {
         if (changes_sums()) {
@@ -118,8 +114,8 @@ struct fused_epilogue {
     return has_inputs || has_limits || activation != tenon::activation::none;
   }
 
-  template <class Patch>
-  TENON_INLINE void finish_integers(Patch& patch, index_t problem, const dynamic_matrix& d) const {
+  template <class Patch, class Output>
+  TENON_INLINE void finish_integers(Patch& patch, index_t problem, const Output& d) const {
     if (has_inputs) {
       patch.apply([alpha = integers.alpha](Sum& x) { x = multiply_add(x, alpha, 0); });
       add<Sum>(patch, problem, integers);
@@ -148,7 +144,7 @@ struct fused_epilogue {
   template <class... Types, class Patch, class Value>
   TENON_INLINE void add(Patch& patch, index_t problem,
                         const epilogue_scalars<Value>& scalars) const {
-    if constexpr (Patch::is_brief && !std::is_integral_v<Value>) {
+    if constexpr (Patch::is_in_registers && !std::is_integral_v<Value>) {
       if (adds_one_row) {
         dynamic_matrix row{matrices.addends[0].first};
         // It is so already, but now the compiler knows.
@@ -182,14 +178,14 @@ struct fused_epilogue {
     }
   }
 
-  template <class Patch>
-  TENON_INLINE void store(Patch& patch, const dynamic_matrix& d) const {
+  template <class Patch, class Output>
+  TENON_INLINE void store(Patch& patch, const Output& d) const {
     if constexpr (std::is_same_v<Sum, double>) {
       patch.template store<double, float>(d, encoder{});
     } else {
       // The last type also stands for int8_t, of which it takes the bits.
       patch.template store<bfloat16, half, float, fp8_e4m3, fp8_e5m2, std::uint8_t>(
-          d, encoder{(d.first.type == matrix_type::sint8 ? -128 : 0) - zero_point, zero_point});
+          d, encoder{(d.destination.matrix.first.type == matrix_type::sint8 ? -128 : 0) - zero_point, zero_point});
     }
   }
 

@@ -3,23 +3,22 @@
 
 #include <type_traits>
 
-#include "tenon/block/for_each_tile.hpp"
 #include "tenon/gemm.hpp"
 #include "tenon/kernels/activations.hpp"
 #include "tenon/kernels/gemm.hpp"
+#include "tenon/pipeline/pipelines.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-template <class D, class F>
+template <class F>
 struct elementwise_epilogue {
-  matrix_view<D> d;
   F f;
 
   template <class Group>
   TENON_INLINE void operator()(Group& group, block_accumulator<Group>& sum,
                                const block_tile& /*tile*/) const {
-    block_store(group, sum, d, f);
+    block_store(group, sum, block_output<0>(group), f);
   }
 };
 
@@ -36,8 +35,8 @@ void fused_gemm(const queue& q, const matrix_view<A>& a, const matrix_view<B>& b
                 "tenon::fused_gemm: the function is copied to the device as bytes, so it may hold "
                 "pointers, views and numbers, but no container or buffer.");
   detail::check_fused_gemm(q, a, b, d);
-  for_each_tile(q, tile_schedule{a.rows, b.cols, a.cols}, a, b,
-                gemm_body{detail::elementwise_epilogue<D, F>{d, f}});
+  for_each_tile(q, tile_schedule{a.rows, b.cols, a.cols}, gemm_inputs(a, b), outputs(d),
+                gemm_body{detail::elementwise_epilogue<F>{f}});
 }
 
 }  // namespace TENON_TARGET

@@ -9,6 +9,9 @@ TENON_BEGIN_NAMESPACE
 /// A body for for_each_tile that sums a tile and hands it to epilogue(group, sum, tile).
 template <class Epilogue>
 struct gemm_body {
+  /// All steps go into the first accumulator, before any wait, so parts of K can be added.
+  static constexpr bool allows_split_k = true;
+
   Epilogue epilogue;
 
   template <class Group, class Stages>
@@ -17,24 +20,25 @@ struct gemm_body {
     for (auto stage : stages) block_mad(group, sum, stage.a, stage.b);
     epilogue(group, sum, tile);
   }
+
+  /// If the epilogue names vectors to prefetch.
+  template <class F, class E = Epilogue>
+  TENON_INLINE auto for_each_vector(index_t problem, F f) const
+      -> decltype(std::declval<const E&>().for_each_vector(problem, f)) {
+    return epilogue.for_each_vector(problem, f);
+  }
 };
 
 template <class Epilogue>
 gemm_body(Epilogue) -> gemm_body<Epilogue>;
 
-namespace detail {
-
-/// The epilogue that only stores.
-template <class Destination>
-struct plain_store {
-  Destination to;
-
+/// The epilogue that stores the sums to the first declared output.
+struct store_output {
   template <class Group>
   TENON_INLINE void operator()(Group& group, block_accumulator<Group>& sum,
                                const block_tile& /*tile*/) const {
-    block_store(group, sum, to);
+    block_store(group, sum, block_output<0>(group));
   }
 };
 
-}  // namespace detail
 TENON_END_NAMESPACE

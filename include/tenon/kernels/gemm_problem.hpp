@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tenon/backend/queue.hpp"
+#include "tenon/block/schedule.hpp"
 #include "tenon/kernels/epilogues.hpp"
 
 TENON_BEGIN_NAMESPACE
@@ -11,7 +12,7 @@ struct gemm_problem {
   dynamic_schedule schedule{{0, 0, 0}};
   /// A's type, or tf32.
   matrix_type type = matrix_type::fp32;
-  dynamic_matrix a, b;
+  dynamic_matrix a, b, d;
   epilogue_matrices matrices;
   epilogue_scalars<double> scalars{};
   tenon::activation activation = tenon::activation::none;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <type_traits>
 
-#include "tenon/block/run_tiles.hpp"
+#include "tenon/block/for_each_tile.hpp"
 #include "tenon/kernels/gemm.hpp"
 #include "tenon/kernels/gemm_problem.hpp"
 
@@ -34,7 +34,7 @@ auto source_as(const dynamic_matrix& matrix) {
   }
 }
 
-template <class A, class B, class Route>
+template <class A, class B, class Pipeline>
 void run_gemm(const queue& q, const gemm_problem& p) {
   using epilogue = fused_epilogue<sum_type<first_of<A>>>;
   gemm_body<epilogue> body{};
@@ -52,7 +52,7 @@ void run_gemm(const queue& q, const gemm_problem& p) {
                       addend.first.row_stride == 0 && addend.first.col_stride == 1 &&
                       !addend.is_indexed() && !addend.differs_by_problem();
   last.zero_point = p.zero_point;
-  run_tiles<Route>(q, p.schedule, source_as<A>(p.a), source_as<B>(p.b), body);
+  for_each_tile(q, p.schedule, gemm_inputs(source_as<A>(p.a), source_as<B>(p.b)), outputs(dynamic_view<std::byte>{p.d}), body, Pipeline{});
 }
 
 }  // namespace TENON_TARGET

@@ -1,4 +1,4 @@
-// A table in the forms of block/gather/lists.hpp.
+// A table in the forms of conv/tap_lists.hpp.
 #include "conv/steps/common.hpp"
 
 TENON_BEGIN_NAMESPACE

@@ -9,7 +9,7 @@
 #include "conv/steps/late_flag.hpp"
 #include "tenon/conv/points.hpp"
 #include "tenon/conv/sparse.hpp"
-#include "tenon/pipeline/gather/lists.hpp"
+#include "tenon/conv/tap_lists.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {

@@ -19,13 +19,16 @@ struct tensor_shape {
   matrix_type type;
   index_t length, lines, problems;
   index_t line_stride, problem_stride;
+  bool is_contiguous = true;
+
+  bool is_empty() const { return length == 0 || lines == 0; }
 
   /// TMA's rules for addresses and strides.
   bool suits_tma() const {
     const auto fits = [](index_t stride, index_t extent) {
       return extent == 1 || (stride > 0 && stride % 16 == 0 && stride < index_t{1} << 40);
     };
-    return is_aligned(data, 16) && fits(line_stride, lines) && fits(problem_stride, problems);
+    return is_contiguous && is_aligned(data, 16) && fits(line_stride, lines) && fits(problem_stride, problems);
   }
 };
 

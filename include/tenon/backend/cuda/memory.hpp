@@ -37,6 +37,7 @@ struct ptx_memory : plain_memory {
 
   TENON_INLINE static void pin(float& value) { asm volatile("" : "+f"(value)); }
   TENON_INLINE static void pin(double& value) { asm volatile("" : "+d"(value)); }
+  TENON_INLINE static void pin(std::uint32_t& value) { asm volatile("" : "+r"(value)); }
   TENON_INLINE static void pin(std::int32_t& value) { asm volatile("" : "+r"(value)); }
 
   // An explicit st.global: for a pointer loaded from memory, the compiler would emit a generic

@@ -1,4 +1,5 @@
-// wgmma: four warps multiply 64 rows of A by N columns of B, 32 bytes deep, from shared memory.
+// wgmma: four warps multiply 64 rows of A by N columns of B, 32 bytes deep. B is in shared
+// memory, and A there or in registers.
 #pragma once
 
 #include <cstdint>
@@ -126,6 +127,34 @@ __device__ inline void wgmma(Sum (&d)[Count], std::uint32_t a, std::uint32_t b) 
   }
 }
 
+#define TENON_WGMMA_RS_OF(count, n, inputs, types, flags)                              \
+  if constexpr (N == 2 * (count))                                                      \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" n types " {" TENON_NAMES_##count    \
+               "}, " inputs flags ";"                                                  \
+               : TENON_SUMS_##count("+f", 0)                                           \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(whole_descriptor(b)), \
+                 "n"(Adds ? 1 : 0), "n"(BKMajor ? 0 : 1))
+#define TENON_WGMMA_RS(types)                                                    \
+  TENON_WGMMA_RS_OF(32, "64", "{%32,%33,%34,%35}, %36, %37", types, ", 1, 1, %38");   \
+  TENON_WGMMA_RS_OF(64, "128", "{%64,%65,%66,%67}, %68, %69", types, ", 1, 1, %70");  \
+  TENON_WGMMA_RS_OF(96, "192", "{%96,%97,%98,%99}, %100, %101", types, ", 1, 1, %102"); \
+  TENON_WGMMA_RS_OF(128, "256", "{%128,%129,%130,%131}, %132, %133", types, ", 1, 1, %134")
+
+/// The same with a 16-bit A in registers, as mma.sync would take it.
+template <class T, bool BKMajor, bool Adds, int N, int Count>
+__device__ inline void wgmma_from_registers(float (&d)[Count], const std::uint32_t (&a)[4],
+                                            std::uint32_t b) {
+  static_assert(N % 64 == 0 && N <= 2 * Count && Count <= 128);
+  if constexpr (std::is_same_v<T, bfloat16>) {
+    TENON_WGMMA_RS("k16.f32.bf16.bf16");
+  } else {
+    static_assert(std::is_same_v<T, half>);
+    TENON_WGMMA_RS("k16.f32.f16.f16");
+  }
+}
+
+#undef TENON_WGMMA_RS
+#undef TENON_WGMMA_RS_OF
 #undef TENON_WGMMA_FOR
 #undef TENON_WGMMA_16_BIT
 #undef TENON_WGMMA

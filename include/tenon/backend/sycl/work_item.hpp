@@ -120,11 +120,11 @@ struct sycl_cpu_item : device_atomics {
   static constexpr int lanes = 1;
 
   TENON_INLINE static int lane() { return 0; }
-  TENON_INLINE static int shuffle(int value, int /*lane*/) { return value; }
+  template <class T>
+  TENON_INLINE static T shuffle(T value, int /*lane*/) { return value; }
   TENON_INLINE static void sub_group_barrier() {}
   TENON_INLINE static void fail(const char* /*message*/) {
-    ::sycl::ext::oneapi::experimental::printf(
-        "tenon: a body may have only one block_accumulator.\n");
+    ::sycl::ext::oneapi::experimental::printf("tenon: a kernel broke a rule of the manual.\n");
   }
 };
 

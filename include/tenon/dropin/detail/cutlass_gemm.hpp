@@ -4,7 +4,7 @@
 #include <tuple>
 #include <type_traits>
 
-#include "tenon/block/for_each_tile.hpp"
+#include "tenon/pipeline/pipelines.hpp"
 #include "tenon/dropin/cute/tensor.hpp"
 #include "tenon/dropin/detail/cutlass_elements.hpp"
 #include "tenon/kernels/gemm.hpp"
@@ -56,17 +56,17 @@ auto multiplied_like(const Source& source) {
 template <class Kernel>
 void run_cutlass_gemm(const queue& q, const typename Kernel::Arguments& arguments) {
   // Results are written along rows, so a column-major D is computed as Dᵀ = Bᵀ·Aᵀ.
-  constexpr bool turned =
+  constexpr bool transposes =
       !std::is_same_v<std::tuple_element_t<1, typename Kernel::StrideD>, ::cute::_1>;
   const auto [m, n, k, count] = ::cute::append<4>(arguments.problem_shape, 1);
   const auto& in = arguments.mainloop;
   const auto& out = arguments.epilogue;
   const auto a =
-      multiplied_like<typename Kernel::ElementA>(batch_at<turned>(in.ptr_A, m, k, in.dA));
+      multiplied_like<typename Kernel::ElementA>(batch_at<transposes>(in.ptr_A, m, k, in.dA));
   const auto b =
-      multiplied_like<typename Kernel::ElementB>(batch_at<!turned>(in.ptr_B, n, k, in.dB));
-  const auto c = batch_at<turned>(out.ptr_C, m, n, out.dC);
-  const auto d = batch_at<turned>(out.ptr_D, m, n, out.dD);
+      multiplied_like<typename Kernel::ElementB>(batch_at<!transposes>(in.ptr_B, n, k, in.dB));
+  const auto c = batch_at<transposes>(out.ptr_C, m, n, out.dC);
+  const auto d = batch_at<transposes>(out.ptr_D, m, n, out.dD);
 
   using scalar = cutlass_element<decltype(out.thread.alpha)>;
   constexpr bool has_c = !std::is_void_v<typename Kernel::ElementC>;
@@ -81,7 +81,7 @@ void run_cutlass_gemm(const queue& q, const typename Kernel::Arguments& argument
   tile_schedule schedule{d.first.rows, d.first.cols, k, count};
   // Parts of K need scratch memory, and freeing that would make run() wait.
   schedule.splits = 1;
-  for_each_tile(q, schedule, turned ? b : a, turned ? a : b, gemm_body{epilogue});
+  for_each_tile(q, schedule, transposes ? b : a, transposes ? a : b, gemm_body{epilogue});
 }
 
 }  // namespace detail

@@ -12,22 +12,25 @@ namespace detail {
 
 inline constexpr int chunk_bytes = 16;
 
-/// How Workers share a slab. Neighbours take neighbouring chunks of a line; each keeps its place in
-/// the line, and goes `down` lines on in each round.
+/// How Workers share a slab. Neighbours take neighbouring chunks of a line. Each keeps its offset
+/// in the line, and goes `down` lines on in each round. A long line takes several sweeps.
 template <class T, int Workers, int LineCount, int Length>
 struct chunk_plan {
   static constexpr int per_chunk = chunk_bytes / int{sizeof(T)};
-  static constexpr int across = min(Length / per_chunk, Workers);
+  static constexpr int chunks = Length / per_chunk;
+  static constexpr int across = min(chunks & -chunks, Workers);
+  static constexpr int sweeps = chunks / across;
   static constexpr int down = Workers / across;
-  static constexpr int rounds = LineCount / down;
-  static_assert(Length % (across * per_chunk) == 0 && Workers % across == 0 &&
-                LineCount % down == 0);
+  static constexpr int rounds = ceil_div(LineCount, down);
+  /// Whether every worker has a line in the last round.
+  static constexpr bool is_even = LineCount % down == 0;
+  static_assert(Length % per_chunk == 0 && Workers % across == 0);
 
   TENON_INLINE static int first_line(int worker) { return worker / across; }
   TENON_INLINE static int offset(int worker) { return worker % across * per_chunk; }
   /// How much of a chunk exists, if `left` elements of its line do.
   TENON_INLINE static int valid(int left) { return max(0, min(int{per_chunk}, left)); }
-  /// A copy of part of a chunk fetches all of it, which may be more than the operand has.
+  /// cp.async may read all 16 bytes of a partial chunk, which can lie beyond the operand.
   TENON_INLINE static bool is_partial(int valid_count) { return valid_count % per_chunk != 0; }
 };
 
@@ -64,7 +67,7 @@ TENON_INLINE void stage_slab(int worker, const Lines& lines, const slab_bounds& 
       const bool copyable =
           !plan::is_partial(count) && step_of(lines) == 1 && run_from(lines, from, count) == count;
       // Addresses first and copies after, so that the loads of an index list overlap.
-      constexpr int batch = min(rounds, 8);
+      constexpr int batch = min(rounds & -rounds, 8);
       for (; copyable && copied_rounds < rounds; copied_rounds += batch) {
         const int start = first_line + copied_rounds * down;
         const T* addresses[batch];
@@ -79,6 +82,7 @@ TENON_INLINE void stage_slab(int worker, const Lines& lines, const slab_bounds& 
         if (!aligned) break;
         TENON_UNROLL_ON_GPU
         for (int i = 0; i < batch; ++i) {
+          if (!plan::is_even && start + i * down >= LineCount) break;
           Item::template copy_async<chunk_bytes>(
               place(start + i * down, offset), addresses[i],
               addresses[i] != nullptr ? count * int{sizeof(T)} : 0);

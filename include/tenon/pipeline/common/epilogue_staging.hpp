@@ -1,9 +1,10 @@
-// Sums on their way out. Passing through local memory turns an instruction's scattered lanes into
+// Sums on their way out. Local memory rearranges an instruction's scattered lanes into
 // rows, so that an epilogue's loads and stores are wide and coalesced.
 #pragma once
 
 #include "tenon/backend/generic/plain_memory.hpp"
 #include "tenon/backend/generic/transfer.hpp"
+#include "tenon/backend/generic/fragment.hpp"
 #include "tenon/block/schedule.hpp"
 #include "tenon/block/sources.hpp"
 
@@ -26,17 +27,17 @@ TENON_INLINE void for_each_run(F f) {
 }
 
 /// A sub-group's own block of local memory.
-template <class Sum>
+template <class Sum, int Cols = 64>
 struct epilogue_staging {
   static constexpr int rows = 16;
-  static constexpr int cols = 64;
+  static constexpr int cols = Cols;
   static constexpr int stride = cols + 4;
   static constexpr int bytes = rows * stride * int{sizeof(Sum)};
 
   Sum* data;
 
-  /// Eight rows then start four banks apart, and each four of them eight. The start of a sum of
-  /// rows that share no bit is the sum of their starts.
+  /// Rows are permuted, so that neither the fill nor the reads have bank conflicts. If a and b
+  /// share no bit, start_of(a + b) is start_of(a) + start_of(b).
   TENON_INLINE static constexpr int start_of(int row) {
     return ((row & 3) * 2 + (row >> 2 & 1) + (row & 8)) * stride;
   }
@@ -110,7 +111,7 @@ struct epilogue_staging {
     using T = typename Destination::value_type;
     constexpr int across = min(cols / 4, int{Item::lanes});
     constexpr int down = Item::lanes / across;
-    constexpr int batch = 4;
+    constexpr int batch = min(4, rows / down);
     const int own_row = item.lane() / across;
     const index_t first_row = place.row + own_row;
     for (int sweep = 0; sweep < cols; sweep += across * 4) {
@@ -154,29 +155,35 @@ struct epilogue_staging {
   }
 };
 
+/// A narrow subtile has narrow pieces, so that all lanes have a part in each store.
+template <class Fragment>
+using staging_for =
+    epilogue_staging<typename Fragment::value_type,
+                     max(min(Fragment::cols & -Fragment::cols, 64), int{Fragment::col_map::span})>;
+
 template <class Fragment>
 TENON_INLINE auto cut_piece(const Fragment& sums, int row, int col) {
-  using piece = epilogue_staging<typename Fragment::value_type>;
+  using piece = staging_for<Fragment>;
   return cut<piece::rows, piece::cols>(sums, row, col);
 }
 
-/// Calls f(place, with_registers) for each piece of a share that lies in the problem, in a real
+/// Calls f(place, with_registers) for each piece of a subtile that lies in the problem, in a real
 /// loop, so that f is compiled once. with_registers(g) calls g(row, col) with the piece's corner as
 /// constants.
 template <class Item, class Fragment, class F>
-TENON_INLINE void for_each_piece(const Item& item, const block_tile& share,
+TENON_INLINE void for_each_piece(const Item& item, const block_tile& subtile,
                                  const Fragment& /*sums*/, F f) {
-  using piece = epilogue_staging<typename Fragment::value_type>;
-  constexpr int across = Fragment::cols / piece::cols;
+  using piece = staging_for<Fragment>;
+  constexpr int across = ceil_div(int{Fragment::cols}, piece::cols);
   constexpr int count = Fragment::rows / piece::rows * across;
   TENON_NO_UNROLL
   for (int number = 0; number < count; ++number) {
     const int row = number / across * piece::rows;
     const int col = number % across * piece::cols;
-    if (row >= share.rows || col >= share.cols) continue;
+    if (row >= subtile.rows || col >= subtile.cols) continue;
     item.sub_group_barrier();
-    f(block_tile{share.problem, share.row + row, share.col + col, share.rows - row,
-                 share.cols - col},
+    f(block_tile{subtile.problem, subtile.row + row, subtile.col + col, subtile.rows - row,
+                 subtile.cols - col},
       [&](auto g) TENON_INLINE_LAMBDA {
         static_for<count>([&](auto i) TENON_INLINE_LAMBDA {
           if (i != number) return;
@@ -189,9 +196,9 @@ TENON_INLINE void for_each_piece(const Item& item, const block_tile& share,
 
 /// Calls f(place) with each of those pieces in `staged`.
 template <class Item, class Fragment, class Piece, class F>
-TENON_INLINE void for_each_staged(const Item& item, const block_tile& share, const Fragment& sums,
+TENON_INLINE void for_each_staged(const Item& item, const block_tile& subtile, const Fragment& sums,
                                   const Piece& staged, F f) {
-  for_each_piece(item, share, sums,
+  for_each_piece(item, subtile, sums,
                  [&](const block_tile& place, auto with_registers) TENON_INLINE_LAMBDA {
                    with_registers([&](int row, int col) TENON_INLINE_LAMBDA {
                      staged.fill(item.lane(), cut_piece(sums, row, col));

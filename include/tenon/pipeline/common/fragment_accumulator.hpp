@@ -1,120 +1,208 @@
-// The sums of a tile, where each sub-group keeps its share in registers.
+// The accumulator of the generic and Hopper pipelines: each sub-group keeps a subtile in registers.
 #pragma once
 
 #include <cstddef>
+#include <type_traits>
 
-#include "tenon/backend/generic/fragment.hpp"
-#include "tenon/backend/generic/plain_memory.hpp"
+#include "tenon/block/accumulator.hpp"
+#include "tenon/matrix/joint_matrix.hpp"
 #include "tenon/pipeline/common/split_k.hpp"
 #include "tenon/pipeline/common/warp_epilogue.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-/// What one sub-group knows of the tile that it helps with.
-template <class Item, class Sum, class Store = no_tma_store>
+/// A work-item whose tiles are dealt by Map, for products that use no matrix instruction.
+template <class Item, class Map>
+struct remapped_item : Item {
+  struct tiles : transfer_by_map {
+    static constexpr bool has_maps = true;
+    template <class T, use Use>
+    using map = Map;
+  };
+
+  TENON_INLINE explicit remapped_item(const Item& item) : Item(item) {}
+};
+
+template <class Item, class Sum, class Map>
+using own_accumulator_map = std::enable_if_t<
+    std::is_same_v<typename Item::tiles::template map<Sum, use::accumulator>, Map>>;
+
+/// What a sub-group knows of the tile that it helps with. Map deals out its accumulators.
+template <class Item, class Sum, class Map, class Store>
 struct subtile_context {
+  using lane_item = std::conditional_t<is_detected<own_accumulator_map, Item, Sum, Map>, Item,
+                                       remapped_item<Item, Map>>;
+  using sub_group = basic_sub_group<lane_item>;
+  using store_type = Store;
+
   Item item;
   const tile_job& job;
   const split_k<Sum>& splits;
-  int number;    ///< Among the shares of the tile.
+  int number;    ///< Among the tile's subtiles.
   int row, col;  ///< Of its corner, in the tile.
-  Sum* staging;  ///< Local memory for one epilogue_staging.
-  Store engine = {};
+  bool has_accumulator = false;
 
-  /// The part of the problem from this share's corner to the tile's edge.
-  TENON_INLINE block_tile share() const {
-    const block_tile& tile = job.tile;
-    return {tile.problem, tile.row + row, tile.col + col, tile.rows - row, tile.cols - col};
+  TENON_INLINE const block_tile& tile() const { return job.tile; }
+  TENON_INLINE sub_group get_sub_group() const { return sub_group(lane_item(item)); }
+
+ protected:
+  template <int Axis>
+  TENON_INLINE block_tile subtile_at(const block_step& step) const {
+    const block_tile all = place_of_accumulator<Axis>(job.tile, step);
+    return {all.problem, all.row + row, all.col + col, all.rows - row, all.cols - col};
   }
 };
 
-/// What the generic and Hopper accumulators have in common. Their groups are share_contexts.
-template <class Fragment>
-class fragment_accumulator {
+/// Group is a subtile_context that also has may_split, subtile<axis>() and with_staging(f). Product
+/// has the fragment `sums`, add<Adds>(group, sums, a, b), and settle(group, sums), after which the
+/// sums may be touched.
+template <class Group, int Cols, class Product, class Fragment = typename Product::sums>
+class fragment_accumulator
+    : public joint_matrix<typename Group::sub_group, typename Fragment::value_type,
+                          use::accumulator, Fragment::rows, Fragment::cols> {
+  using sum = typename Fragment::value_type;
+  using store_type = typename Group::store_type;
+  static_assert(check_accumulator<Group, Cols, sum>());
+
  public:
-  using value_type = typename Fragment::value_type;
+  static constexpr int col_axis = Cols;
 
-  template <class Group, class F>
-  TENON_INLINE void apply(Group& group, F& f) {
-    const block_tile share = group.share();
-    const auto visit = [&](int i, int j, int row, int col) TENON_INLINE_LAMBDA {
-      f(sums_.registers[Fragment::slot(i, j)], share.row + row, share.col + col);
-    };
-    // Without the checks, the loads that f makes can all be in flight at once.
-    if (share.rows >= Fragment::rows && share.cols >= Fragment::cols) {
-      Fragment::for_each(group.item.lane(), visit);
+  TENON_INLINE explicit fragment_accumulator(Group& group)
+      : product_(group), merges_(Group::may_split && !group.has_accumulator) {
+    group.has_accumulator = true;
+    sums().clear();
+    product_.begin(sums());
+  }
+  fragment_accumulator(const fragment_accumulator&) = delete;
+  fragment_accumulator& operator=(const fragment_accumulator&) = delete;
+  ~fragment_accumulator() = default;
+
+  TENON_INLINE Fragment& sums() { return access::data(*this); }
+  TENON_INLINE const Fragment& sums() const { return access::data(*this); }
+
+  template <bool Adds, class A, class B>
+  TENON_INLINE void multiply(Group& group, const A& a, const B& b) {
+    if (merges_ && settled_) refuse_product_after_merge(group.item);
+    settled_ = false;
+    if constexpr (is_accumulator<A>) {
+      // A's own products must be over.
+      auto& from = const_cast<A&>(a);
+      from.wait(group);
+      auto& factors = from.sums();
+      const int depth = group.template subtile<A::col_axis>().cols;
+      if (A::col_axis == axis::k && __builtin_expect(depth < factors.cols, 0)) {
+        // B has zeros beyond a short last step, but a NaN in A would still reach the sums.
+        factors.for_each(group.item.lane(), [&](int i, int j, int /*row*/, int col)
+                                                TENON_INLINE_LAMBDA {
+                                                  if (col >= depth) factors.set(i, j, sum{});
+                                                });
+      }
+      product_.template add_from_registers<Adds>(group, sums(), factors, b);
     } else {
-      Fragment::for_each(group.item.lane(),
-                         [&](int i, int j, int row, int col) TENON_INLINE_LAMBDA {
-                           if (row < share.rows && col < share.cols) visit(i, j, row, col);
-                         });
+      product_.template add<Adds>(group, sums(), a, b);
     }
   }
 
-  template <class Group, class Destination, class F>
-  TENON_INLINE void store(Group& group, const Destination& to, F& f) {
-    const epilogue_staging<value_type> staged{group.staging};
-    for_each_staged(group.item, group.share(), sums_, staged,
-                    [&](const block_tile& place)
-                        TENON_INLINE_LAMBDA { staged.write(group.item, place, to, f); });
-  }
-
-  /// A large share goes in halves, so that f is compiled for fewer registers, and one half can
-  /// leave while the other is finished.
-  template <class Group, class F>
-  TENON_INLINE void for_each_patch(Group& group, const F& f) {
-    using piece = epilogue_staging<value_type>;
-    constexpr int halves = Fragment::rows * Fragment::cols * sizeof(value_type) > 8192 ? 2 : 1;
-    constexpr int rows = Fragment::cols > piece::cols ? Fragment::rows : Fragment::rows / halves;
-    constexpr int cols = Fragment::cols > piece::cols ? Fragment::cols / halves : Fragment::cols;
-    constexpr int down = Fragment::rows - rows;
-    constexpr int across = Fragment::cols - cols;
-    block_tile place = group.share();
-    auto part = cut<rows, cols>(sums_, 0, 0);
-    TENON_NO_UNROLL
-    for (int half = 0; half < halves; ++half) {
-      if (place.rows <= 0 || place.cols <= 0) return;
-      warp_epilogue patch(group.item, group.engine, place, group.staging, part);
-      f(patch);
-      part = cut<rows, cols>(sums_, down, across);
-      place = {place.problem, place.row + down, place.col + across, place.rows - down,
-               place.cols - across};
-    }
-  }
-
- protected:
-  TENON_INLINE fragment_accumulator() { sums_.clear(); }
-
-  /// Returns whether this sub-group holds the whole sums. settle() first ends the pipeline's work.
-  template <int SpareRegisters = 0, class Group, class Settle>
-  TENON_INLINE bool finish(Group& group, Settle settle) {
-    if (!finished_) {
-      finished_ = true;
-      settle();
-      holds_total_ = group.share().rows > 0 && add_parts<SpareRegisters>(group);
+  TENON_INLINE bool wait(Group& group) {
+    if (settled_) return holds_total_;
+    settled_ = true;
+    product_.settle(group, sums());
+    if constexpr (Group::may_split) {
+      if (merges_) holds_total_ = place(group).rows > 0 && add_parts(group);
     }
     return holds_total_;
   }
 
-  Fragment sums_;
+  template <class F>
+  TENON_INLINE void apply(Group& group, F& f) {
+    const block_tile own = place(group);
+    const auto visit = [&](int i, int j, int row, int col) TENON_INLINE_LAMBDA {
+      f(sums().registers[Fragment::slot(i, j)], own.row + row, own.col + col);
+    };
+    // Without the checks, the loads that f makes can all be in flight at once.
+    if (own.rows >= Fragment::rows && own.cols >= Fragment::cols) {
+      Fragment::for_each(group.item.lane(), visit);
+    } else {
+      Fragment::for_each(group.item.lane(),
+                         [&](int i, int j, int row, int col) TENON_INLINE_LAMBDA {
+                           if (row < own.rows && col < own.cols) visit(i, j, row, col);
+                         });
+    }
+  }
+
+  TENON_INLINE static bool try_store(Group& /*group*/, const matrix_view<sum>& /*to*/) {
+    return false;
+  }
+
+  template <class Destination, class F>
+  TENON_INLINE void store(Group& group, const Destination& to, F& f) {
+    const bool holds_total = wait(group);
+    group.with_staging([&](sum* staging) TENON_INLINE_LAMBDA {
+      if (!holds_total) return;
+      // A tensor map ends at the tile's own columns.
+      if constexpr (is_declared<Destination> && Cols != axis::k) {
+        if (group.tile().cols >= Cols &&
+            to.store.template try_store<typename Destination::value_type>(staging, place(group),
+                                                                          sums(), f))
+          return;
+      }
+      store_type::settle();
+      const staging_for<Fragment> staged{staging};
+      for_each_staged(group.item, place(group), sums(), staged,
+                      [&](const block_tile& part)
+                          TENON_INLINE_LAMBDA { staged.write(group.item, part, undeclared(to), f); });
+    });
+  }
+
+  /// A large subtile goes in halves, so that f is compiled for fewer registers, and one half can
+  /// be stored while the other is computed.
+  template <class F>
+  TENON_INLINE void for_each_patch(Group& group, const F& f) {
+    using piece = epilogue_staging<sum>;
+    static_assert(Cols == axis::n && Fragment::cols % piece::cols == 0,
+                  "tenon::block_for_each_patch takes an accumulator of the tile's own columns.");
+    constexpr int halves = Fragment::rows * Fragment::cols * sizeof(sum) > 8192 ? 2 : 1;
+    constexpr int rows = Fragment::cols > piece::cols ? Fragment::rows : Fragment::rows / halves;
+    constexpr int cols = Fragment::cols > piece::cols ? Fragment::cols / halves : Fragment::cols;
+    constexpr int down = Fragment::rows - rows;
+    constexpr int across = Fragment::cols - cols;
+    const bool holds_total = wait(group);
+    group.with_staging([&](sum* staging) TENON_INLINE_LAMBDA {
+      if (!holds_total) return;
+      block_tile at = place(group);
+      auto part = cut<rows, cols>(sums(), 0, 0);
+      TENON_NO_UNROLL
+      for (int half = 0; half < halves; ++half) {
+        if (at.rows <= 0 || at.cols <= 0) return;
+        warp_epilogue<decltype(part), decltype(group.item), store_type> patch(group.item, at,
+                                                                              staging, part);
+        f(patch);
+        part = cut<rows, cols>(sums(), down, across);
+        at = {at.problem, at.row + down, at.col + across, at.rows - down, at.cols - across};
+      }
+    });
+  }
 
  private:
-  template <int SpareRegisters, class Group>
+  TENON_INLINE static block_tile place(const Group& group) { return group.template subtile<Cols>(); }
+
   TENON_INLINE bool add_parts(Group& group) {
     constexpr int count = Fragment::register_count;
-    constexpr int run = decltype(group.item)::moves_chunks ? 16 / int{sizeof(value_type)} : 1;
-    constexpr int together = max(1, SpareRegisters * 4 / (count * int{sizeof(value_type)}));
+    constexpr int run = decltype(group.item)::moves_chunks ? 16 / int{sizeof(sum)} : 1;
+    constexpr int together = max(1, Group::spare_registers * 4 / (count * int{sizeof(sum)}));
     return group.splits.template combine<run, together>(group.item, group.job, group.number,
                                                         [&](auto f) TENON_INLINE_LAMBDA {
                                                           TENON_UNROLL_ON_GPU
                                                           for (int i = 0; i < count; i += run)
-                                                            f(sums_.registers + i, i);
+                                                            f(sums().registers + i, i);
                                                         });
   }
 
-  bool finished_ = false;
-  bool holds_total_ = false;
+  Product product_;
+  bool merges_;
+  bool settled_ = false;
+  bool holds_total_ = true;
 };
 
 }  // namespace detail

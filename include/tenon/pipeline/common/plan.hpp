@@ -7,7 +7,7 @@
 
 #include "tenon/backend/queue.hpp"
 #include "tenon/backend/target.hpp"
-#include "tenon/block/schedule.hpp"
+#include "tenon/pipeline/common/tiling.hpp"
 #include "tenon/core/matrix_type.hpp"
 
 TENON_BEGIN_NAMESPACE
@@ -57,27 +57,6 @@ inline split_choice best_split(const tile_schedule& schedule, const tile_costs& 
     if (candidate.time < best.time) best = candidate;
   }
   return best;
-}
-
-inline void check_schedule(const tile_schedule& schedule) {
-  index_t results = 0;
-  if (schedule.m < 0 || schedule.n < 0 || schedule.k < 0 || schedule.problems < 0 ||
-      schedule.splits < 0 || __builtin_mul_overflow(schedule.m, schedule.n, &results) ||
-      __builtin_mul_overflow(results, schedule.problems, &results)) {
-    reject("tenon::for_each_tile: the schedule has m = ", schedule.m, ", n = ", schedule.n,
-           ", k = ", schedule.k, ", problems = ", schedule.problems,
-           " and splits = ", schedule.splits,
-           ". None may be negative, and the number of results must fit 63 bits.");
-  }
-}
-
-/// Throws unless a dense operand has at least the schedule's rows and columns.
-inline void check_operand(const char* name, index_t rows, index_t cols, index_t needed_rows,
-                          index_t needed_cols) {
-  if (rows < needed_rows || cols < needed_cols) {
-    reject("tenon::for_each_tile: ", name, " is ", rows, " x ", cols, ", but the schedule reads ",
-           needed_rows, " x ", needed_cols, " of it.");
-  }
 }
 
 struct pipeline_report {

@@ -14,6 +14,7 @@ struct copy_form {
   bool is_a, k_major;
   /// Whether each problem has a matrix of its own.
   bool per_problem;
+  int outer = is_a ? axis::m : axis::n, inner = axis::k;
 };
 
 /// A copy's lines as A or B again.
@@ -41,13 +42,13 @@ struct pending_copy {
   Lines from;
   dynamic_matrix to;
   index_t problems;
-  bool turns;
+  bool transposes;
 };
 
 /// For a copy of `from` as lines of `type`.
-template <class Lines>
+template <class Lines, orientation Known>
 pending_copy<Lines> prepare_copy(operand_copy& memory, const tile_schedule& schedule,
-                                 const operand<Lines>& from, const copy_form& form,
+                                 const operand<Lines, Known>& from, const copy_form& form,
                                  matrix_type type) {
   return {from.lines, memory.reserve(schedule, form, type),
           form.per_problem ? schedule.problems : 1, form.k_major != from.k_major};
@@ -61,14 +62,14 @@ dynamic_matrix repack(const queue& q, const pending_copy<Lines>& copy) {
     return copy.to;
   };
   if constexpr (MayTranspose) {
-    if (copy.turns) return launch(transpose_kernel<Lines>{copy.from, {copy.to}});
+    if (copy.transposes) return launch(transpose_kernel<Lines>{copy.from, {copy.to}});
   }
   return launch(repack_kernel<Lines>{copy.from, {copy.to}});
 }
 
-template <class Launcher, bool MayTranspose, class Lines>
+template <class Launcher, bool MayTranspose, class Lines, orientation Known>
 dynamic_matrix repack(const queue& q, operand_copy& memory, const tile_schedule& schedule,
-                      const operand<Lines>& from, const copy_form& form, matrix_type type) {
+                      const operand<Lines, Known>& from, const copy_form& form, matrix_type type) {
   return repack<Launcher, MayTranspose>(q, prepare_copy(memory, schedule, from, form, type));
 }
 
@@ -82,7 +83,7 @@ bool repack_together(const queue& q, const pending_copy<First>& a, const pending
   const grid groups = repack_kernel<First>::groups(
       {nullptr, left.type, max(left.rows, right.rows), max(left.cols, right.cols), 0, 0},
       a.problems + b.problems);
-  if (a.turns || b.turns || groups.size[2] > most_groups ||
+  if (a.transposes || b.transposes || groups.size[2] > most_groups ||
       groups.size[0] * groups.size[1] > most_groups / groups.size[2])
     return false;
   Launcher::launch(q, groups,

@@ -6,7 +6,7 @@
 #include "tenon/backend/generic/multiply.hpp"
 #include "tenon/backend/generic/plain_memory.hpp"
 #include "tenon/backend/scratch.hpp"
-#include "tenon/block/schedule.hpp"
+#include "tenon/pipeline/common/tiling.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
@@ -14,17 +14,17 @@ namespace detail {
 template <class Item>
 using watch_call = decltype(Item::arrivals_so_far(nullptr));
 
-/// Room for every part of every tile. A tile is cut into shares, one for each sub-group, which are
-/// added apart, so that no work-group ever depends on another's progress.
+/// Room for every part of every tile. A tile is cut into subtiles, one for each sub-group, which are
+/// added separately, so that no work-group ever depends on another's progress.
 template <class Sum>
 struct split_k {
   Sum* parts = nullptr;
   int* arrivals = nullptr;
   int splits = 1;
-  int shares = 1;
+  int subtiles = 1;
   int subtile_size = 0;
-  /// Whether all parts run at once. Each then lingers over some shares, so as to arrive last there.
-  /// Otherwise the slowest work-group would be left with all the adding.
+  /// Whether all parts run at once. Each then waits briefly at some subtiles, so as to arrive last
+  /// and add them. Otherwise the slowest work-group would be left with all the adding.
   bool side_by_side = false;
 
   split_k() = default;
@@ -41,9 +41,9 @@ struct split_k {
   template <class Tiling>
   TENON_HOST_INLINE split_k(const queue& q, std::byte* memory, const Tiling& tiles,
                             int subtile_count, int tile_size)
-      : splits(tiles.splits), shares(subtile_count), subtile_size(tile_size / subtile_count) {
+      : splits(tiles.splits), subtiles(subtile_count), subtile_size(tile_size / subtile_count) {
     if (splits == 1) return;
-    const index_t count = tiles.tile_count * shares;
+    const index_t count = tiles.tile_count * subtiles;
     parts = reinterpret_cast<Sum*>(memory + counter_bytes(count));
     arrivals = device_of(q).lend_counters(static_cast<std::size_t>(count));
     if (arrivals != nullptr) return;
@@ -60,15 +60,15 @@ struct split_k {
                     : memory.allocate<std::byte>(bytes_for(tiles, subtile_count, tile_size)),
                 tiles, subtile_count, tile_size) {}
 
-  /// Hands in a share of one part. The last to arrive gets true and the total, summed in the order
+  /// Hands in a subtile of one part. The last to arrive gets true and the total, summed in the order
   /// of the parts whoever that is. for_each(f) calls f(sums, index) on each of a work-item's runs
   /// of Run sums. Together parts are read at once.
   template <int Run, int Together, class Item, class ForEach>
-  TENON_INLINE bool combine(const Item& item, const tile_job& job, int share,
+  TENON_INLINE bool combine(const Item& item, const tile_job& job, int subtile,
                             ForEach for_each) const {
     using run = aligned_array<Sum, Run>;
     if (splits == 1) return true;
-    const index_t number = job.tile_number * shares + share;
+    const index_t number = job.tile_number * subtiles + subtile;
     Sum* const first = parts + number * splits * subtile_size + item.lane() * Run;
     Sum* const own = first + index_t{job.part} * subtile_size;
     for_each([&](const Sum* sums, index_t index) TENON_INLINE_LAMBDA {
@@ -79,8 +79,8 @@ struct split_k {
 
     item.device_fence();
     item.sub_group_barrier();
-    const bool lingers = side_by_side && static_cast<int>(number) % splits == job.part;
-    if (item.shuffle(item.lane() == 0 && is_last(item, arrivals + number, lingers) ? 1 : 0, 0) == 0)
+    const bool waits = side_by_side && static_cast<int>(number) % splits == job.part;
+    if (item.shuffle(item.lane() == 0 && is_last(item, arrivals + number, waits) ? 1 : 0, 0) == 0)
       return false;
     item.device_fence();
     item.sub_group_barrier();
@@ -111,13 +111,13 @@ struct split_k {
 
   /// The last also puts the counter back to zero.
   template <class Item>
-  TENON_INLINE bool is_last(const Item& item, int* counter, [[maybe_unused]] bool lingers) const {
+  TENON_INLINE bool is_last(const Item& item, int* counter, [[maybe_unused]] bool waits) const {
     bool last = false;
     if constexpr (is_detected<watch_call, Item>) {
       // About ten microseconds. The others may not even have started.
       constexpr int patience = 32;
       TENON_NO_UNROLL
-      for (int left = lingers ? patience : 0; left != 0; left = last ? 0 : left - 1)
+      for (int left = waits ? patience : 0; left != 0; left = last ? 0 : left - 1)
         last = item.arrivals_so_far(counter) == splits - 1;
     }
     if (!last && item.count_arrival(counter) != splits - 1) return false;

@@ -1,4 +1,4 @@
-// A sub-group's sums, finished where they are. Each call is one straight pass over all the
+// A sub-group's sums, finished in their registers. Each call is one straight pass over all the
 // registers, so an epilogue can choose between calls at run time for the cost of a branch a tile.
 #pragma once
 
@@ -8,19 +8,11 @@
 #include "tenon/backend/generic/remap.hpp"
 #include "tenon/block/dynamic_matrix.hpp"
 #include "tenon/block/either.hpp"
+#include "tenon/pipeline/common/operand.hpp"
 #include "tenon/pipeline/common/warp_store.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
-
-/// Stands for hardware that can store results by itself, where there is none.
-struct no_tma_store {
-  TENON_INLINE static void settle() {}
-  template <class Writer>
-  TENON_INLINE static bool store(const Writer& /*from*/) {
-    return false;
-  }
-};
 
 /// A CPU's row_epilogue has the same calls. A matrix's type is one of the Types that a call names.
 template <class Fragment, class Item, class Store>
@@ -30,18 +22,17 @@ class warp_epilogue {
   static constexpr int lanes = Item::lanes;
 
  public:
-  /// Whether a call takes about as long to find its matrix as to use it.
-  static constexpr bool is_brief = true;
+  /// Whether a pass is so short that looking its matrix up costs as much.
+  static constexpr bool is_in_registers = true;
 
   /// `place` is not empty, and `staging` has room for a epilogue_staging.
-  TENON_INLINE warp_epilogue(const Item& item, const Store& engine, const block_tile& place,
+  TENON_INLINE warp_epilogue(const Item& item, const block_tile& place,
                              void* staging, Fragment& values)
       : item_(item),
-        store_(engine),
         place_(place),
         staged_{static_cast<Value*>(staging)},
         values_(values) {
-    // Whatever the compiler worked out from it ahead of all tiles would crowd the main loop.
+    // Hide the lane id, or nvcc hoists the epilogue's addresses out of the tile loop and spills.
     Item::pin(lane_);
     lane_ &= lanes - 1;
   }
@@ -80,7 +71,7 @@ class warp_epilogue {
       f(*this);
     } else {
       auto others = converted<To, typename Fragment::map>(item_, values_);
-      warp_epilogue<decltype(others), Item, Store> patch(item_, store_, place_, staged_.data,
+      warp_epilogue<decltype(others), Item, Store> patch(item_, place_, staged_.data,
                                                          others);
       f(patch);
     }
@@ -89,8 +80,7 @@ class warp_epilogue {
   /// Calls f(value&, the element in its place), for a matrix of which one stride is 0.
   template <class... Types, class F>
   TENON_INLINE void combine_vector(const dynamic_matrix& vector, F f) {
-    // Lanes load a run of it and pass it round, since local memory may hold results on their way
-    // out.
+    // By shuffles, since TMA may still be reading results from the staging memory.
     constexpr int count = ceil_div(max(int{Fragment::rows}, int{Fragment::cols}), lanes);
     const bool by_row = vector.first.col_stride == 0;
     index_t offsets[count];
@@ -153,10 +143,14 @@ class warp_epilogue {
 
   /// Stores encode(type_tag<T>, value). For a T of more than a byte, that must be
   /// convert<T>(value).
-  template <class... Types, class Encode>
-  TENON_INLINE void store(const dynamic_matrix& to, Encode encode) {
-    const warp_store<Fragment, Item> writer{item_, lane_, place_, staged_, values_, to};
-    if (store_.store(writer)) return;
+  template <class... Types, class Destination, class Encode>
+  TENON_INLINE void store(const Destination& to, Encode encode) {
+    const dynamic_matrix& matrix = undeclared(to).matrix;
+    const warp_store<Fragment, Item> writer{item_, lane_, place_, staged_, values_, matrix};
+    if constexpr (is_declared<Destination>) {
+      if (to.store.template try_store<void>(writer)) return;
+    }
+    Store::settle();
     if (writer.suits_chunks()) {
       writer.write_chunks();
     } else {
@@ -225,7 +219,6 @@ class warp_epilogue {
   }
 
   const Item& item_;
-  const Store& store_;
   int lane_ = item_.lane();
   block_tile place_;
   piece staged_;

@@ -1,187 +1,243 @@
-// A CPU's sums for one tile: a block that stays in cache, over which the engine runs.
+// A CPU's sums for one tile: a block that stays in cache, over which the micro-kernel runs.
 #pragma once
 
 #include <cstring>
 #include <utility>
 
-#include "tenon/pipeline/common/split_k.hpp"
+#include "tenon/block/accumulator.hpp"
+#include "tenon/matrix/joint_matrix.hpp"
+#include "tenon/pipeline/cpu/group.hpp"
 #include "tenon/pipeline/cpu/macrokernel.hpp"
 #include "tenon/pipeline/cpu/plan.hpp"
 #include "tenon/pipeline/cpu/row_epilogue.hpp"
+#include "tenon/pipeline/cpu/sparse_macrokernel.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
 inline namespace TENON_TARGET {
 
-/// `block` has a row for each of the tile's, and one more. If Defers, the last stage's product
-/// waits for the epilogue, so that a plain store can have it written straight to its destination.
-template <class Sum, class Item, bool Defers = false>
-class cpu_group {
+template <class Microkernel, class Sum>
+void multiply_once_compiled(int rows, int cols, const slab_of_rows& a, const slab_of_panels& b,
+                            const block_of_sums<Sum>& earlier, const block_of_sums<Sum>& to) {
+  multiply_slabs<Microkernel>(rows, cols, a, b, earlier, to);
+}
+
+/// Its block has a row for each of the tile's, and a spare one.
+///
+/// A body that allows split K touches its sums only at the end. So its block is never zeroed, and
+/// its last product is deferred, so that a plain store can have it written to the destination.
+template <class Group, int Cols>
+class cpu_accumulator
+    : public joint_matrix<typename Group::sub_group, typename Group::sum, use::accumulator,
+                          Group::memory_type::largest.rows, Group::memory_type::largest.extent(Cols)> {
+  using Sum = typename Group::sum;
+  using block = typename Group::memory_type::template block<Cols>;
+  static constexpr bool is_lazy = Group::may_split;
+  static constexpr bool defers = is_lazy && Group::memory_type::may_defer;
+  static_assert(check_accumulator<Group, Cols, Sum>());
+
  public:
-  class accumulator;
+  static constexpr int col_axis = Cols;
 
-  cpu_group(const tile_job& own, const split_k<Sum>& splits, Sum* block, index_t stride)
-      : job(own), splits_(splits), block_(block), stride_(stride) {}
-
-  const tile_job& job;
-
- private:
-  const split_k<Sum>& splits_;
-  Sum* block_;
-  index_t stride_;
-  bool block_taken_ = false;
-
-  Sum* row(int number) const { return block_ + number * stride_; }
-};
-
-template <class Sum, class Item, bool Defers>
-class cpu_group<Sum, Item, Defers>::accumulator {
- public:
-  using value_type = Sum;
-  static constexpr bool delivers = Defers;
-
-  explicit accumulator(cpu_group& group) {
-    if (group.block_taken_)
-      Item::fail("tenon::for_each_tile: a body may have only one block_accumulator.");
-    group.block_taken_ = true;
+  TENON_HOST_INLINE explicit cpu_accumulator(Group& group)
+      : block_(group.memory), merges_(Group::may_split && !group.has_accumulator) {
+    group.has_accumulator = true;
+    sums() = {block_.data(), block_.stride(), group.tile().rows,
+              Cols == axis::n ? group.tile().cols : group.memory.size.extent(Cols)};
+    if (!merges_) clear();
   }
+  cpu_accumulator(const cpu_accumulator&) = delete;
+  cpu_accumulator& operator=(const cpu_accumulator&) = delete;
+  ~cpu_accumulator() = default;
 
-  template <class Microkernel>
-  TENON_HOST_INLINE void mad(cpu_group& group, const row_slab<Microkernel>& a,
-                             const panel_slab<Microkernel>& b) {
-    const block_tile& tile = group.job.tile;
-    if constexpr (Defers) {
-      catch_up(group);
-      if (a.is_last && !a.flipped && group.splits_.splits == 1 &&
-          Microkernel::writes_exactly(tile.rows, tile.cols)) {
-        deferred_ = &multiply_once_compiled<Microkernel>;
-        deferred_a_ = a;
-        deferred_b_ = b;
-        return;
+  TENON_HOST_INLINE auto& sums() { return access::data(*this); }
+  TENON_HOST_INLINE const auto& sums() const { return access::data(*this); }
+
+  template <bool Adds, class A, class Microkernel, class Axes>
+  TENON_HOST_INLINE void multiply(Group& group, const A& a, const panel_slab<Microkernel, Axes>& b) {
+    if (merges_ && merged_) refuse_product_after_merge(group.item());
+    if constexpr (defers) catch_up();
+    if constexpr (Cols == axis::k) sums().used_cols = group.cursor.depth();
+    if constexpr (!Adds) empty_ = true, has_excess_ = false;
+    if constexpr (is_accumulator<A>) {
+      add_accumulator<Microkernel>(group, a, b);
+    } else if constexpr (is_listed<A>) {
+      if (empty_) clear();
+      add_listed_rows<Microkernel>(group.tile(), a, b, own(0));
+    } else {
+      if constexpr (defers) {
+        if (merges_ && a.is_last && !a.flipped && group.splits.splits == 1 &&
+            Microkernel::writes_exactly(sums().used_rows, sums().used_cols)) {
+          deferred_ = &multiply_once_compiled<Microkernel, Sum>;
+          deferred_a_ = a;
+          deferred_b_ = b;
+          return;
+        }
       }
+      add<Microkernel>(a, b);
     }
-    multiply_once_compiled<Microkernel>(tile.rows, tile.cols, a, b, earlier(group, 0),
-                                        own(group, 0));
-    if constexpr (sizeof(typename Microkernel::left) == 1) {
-      if (a.flipped) sum_excess<Microkernel>(group, a.steps, b);
-    }
-    empty_ = false;
   }
 
-  /// Stores the sums as they are. Returns false, having done nothing, unless that saves a pass over
-  /// them. The product stays deferred, in case they are wanted again.
-  TENON_HOST_INLINE bool deliver(cpu_group& group, const matrix_view<Sum>& to) {
-    if (deferred_ == nullptr || to.col_stride != 1) return false;
-    const block_tile& tile = group.job.tile;
-    deferred_(tile.rows, tile.cols, deferred_a_, deferred_b_, earlier(group, 0),
-              {&to(tile.row, tile.col), to.row_stride});
-    return true;
+  /// The product stays deferred, in case the sums are wanted again.
+  TENON_HOST_INLINE bool try_store([[maybe_unused]] Group& group,
+                                   [[maybe_unused]] const matrix_view<Sum>& to) {
+    if constexpr (defers) {
+      if (deferred_ == nullptr || to.col_stride != 1) return false;
+      const block_tile& tile = group.tile();
+      deferred_(tile.rows, tile.cols, deferred_a_, deferred_b_, earlier(0),
+                {&to(tile.row, tile.col), to.row_stride});
+      return true;
+    }
+    return false;
   }
 
-  bool finish(cpu_group& group) {
-    if (finished_) return holds_total_;
-    finished_ = true;
-    if constexpr (Defers) catch_up(group);
-    const block_tile& tile = group.job.tile;
-    if (empty_)
-      std::memset(group.block_, 0,
-                  static_cast<std::size_t>(tile.rows * group.stride_) * sizeof(Sum));
-    if constexpr (std::is_integral_v<Sum>) {
-      if (has_excess_) remove_excess(group);
+  bool wait([[maybe_unused]] Group& group) {
+    if constexpr (is_lazy) {
+      if (!merges_ || merged_) return holds_total_;
+      merged_ = true;
+      if constexpr (defers) catch_up();
+      if (empty_) clear();
+      remove_excess();
+      const int cols = sums().used_cols;
+      holds_total_ = group.splits.template combine<1, 1>(group.item(), group.job, 0, [&](auto f) {
+        for (int row = 0; row < sums().used_rows; ++row) {
+          vector_loop(0, cols,
+                      [f, values = own(row).data, first = row * index_t{cols}](index_t col)
+                          TENON_INLINE_LAMBDA { f(values + col, first + col); });
+        }
+      });
     }
-    holds_total_ = group.splits_.template combine<1, 1>(Item(), group.job, 0, [&](auto f) {
-      for (int row = 0; row < tile.rows; ++row) {
-        vector_loop(0, tile.cols,
-                    [f, sums = group.row(row), first = row * index_t{tile.cols}](index_t col)
-                        TENON_INLINE_LAMBDA { f(sums + col, first + col); });
-      }
-    });
     return holds_total_;
   }
 
   template <class F>
-  void apply(cpu_group& group, F& f) {
-    const block_tile tile = group.job.tile;
-    for (int row = 0; row < tile.rows; ++row) {
-      Sum* const sums = group.row(row);
-      // No promise of independence here: f may well add each element to one total.
-      for (int col = 0; col < tile.cols; ++col) f(sums[col], tile.row + row, tile.col + col);
-    }
+  void apply(Group& group, F& f) {
+    const block_tile tile = group.template subtile<Cols>();
+    for_each_element(view_rows(sums().data, sums().stride, tile.rows, tile.cols),
+                     [&f, tile](Sum& value, int row, int col)
+                         TENON_INLINE_LAMBDA { f(value, tile.row + row, tile.col + col); });
   }
 
   template <class Destination, class F>
-  void store(cpu_group& group, const Destination& to, F f) {
-    row_epilogue<Sum>{group.job.tile, group.block_, group.stride_}.store_by_place(to, f);
+  void store(Group& group, const Destination& to, F f) {
+    if (!wait(group)) return;
+    row_epilogue<Sum>{group.template subtile<Cols>(), sums().data, sums().stride}.store_by_place(
+        undeclared(to), f);
   }
 
-  /// A real call, so that all engines share one copy of f.
+  /// A real call, so that all micro-kernels share one copy of f.
   template <class F>
-  TENON_NO_INLINE void for_each_patch(cpu_group& group, const F& f) {
-    const block_tile& tile = group.job.tile;
+  TENON_NO_INLINE void for_each_patch(Group& group, const F& f) {
+    if (!wait(group)) return;
+    const block_tile tile = group.template subtile<Cols>();
     const int height = max(1, 2048 / tile.cols);
     for (int row = 0; row < tile.rows; row += height) {
       row_epilogue<Sum> patch{
           {tile.problem, tile.row + row, tile.col, min(height, tile.rows - row), tile.cols},
-          group.row(row),
-          group.stride_};
+          own(row).data,
+          sums().stride};
       f(patch);
     }
   }
 
  private:
-  template <class Microkernel>
-  static void multiply_once_compiled(int rows, int cols, const slab_of_rows& a,
-                                     const slab_of_panels& b, const block_of_sums<Sum>& earlier,
-                                     const block_of_sums<Sum>& to) {
-    multiply_slabs<Microkernel>(rows, cols, a, b, earlier, to);
+  block_of_sums<Sum> own(int row) const { return {sums().data + row * sums().stride, sums().stride}; }
+  block_of_sums<Sum> earlier(int row) const {
+    return {empty_ ? nullptr : own(row).data, sums().stride};
   }
 
-  static block_of_sums<Sum> own(cpu_group& group, int row) {
-    return {group.row(row), group.stride_};
-  }
-
-  block_of_sums<Sum> earlier(cpu_group& group, int row) const {
-    return {empty_ ? nullptr : group.row(row), group.stride_};
-  }
-
-  void catch_up(cpu_group& group) {
-    if (deferred_ == nullptr) return;
-    const block_tile& tile = group.job.tile;
-    std::exchange(deferred_, nullptr)(tile.rows, tile.cols, deferred_a_, deferred_b_,
-                                      earlier(group, 0), own(group, 0));
+  /// Whole vectors, and the spare row too.
+  void clear() {
+    const int cols = round_up(sums().used_cols, 64 / int{sizeof(Sum)});
+    for (int row = 0; row <= sums().used_rows; ++row)
+      vector_loop(0, cols, [to = own(row).data](index_t i) TENON_INLINE_LAMBDA { to[i] = Sum{}; });
     empty_ = false;
   }
 
-  /// A flipped A adds to each row what a row of bare top bits would give. The spare row sums that.
   template <class Microkernel>
-  TENON_NO_INLINE void sum_excess(cpu_group& group, int steps, const slab_of_panels& b) {
-    const int spare = group.job.tile.rows;
+  TENON_HOST_INLINE void add(const slab_of_rows& a, const slab_of_panels& b) {
+    multiply_once_compiled<Microkernel>(sums().used_rows, sums().used_cols, a, b, earlier(0), own(0));
+    if constexpr (sizeof(typename Microkernel::left) == 1) {
+      if (a.flipped) sum_excess<Microkernel>(a.steps, b);
+      if (!merges_) remove_excess();
+    }
+    empty_ = false;
+  }
+
+  /// Sums that have the micro-kernel's type are read where they are.
+  template <class Microkernel, class A>
+  void add_accumulator(Group& group, const A& a, const slab_of_panels& b) {
+    using T = typename Group::factor;
+    using packed = typename Microkernel::left;
+    const auto& from = a.sums();
+    const int depth = group.template subtile<A::col_axis>().cols;
+    const int steps = steps_in<Microkernel>(depth);
+    if constexpr (std::is_same_v<T, Sum>) {
+      if (from.data != sums().data) return add<Microkernel>({from.data, from.stride, steps}, b);
+    }
+    typename Group::memory_type::template block<A::col_axis> copy(group.memory);
+    const index_t stride = copy.stride() * index_t{sizeof(Sum) / sizeof(packed)};
+    auto* const first = reinterpret_cast<packed*>(copy.data());
+    for (int row = 0; row < from.used_rows; ++row) {
+      packed* const to = first + row * stride;
+      const auto value = [in = from.data + row * from.stride](index_t i)
+                             TENON_INLINE_LAMBDA { return in[i]; };
+      if constexpr (std::is_same_v<packed, stored_type<T>>) {
+        store_run(to, depth, value);
+      } else {
+        store_run(to, depth, [&](index_t i)
+                                 TENON_INLINE_LAMBDA { return convert<stored_type<T>>(value(i)); });
+      }
+      for (int i = depth; i < steps * per_word<packed>; ++i) to[i] = packed{};
+      adjust_packed<T>(to, steps * per_word<packed>);
+    }
+    add<Microkernel>({first, stride, steps, is_flipped<T, packed>}, b);
+  }
+
+  void catch_up() {
+    if (deferred_ == nullptr) return;
+    std::exchange(deferred_, nullptr)(sums().used_rows, sums().used_cols, deferred_a_, deferred_b_,
+                                      earlier(0), own(0));
+    empty_ = false;
+  }
+
+  /// The instruction fixes A's sign, so A is packed XOR 0x80. The spare row sums that offset times
+  /// B, to subtract at the end.
+  template <class Microkernel>
+  TENON_NO_INLINE void sum_excess(int steps, const slab_of_panels& b) {
+    const block_of_sums<Sum> spare = own(sums().used_rows);
     typename Microkernel::left top_bits[longest_packed_line * 4];
     std::memset(top_bits, 0x80, static_cast<std::size_t>(steps) * 4);
-    multiply_once_compiled<Microkernel>(1, group.job.tile.cols, {top_bits, 0, steps}, b,
-                                        earlier(group, spare), own(group, spare));
+    multiply_once_compiled<Microkernel, Sum>(1, sums().used_cols, {top_bits, 0, steps}, b,
+                                             {has_excess_ ? spare.data : nullptr, spare.stride},
+                                             spare);
     has_excess_ = true;
   }
 
-  static void remove_excess(cpu_group& group) {
-    const block_tile& tile = group.job.tile;
-    const Sum* const excess = group.row(tile.rows);
-    for (int row = 0; row < tile.rows; ++row) {
-      Sum* const sums = group.row(row);
-      vector_loop(0, tile.cols, [&](index_t col) TENON_INLINE_LAMBDA {
-        sums[col] = multiply_add(excess[col], Sum{-1}, sums[col]);
-      });
+  void remove_excess() {
+    if constexpr (std::is_integral_v<Sum>) {
+      if (!std::exchange(has_excess_, false)) return;
+      const Sum* const excess = own(sums().used_rows).data;
+      for (int row = 0; row < sums().used_rows; ++row) {
+        Sum* const values = own(row).data;
+        vector_loop(0, sums().used_cols, [&](index_t col) TENON_INLINE_LAMBDA {
+          values[col] = multiply_add(excess[col], Sum{-1}, values[col]);
+        });
+      }
     }
   }
 
+  block block_;
   void (*deferred_)(int, int, const slab_of_rows&, const slab_of_panels&, const block_of_sums<Sum>&,
                     const block_of_sums<Sum>&) = nullptr;
   slab_of_rows deferred_a_;
   slab_of_panels deferred_b_;
+  /// Whether this accumulator is the one that a split K is summed in.
+  bool merges_;
+  bool merged_ = false;
   bool empty_ = true;
   bool has_excess_ = false;
-  bool finished_ = false;
-  bool holds_total_ = false;
+  bool holds_total_ = true;
 };
 
 }  // namespace TENON_TARGET

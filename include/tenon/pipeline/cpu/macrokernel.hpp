@@ -1,4 +1,4 @@
-// Running an engine over one stage: strips of A, each against all the panels of B.
+// The macro-kernel: the micro-kernel on each strip of A's slab, against all the panels of B's.
 #pragma once
 
 #include "tenon/pipeline/cpu/gemv_microkernel.hpp"
@@ -8,16 +8,16 @@ namespace detail {
 
 inline namespace TENON_TARGET {
 
-// A stage's halves, without their types. Strides count elements.
+// A product's slabs, without their types. Strides count elements.
 
 struct slab_of_rows {
   const void* data;
   index_t stride;
   int steps;
   bool flipped = false;
-  /// Whether no other stage follows.
+  /// Whether no other step follows.
   bool is_last = false;
-  /// Whether its strips must come from afar.
+  /// A does not fit L2, so each strip prefetches the next.
   bool is_far = false;
   /// 0, or if it lies by columns, the stride between them.
   index_t col_stride = 0;
@@ -28,7 +28,7 @@ struct slab_of_panels {
   index_t line_stride, panel_stride;
   /// Null, or a packed copy of the last panel, which is too narrow to be read where it is.
   const void* narrow_panel = nullptr;
-  /// What a later stage or job will read of B, if that must come from memory.
+  /// What a later step or job will read of B, if that must come from memory.
   prefetch_range next = {};
   /// Whether it has no panels, but a line along K for each column.
   bool along_k = false;
@@ -40,11 +40,15 @@ struct block_of_sums {
   index_t stride;
 };
 
-template <class Microkernel>
-struct row_slab : slab_of_rows {};
+template <class Axes>
+struct row_slab : slab_of_rows {
+  using axes = Axes;
+};
 
-template <class Microkernel>
-struct panel_slab : slab_of_panels {};
+template <class Microkernel, class Axes>
+struct panel_slab : slab_of_panels {
+  using axes = Axes;
+};
 
 /// The last two strips are evened out, since one of few rows has too few sums to hide an
 /// instruction's latency.
@@ -55,8 +59,8 @@ TENON_INLINE int strip_height(int rows_left) {
                                                                          : Microkernel::rows;
 }
 
-/// Spreads the next stage of B over this stage's products, and each strip of A over the strip
-/// before it.
+/// Spreads the prefetches of B's next slab over this step, and those of each strip of A over the
+/// strip before it.
 template <class Microkernel>
 TENON_INLINE prefetch_plan plan_fetches(int rows, int cols, const slab_of_rows& a,
                                         const prefetch_range& b) {

@@ -1,6 +1,6 @@
 // The two ways in which a CPU multiplies packed slabs: vector registers, and AMX.
 //
-// An engine names the types that it reads, and adds a strip of A times panels of B to a block of
+// A micro-kernel names the types that it reads, and adds a strip of A times panels of B to a block of
 // sums. A's rows run along K. A panel has one line for each 32 bits of K, or each double.
 #pragma once
 
@@ -18,7 +18,7 @@ TENON_BEGIN_NAMESPACE
 namespace detail {
 inline namespace TENON_TARGET {
 
-/// A product of so few steps is over before anything that it fetches ahead can arrive.
+/// A product of so few steps is over before anything that it prefetches can arrive.
 inline constexpr int shallow_steps = 32;
 
 /// sums = earlier + a·b. Strides count elements.
@@ -35,7 +35,7 @@ struct panel_product {
   sum_type<Left>* sums;
   index_t sums_stride;
   prefetch_plan* ahead = nullptr;
-  /// Between two steps of a row of A. Only an engine that reads_any_a heeds it.
+  /// Between two steps of a row of A. AMX does not heed it.
   index_t a_step = per_word<Left>;
 };
 
@@ -45,7 +45,7 @@ struct simd_microkernel {
   using right = Right;
   using sum = sum_type<Left>;
   using product = panel_product<left, right>;
-  /// What a thread holds while it uses the engine.
+  /// What a thread holds while it uses the micro-kernel.
   struct scope {};
 
   static constexpr const char* name = "packed panels";
@@ -56,9 +56,10 @@ struct simd_microkernel {
   static constexpr int col_step = simd_width<sum>;
   static constexpr int depth_step = per_word<left>;
   static constexpr int products_per_cycle = 2 * col_step * depth_step;
-  /// Whether gemv_microkernel can stand in for it.
+  /// Whether the gemv_microkernel can stand in for it.
   static constexpr bool reads_along_k = true;
-  /// Whether it reads nothing beyond a narrow panel, and whether A may lie by columns.
+  /// Whether it reads nothing beyond a narrow panel, and whether it is as fast on a
+  /// column-major A in place.
   static constexpr bool reads_exactly = has_masks;
   static constexpr bool reads_any_a = has_masks && depth_step == 1;
 
@@ -122,7 +123,7 @@ struct simd_microkernel {
   TENON_HOST_INLINE static void add_steps(Tile& tile, const product& p, const right* b,
                                           [[maybe_unused]] bool is_whole,
                                           [[maybe_unused]] const simd_part& last) {
-    const index_t a_step = reads_any_a ? p.a_step : per_word<left>;
+    const index_t a_step = p.a_step;
     const left* a = p.a;
     int steps_left = p.steps;
     do {
@@ -136,8 +137,12 @@ struct simd_microkernel {
         };
         // On Intel's CPUs, a masked load takes the place of a multiplication.
         is_whole ? run(nullptr) : run(&last);
-      } else {
+      } else if (__builtin_expect(a_step == per_word<left>, 1)) {
         tile.multiply(a, p.a_stride, b, p.b_stride, steps);
+      } else {
+        scalar_loop(0, steps, [&](index_t i) TENON_INLINE_LAMBDA {
+          tile.step(a + i * a_step, p.a_stride, b + i * p.b_stride);
+        });
       }
       a += steps * a_step;
       b += steps * p.b_stride;
@@ -257,7 +262,7 @@ struct amx_microkernel {
 template <class T>
 inline constexpr bool fits_bfloat16 = is_one_of<T, bfloat16, fp8_e4m3, fp8_e5m2>;
 
-/// The engines for products of A and B. Each reads the narrowest types that it multiplies in one
+/// The micro-kernels for products of A and B. Each reads the narrowest types that it multiplies in one
 /// instruction and that hold theirs.
 template <class A, class B, class = void>
 struct microkernels_for {
@@ -285,18 +290,34 @@ template <class T, class Packed>
 inline constexpr bool is_flipped =
     std::is_integral_v<Packed> && sizeof(Packed) == 1 && !std::is_same_v<T, Packed>;
 
-/// Calls f(type_tag<the best engine>) for these products, or without them for large ones. Amx is
+template <class Microkernel>
+TENON_INLINE int steps_in(int depth) {
+  return round_up(depth, Microkernel::depth_step) / per_word<typename Microkernel::left>;
+}
+
+/// What packing a T takes beyond converting it.
+template <class T, class Packed>
+void adjust_packed([[maybe_unused]] Packed* values, [[maybe_unused]] int count) {
+  if constexpr (std::is_same_v<T, precision::tf32>) {
+    vector_loop(0, count,
+                [&](index_t i) TENON_INLINE_LAMBDA { values[i] = round_to_tf32(values[i]); });
+  } else if constexpr (is_flipped<T, Packed>) {
+    vector_loop(0, count, [&](index_t i) TENON_INLINE_LAMBDA { values[i] ^= Packed(0x80); });
+  }
+}
+
+/// Calls f(type_tag<the best micro-kernel>) for these products, or without them for large ones. Amx is
 /// void, the AMX instructions, or a host model of them.
 template <class A, class B, class Amx, class F>
 TENON_HOST_INLINE decltype(auto) with_microkernel([[maybe_unused]] const tile_schedule* products,
                                                   F f) {
-  using engines = microkernels_for<A, B>;
-  if constexpr (!std::is_void_v<Amx> && engines::has_amx) {
-    using tiles = typename engines::template amx<Amx>;
+  using kernels = microkernels_for<A, B>;
+  if constexpr (!std::is_void_v<Amx> && kernels::has_amx) {
+    using tiles = typename kernels::template amx<Amx>;
     if ((products == nullptr || tiles::suits(*products)) && Amx::usable())
       return f(type_tag<tiles>{});
   }
-  return f(type_tag<typename engines::vector>{});
+  return f(type_tag<typename kernels::vector>{});
 }
 
 }  // namespace TENON_TARGET

@@ -1,4 +1,4 @@
-// Copying a slab of an operand into the order and type that an engine reads.
+// Copying a slab of an operand into the order and type that a micro-kernel reads.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +9,7 @@
 #include "tenon/backend/generic/fragment.hpp"
 #include "tenon/block/dynamic_matrix.hpp"
 #include "tenon/pipeline/common/operand.hpp"
+#include "tenon/pipeline/cpu/microkernels.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
@@ -165,6 +166,82 @@ TENON_NO_INLINE void pack_rows(Packed* to, index_t stride, const Operand& from,
   }
 }
 
+/// Calls f(step, its step_lines) for as many whole steps of an MN-major slab as can be read in
+/// place, and returns how many those are. Finding a short line in the general way costs more than
+/// packing it.
+template <class Packed, class Lines, class F>
+TENON_HOST_INLINE int for_each_plain_step([[maybe_unused]] const Lines& lines,
+                                          [[maybe_unused]] const slab_bounds& bounds,
+                                          [[maybe_unused]] F f) {
+  using T = typename Lines::value_type;
+  constexpr int word_length = per_word<Packed>;
+  [[maybe_unused]] const slab_reader<Packed, Lines> slab(lines, bounds);
+  [[maybe_unused]] step_lines<Packed, T> found;
+  int step = 0;
+  if constexpr (may_be_strided<Lines>) {
+    const auto plain = strided_form(lines);
+    const bool is_plain = is_strided(lines) && plain.col_stride == 1;
+    for (const int end = is_plain ? bounds.lines / word_length : 0; step < end; ++step) {
+      if (plain.row_stride != bounds.length)
+        slab.prefetch((step + lines_ahead) * word_length, word_length);
+      for (int i = 0; i < word_length; ++i)
+        found.lines[i] = &plain(bounds.line + step * word_length + i, bounds.offset);
+      f(step, found);
+    }
+  } else if constexpr (gathers_rows<Lines> && !has_runs<Lines>) {
+    constexpr int rows_ahead = 16;
+    const auto matrix = lines.matrix;
+    const std::int32_t* const rows = lines.row_indices(0) + bounds.line;
+    const int count = bounds.lines, bytes = bounds.length * int{sizeof(T)};
+    const T* const first = matrix.data + bounds.offset;
+    for (const int end = matrix.col_stride == 1 ? count / word_length : 0; step < end; ++step) {
+      for (int i = 0; i < word_length; ++i) {
+        const int line = step * word_length + i;
+        if (static_cast<std::uint64_t>(rows[line]) >= static_cast<std::uint64_t>(matrix.rows))
+          return step;
+        found.lines[i] = first + rows[line] * matrix.row_stride;
+        const T* const later = first + rows[min(line + rows_ahead, count - 1)] * matrix.row_stride;
+        for (int at = 0; at < bytes; at += 64)
+          __builtin_prefetch(reinterpret_cast<const char*>(later) + at);
+      }
+      f(step, found);
+    }
+  }
+  return step;
+}
+
+/// The elements between the lines that pack_columns writes. It is an odd number of cache lines, so
+/// that a strip's lines fall on all sets of the cache.
+template <class Packed>
+constexpr index_t column_pitch(int rows) {
+  constexpr int per_cache_line = 64 / int{sizeof(Packed)};
+  return (ceil_div(rows * per_word<Packed>, per_cache_line) | 1) * per_cache_line;
+}
+
+/// Writes `bounds` of an MN-major A of T as a line of words for each step.
+template <class T, class Packed, class Operand>
+TENON_NO_INLINE void pack_columns(Packed* to, const Operand& from, const slab_bounds& bounds,
+                                  int steps) {
+  using reader = slab_reader<Packed, typename Operand::lines_type>;
+  const index_t pitch = column_pitch<Packed>(bounds.length);
+  int step = for_each_plain_step<Packed>(
+      from.lines, bounds, [=, length = bounds.length](int own, const auto& lines) TENON_INLINE_LAMBDA {
+        lines.join(to + own * pitch, 0, length);
+      });
+  typename reader::line_buffer buffer;
+  for (; step < steps; ++step) {
+    for (int row = 0; row < bounds.length; row += reader::piece_words) {
+      const int count = min(int{reader::piece_words}, bounds.length - row);
+      reader(from.lines, bounds)
+          .piece(row, count)
+          .view_step(buffer, step, count)
+          .join(to + step * pitch + row * reader::word_length, 0, count);
+    }
+  }
+  for (step = 0; step < steps; ++step)
+    adjust_packed<T>(to + step * pitch, bounds.length * reader::word_length);
+}
+
 template <int Count, class Packed>
 TENON_HOST_INLINE void pad_columns(Packed* to) {
   for (int i = 0; i < Count * per_word<Packed>; ++i) to[i] = column_padding<Packed>;
@@ -205,20 +282,10 @@ TENON_NO_INLINE void pack_panels(Packed* to, index_t stride, const Operand& from
       pad_columns<ColStep>(panel + (length - col) / ColStep * ColStep * word_length);
     lines.join(panel, col, length - col);
   };
-  int step = 0;
-  // Finding a short line costs more than packing it, so plain ones have a loop of their own.
-  if constexpr (may_be_strided<typename Operand::lines_type>) {
-    const auto plain = strided_form(from.lines);
-    const bool is_plain = is_strided(from.lines) && plain.col_stride == 1;
-    for (const int end = is_plain ? bounds.lines / word_length : 0; step < end; ++step) {
-      if (plain.row_stride != bounds.length)
-        slab.prefetch((step + lines_ahead) * word_length, word_length);
-      step_lines<Packed, typename Operand::lines_type::value_type> found;
-      for (int i = 0; i < word_length; ++i)
-        found.lines[i] = &plain(bounds.line + step * word_length + i, bounds.offset);
-      pack_line(to + step * line_length, found, bounds.length);
-    }
-  }
+  int step = for_each_plain_step<Packed>(
+      from.lines, bounds, [&](int own, const auto& lines) TENON_INLINE_LAMBDA {
+        pack_line(to + own * line_length, lines, bounds.length);
+      });
   for (; step < steps; ++step) {
     slab.prefetch((step + lines_ahead) * word_length, word_length);
     static_assert(reader::piece_words % Cols == 0);

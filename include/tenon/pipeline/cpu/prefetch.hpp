@@ -1,4 +1,4 @@
-// Fetching what a CPU will read next, bit by bit behind its products.
+// Prefetching what a CPU will read next, in short bursts between its products.
 #pragma once
 
 #include "tenon/core/utility.hpp"

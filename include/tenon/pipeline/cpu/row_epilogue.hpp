@@ -12,7 +12,7 @@ inline namespace TENON_TARGET {
 /// It has the calls of a warp_epilogue, each as one vector loop over the sums where they are.
 template <class Value>
 struct row_epilogue {
-  static constexpr bool is_brief = false;
+  static constexpr bool is_in_registers = false;
 
   block_tile place;
   Value* first;
@@ -55,8 +55,9 @@ struct row_epilogue {
     });
   }
 
-  template <class... Types, class Encode>
-  void store(const dynamic_matrix& to, Encode encode) const {
+  template <class... Types, class Destination, class Encode>
+  void store(const Destination& destination, Encode encode) const {
+    const dynamic_matrix& to = undeclared(destination).matrix;
     with_type<Types...>(to.first.type, [&](auto tag) {
       using T = typename decltype(tag)::type;
       store_by_place(dynamic_view<T>{to},

@@ -13,8 +13,9 @@ namespace detail {
 /// packs it, so no thread waits at a barrier.
 class slab_cache {
  public:
+  slab_cache() = default;
   TENON_HOST_INLINE slab_cache(index_t strips, index_t steps, std::size_t slab_bytes)
-      : count_(static_cast<std::size_t>(strips * steps)), steps_(steps), slab_bytes_(slab_bytes) {}
+      : count_(static_cast<std::size_t>(strips * steps)), steps_(steps), slab_bytes_(slab_bytes), states_(nullptr), slabs_(nullptr) {}
 
   TENON_HOST_INLINE std::size_t bytes() const {
     return round_up(count_, 64) + count_ * slab_bytes_;
@@ -64,8 +65,8 @@ class slab_cache {
   std::size_t count_;
   index_t steps_;
   std::size_t slab_bytes_;
-  unsigned char* states_ = nullptr;
-  std::byte* slabs_ = nullptr;
+  unsigned char* states_;
+  std::byte* slabs_;
 };
 
 }  // namespace detail

@@ -1,5 +1,5 @@
-// An operand as an engine's pipeline sees it. Its own type is hidden, so that the pipeline is
-// compiled once for each engine, not once for each pair of sources.
+// An operand as the CPU pipeline sees it. Its own type is hidden, so that the pipeline is compiled
+// once for each micro-kernel, not once for each set of sources.
 #pragma once
 
 #include <cstdint>
@@ -14,12 +14,10 @@ TENON_BEGIN_NAMESPACE
 namespace detail {
 inline namespace TENON_TARGET {
 
-/// `count` rows of A or columns of B from `first`, by `depth` of K from `k`.
+/// Some rows of A or columns of B, by a part of the axis that their product sums.
 struct slab_request {
-  index_t problem, first;
-  int count;
-  index_t k;
-  int depth;
+  index_t problem;
+  span outer, inner;
 };
 
 template <class Packed>
@@ -29,96 +27,147 @@ struct slab_source {
   void (*pack)(const void* operand, Packed* to, index_t stride, const slab_request& slab);
   bool k_major;
   bool flipped;
-  /// The operand's lines if they are strided, of Packed and adjacent, and else null.
-  const Packed* lines;
-  index_t line_stride, batch_stride;
+  bool packs_by_columns;
+  /// The operand's lines if they are strided, of Packed and contiguous, and else null.
+  const Packed* lines = nullptr;
+  index_t line_stride = 0, batch_stride = 0;
   /// All of B, if it was packed beforehand.
-  const Packed* panels;
+  const Packed* panels = nullptr;
 
   TENON_HOST_INLINE const Packed* address(index_t problem, index_t line, index_t offset) const {
     return lines + problem * batch_stride + line * line_stride + offset;
   }
 };
 
-template <class Microkernel>
-int steps_in(int depth) {
-  return round_up(depth, Microkernel::depth_step) / per_word<typename Microkernel::left>;
+/// An A that lists its rows, and so is never packed as a whole.
+template <class Lines>
+struct listed_source {
+  const Lines& lines;
+};
+
+template <class Microkernel, class T = void>
+constexpr panel_format panel_format_of() {
+  return {Microkernel::cols, sizeof(typename Microkernel::right), Microkernel::depth_step,
+          std::is_same_v<T, precision::tf32>};
 }
 
-/// What packing a T takes beyond converting it.
-template <class T, class Packed>
-void adjust_packed([[maybe_unused]] Packed* values, [[maybe_unused]] int count) {
-  if constexpr (std::is_same_v<T, precision::tf32>) {
-    vector_loop(0, count,
-                [&](index_t i) TENON_INLINE_LAMBDA { values[i] = round_to_tf32(values[i]); });
-  } else if constexpr (is_flipped<T, Packed>) {
-    vector_loop(0, count, [&](index_t i) TENON_INLINE_LAMBDA { values[i] ^= Packed(0x80); });
-  }
-}
+/// Rows that are gathered along K are copied as they are, since transposing would cost more than a
+/// narrow product. A matrix unit cannot read them so.
+template <class Microkernel, class Operand>
+inline constexpr bool packs_by_columns = Microkernel::row_step == 1 &&
+                                         Operand::known == orientation::mn_major &&
+                                         gathers_rows<single_problem<typename Operand::lines_type>>;
 
 template <class Microkernel, class T, class Operand>
 void pack_a(const void* operand, typename Microkernel::left* to, index_t stride,
             const slab_request& slab) {
   const auto from = static_cast<const Operand*>(operand)->of_problem(slab.problem);
-  pack_rows(to, stride, from, bounds_of(from.k_major, slab.first, slab.count, slab.k, slab.depth),
-            steps_in<Microkernel>(slab.depth));
-  for (int row = 0; row < slab.count; ++row)
-    adjust_packed<T>(to + row * stride, round_up(slab.depth, Microkernel::depth_step));
+  const slab_bounds bounds = bounds_of(from.k_major, slab.outer, slab.inner);
+  const int steps = steps_in<Microkernel>(slab.inner.count);
+  if constexpr (packs_by_columns<Microkernel, Operand>) {
+    pack_columns<T>(to, from, bounds, steps);
+  } else {
+    pack_rows(to, stride, from, bounds, steps);
+    for (int row = 0; row < slab.outer.count; ++row)
+      adjust_packed<T>(to + row * stride, round_up(slab.inner.count, Microkernel::depth_step));
+  }
+}
+
+/// Packs a slab that lies in one run of a source that picks layers, from that layer as a strided
+/// matrix. Returns false, having done nothing, for any other slab.
+template <class Microkernel, class Lines>
+bool pack_layer(const Lines& lines, typename Microkernel::right* to, index_t stride,
+                const slab_request& slab) {
+  index_t run = slab.inner.first;
+  const index_t first = divmod(run, lines.run_length());
+  if (first + slab.inner.count > lines.run_length()) return false;
+  const auto layer = lines.layers.of_problem(lines.layer_of(static_cast<int>(run))).first;
+  const auto depth = static_cast<int>(max<index_t>(0, min<index_t>(slab.inner.count, layer.cols - first)));
+  const auto from = make_operand</*RowsAlongK=*/true>(layer);
+  const int steps = steps_in<Microkernel>(depth);
+  pack_panels<Microkernel::cols, Microkernel::col_step>(
+      to, stride, from, bounds_of(from.k_major, slab.outer, {first, depth}), steps);
+  constexpr int line_length = Microkernel::cols * per_word<typename Microkernel::right>;
+  for (int panel = 0; panel * Microkernel::cols < slab.outer.count; ++panel) {
+    for (int i = steps * line_length; i < steps_in<Microkernel>(slab.inner.count) * line_length; ++i)
+      to[panel * stride + i] = {};
+  }
+  return true;
 }
 
 template <class Microkernel, class T, class Operand>
 void pack_b(const void* operand, typename Microkernel::right* to, index_t stride,
             const slab_request& slab) {
   const auto from = static_cast<const Operand*>(operand)->of_problem(slab.problem);
-  pack_panels<Microkernel::cols, Microkernel::col_step>(
-      to, stride, from, bounds_of(from.k_major, slab.first, slab.count, slab.k, slab.depth),
-      steps_in<Microkernel>(slab.depth));
-  for (int panel = 0; panel * Microkernel::cols < slab.count; ++panel)
+  bool is_packed = false;
+  if constexpr (picks_layers<decltype(from.lines)> && Operand::known == orientation::k_major)
+    is_packed = pack_layer<Microkernel>(from.lines, to, stride, slab);
+  if (!is_packed) {
+    pack_panels<Microkernel::cols, Microkernel::col_step>(
+        to, stride, from, bounds_of(from.k_major, slab.outer, slab.inner),
+        steps_in<Microkernel>(slab.inner.count));
+  }
+  for (int panel = 0; panel * Microkernel::cols < slab.outer.count; ++panel)
     adjust_packed<T>(to + panel * stride,
-                     round_up(slab.depth, Microkernel::depth_step) * Microkernel::cols);
+                     round_up(slab.inner.count, Microkernel::depth_step) * Microkernel::cols);
 }
 
-/// Whether it is in the panels of the engine for large products.
-template <class Lines>
-TENON_HOST_INLINE bool is_prepacked([[maybe_unused]] const operand<Lines>& from) {
-  if constexpr (is_dynamic<Lines>) {
-    return from.lines.matrix.in_panels;
+template <class Operand>
+TENON_HOST_INLINE bool is_prepacked([[maybe_unused]] const Operand& from) {
+  if constexpr (is_dynamic<typename Operand::lines_type>) {
+    return from.lines.matrix.in_panels();
   } else {
     return false;
   }
 }
 
-/// T is the type that the operand multiplies as.
-template <class T, class Packed, class Lines>
-TENON_HOST_INLINE slab_source<Packed> source_of(const operand<Lines>& from,
-                                                void (*pack)(const void*, Packed*, index_t,
-                                                             const slab_request&)) {
-  const auto with = [&](const Packed* lines, index_t line_stride, index_t batch_stride,
-                        const Packed* panels) TENON_INLINE_LAMBDA {
-    return slab_source<Packed>{&from, pack,        from.k_major, is_flipped<T, Packed>,
-                               lines, line_stride, batch_stride, panels};
-  };
-  if constexpr (is_dynamic<Lines>) {
-    const dynamic_matrix& matrix = from.lines.matrix;
-    const auto* const data = static_cast<const Packed*>(matrix.first.data);
-    if (matrix.in_panels) return with(nullptr, 0, 0, data);
-    if (std::is_same_v<T, Packed> && matrix.members == nullptr && !matrix.is_indexed() &&
-        from.lines.step() == 1)
-      return with(data, matrix.first.row_stride, matrix.batch_bytes / index_t{sizeof(Packed)},
-                  nullptr);
-  } else if constexpr (is_dense<Lines> && std::is_same_v<T, Packed>) {
-    const auto& view = from.lines.first;
-    return with(view.col_stride == 1 ? view.data : nullptr, view.row_stride,
-                from.lines.batch_stride, nullptr);
-  }
-  return with(nullptr, 0, 0, nullptr);
-}
+/// Whether the operand is an A of floating-point numbers whose absent rows can be skipped.
+template <class Spec, int Input, class Operand>
+inline constexpr bool takes_row_lists =
+    Spec::layout::count == 2 && !Spec::layout::is_row_wise && Spec::layout::template at<Input>::is_a &&
+    Operand::known == orientation::k_major &&
+    is_one_of<typename Spec::A, double, float, half, bfloat16> &&
+    lists_rows<single_problem<typename Operand::lines_type>>;
 
-/// The elements between the panels of a B that is packed whole.
-template <class Microkernel>
-index_t whole_panel_stride(index_t k) {
-  return padded_length<typename Microkernel::right>(round_up(k, Microkernel::depth_step) *
-                                                    Microkernel::cols);
+/// Of one input. `k` is the schedule's.
+template <class Microkernel, class Spec, int Input, class Operand>
+TENON_HOST_INLINE auto source_of(const Operand& from, [[maybe_unused]] index_t k) {
+  using Lines = typename Operand::lines_type;
+  using T = factor_of<Spec, Input>;
+  constexpr bool is_a = Spec::layout::template at<Input>::is_a;
+  using Packed = std::conditional_t<is_a, typename Microkernel::left, typename Microkernel::right>;
+  if constexpr (takes_row_lists<Spec, Input, Operand>) {
+    return listed_source<Lines>{from.lines};
+  } else {
+    slab_source<Packed> source{&from, nullptr, from.k_major, is_flipped<T, Packed>,
+                               is_a && packs_by_columns<Microkernel, Operand>};
+    if constexpr (is_a) {
+      source.pack = pack_a<Microkernel, T, Operand>;
+    } else {
+      source.pack = pack_b<Microkernel, T, Operand>;
+    }
+    if constexpr (is_dynamic<Lines>) {
+      const dynamic_matrix& matrix = from.lines.matrix;
+      const auto* const data = static_cast<const Packed*>(matrix.first.data);
+      if (matrix.in_panels()) {
+        if (!is_a && matrix.panels == panel_format_of<Microkernel, T>() &&
+            matrix.is_transposed == from.k_major &&
+            (matrix.is_transposed ? matrix.first.cols : matrix.first.rows) == k)
+          source.panels = data;
+      } else if (std::is_same_v<T, Packed> && matrix.members == nullptr && !matrix.is_indexed() &&
+                 matrix.first.col_stride == 1) {
+        source.lines = data;
+        source.line_stride = matrix.first.row_stride;
+        source.batch_stride = matrix.batch_bytes / index_t{sizeof(Packed)};
+      }
+    } else if constexpr (is_dense<Lines> && std::is_same_v<T, Packed>) {
+      const auto& view = from.lines.first;
+      source.lines = view.col_stride == 1 ? view.data : nullptr;
+      source.line_stride = view.row_stride;
+      source.batch_stride = from.lines.batch_stride;
+    }
+    return source;
+  }
 }
 
 /// Packs all of a k×n B, into `memory`.
@@ -127,7 +176,7 @@ void* pack_whole(const queue& q, scratch& memory, const Operand& b, index_t k, i
   constexpr int piece = 256;
   static_assert(piece % Microkernel::depth_step == 0);
   constexpr int width = piece / Microkernel::cols * Microkernel::cols;
-  const index_t stride = whole_panel_stride<Microkernel>(k);
+  const index_t stride = panel_format_of<Microkernel>().stride(k);
   auto* const panels = memory.allocate<typename Microkernel::right>(
       checked_bytes(ceil_div(n, Microkernel::cols), stride));
   if (!device_of(q).runs_kernels()) return panels;
@@ -138,25 +187,11 @@ void* pack_whole(const queue& q, scratch& memory, const Operand& b, index_t k, i
     const index_t row = number * piece;
     pack_b<Microkernel, T, Operand>(
         &b, panels + col / Microkernel::cols * stride + row * Microkernel::cols, stride,
-        {0, col, static_cast<int>(min<index_t>(width, n - col)), row,
-         static_cast<int>(min<index_t>(piece, k - row))});
+        {0,
+         {col, static_cast<int>(min<index_t>(width, n - col))},
+         {row, static_cast<int>(min<index_t>(piece, k - row))}});
   });
   return panels;
-}
-
-/// The reverse of pack_whole.
-template <class Microkernel, class T>
-void unpack_whole(const void* panels, const matrix_view<T>& b) {
-  using packed = typename Microkernel::right;
-  constexpr int word = per_word<packed>;
-  const index_t stride = whole_panel_stride<Microkernel>(b.rows);
-  for (index_t k = 0; k < b.rows; ++k) {
-    const packed* const line =
-        static_cast<const packed*>(panels) + k / word * word * Microkernel::cols + k % word;
-    for (index_t col = 0; col < b.cols; ++col)
-      b(k, col) =
-          convert<T>(line[col / Microkernel::cols * stride + col % Microkernel::cols * word]);
-  }
 }
 
 }  // namespace TENON_TARGET

@@ -1,128 +1,167 @@
-// A CPU job's stages: where each slab of A and B is found, or packed.
+// A CPU job's stages: where each input's slab is found, or packed.
 #pragma once
 
 #include <cstddef>
 
-#include "tenon/pipeline/cpu/macrokernel.hpp"
+#include "tenon/pipeline/common/stages.hpp"
 #include "tenon/pipeline/cpu/slab_source.hpp"
+#include "tenon/pipeline/cpu/sparse_macrokernel.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
 inline namespace TENON_TARGET {
 
-template <class Microkernel>
-struct cpu_operands {
-  slab_source<typename Microkernel::left> a;
-  slab_source<typename Microkernel::right> b;
-};
-
-template <class Microkernel, class Schedule>
-class cpu_stages : public stage_range<cpu_stages<Microkernel, Schedule>> {
+/// Sources has a slab_source or a listed_source for each input.
+template <class Microkernel, class Layout, class Schedule, class Sources>
+class cpu_stages : public stage_range<cpu_stages<Microkernel, Layout, Schedule, Sources>, Layout> {
  public:
-  TENON_HOST_INLINE cpu_stages(const cpu_plan& plan, const cpu_workspace<Microkernel>& workspace,
-                               const Schedule& schedule, const tile_job& job,
-                               const cpu_operands<Microkernel>& operands, slab_supply for_a,
-                               slab_supply for_b)
+  /// Kept slabs are found by the job's row of tiles, and its column, in this round.
+  struct place {
+    int thread;
+    index_t a_strip, b_strip;
+  };
+
+  TENON_HOST_INLINE cpu_stages(const cpu_plan& plan,
+                               const cpu_workspace<Microkernel, Layout>& workspace,
+                               const Schedule& schedule, const tile_job& job, const Sources& sources,
+                               place where)
       : plan_(plan),
         workspace_(workspace),
         job_(job),
         schedule_(schedule),
         cursor_(schedule, job, plan.depth),
-        operands_(operands),
-        for_a_(for_a),
-        for_b_(for_b) {}
+        sources_(sources),
+        place_(where) {}
 
+  const step_cursor<Schedule>& cursor() const { return cursor_; }
+  block_step step() const { return cursor_.step(); }
   bool done() const { return cursor_.done(); }
+  static void begin_step() {}
   void advance() { cursor_.advance(); }
-  TENON_HOST_INLINE stage<row_slab<Microkernel>, panel_slab<Microkernel>> current() const {
-    return {rows(), panels()};
+
+  template <int Input>
+  TENON_HOST_INLINE auto slab() const {
+    using axes = typename Layout::template at<Input>;
+    const slab_supply supply =
+        workspace_.supply(Input, place_.thread, axes::is_a ? place_.a_strip : place_.b_strip);
+    if constexpr (axes::is_a) {
+      return rows<axes>(get<Input>(sources_), supply);
+    } else {
+      return panel_slab<Microkernel, axes>{panels<axes>(get<Input>(sources_), supply)};
+    }
   }
 
  private:
-  TENON_HOST_INLINE row_slab<Microkernel> rows() const {
+  template <class Axes, class Packed>
+  TENON_HOST_INLINE row_slab<Axes> rows(const slab_source<Packed>& a,
+                                        const slab_supply& memory) const {
     const block_tile& tile = job_.tile;
-    const auto& a = operands_.a;
-    const int steps = steps_in<Microkernel>(cursor_.depth());
+    const span inner = span_of<Axes::inner>(tile, step());
+    const int steps = steps_in<Microkernel>(inner.count);
+    const bool is_last = cursor_.is_last();
     const bool is_far = plan_.streams_a && steps > shallow_steps;
     if (Microkernel::reads_any_a && plan_.a_in_place && !a.k_major) {
-      return {{a.address(tile.problem, cursor_.k(), tile.row), 1, steps, false, cursor_.is_last(),
-               false, a.line_stride}};
+      return {{a.address(tile.problem, inner.first, tile.row), 1, steps, false, is_last, false,
+               a.line_stride}};
     }
     if (plan_.a_in_place) {
-      return {{a.address(tile.problem, tile.row, cursor_.k()), a.line_stride, steps, false,
-               cursor_.is_last(), is_far}};
+      return {{a.address(tile.problem, tile.row, inner.first), a.line_stride, steps, false, is_last,
+               is_far}};
     }
-    const index_t stride = workspace_.row_stride;
-    return {{supply(for_a_, a, stride, tile.row, tile.rows), stride, steps, a.flipped,
-             cursor_.is_last(), is_far}};
+    const Packed* const packed = pack<Axes>(a, memory);
+    if (a.packs_by_columns) {
+      return {{packed, per_word<Packed>, steps, a.flipped, is_last, false,
+               column_pitch<Packed>(tile.rows)}};
+    }
+    return {{packed, memory.stride, steps, a.flipped, is_last, is_far}};
   }
 
-  TENON_HOST_INLINE panel_slab<Microkernel> panels() const {
-    constexpr int line_length = Microkernel::cols * per_word<typename Microkernel::right>;
+  /// A step lies within one run.
+  template <class Axes, class Lines>
+  TENON_HOST_INLINE auto rows(const listed_source<Lines>& a, const slab_supply& memory) const {
     const block_tile& tile = job_.tile;
-    const auto& b = operands_.b;
-    if (b.panels != nullptr) {
-      const index_t stride = whole_panel_stride<Microkernel>(schedule_.k);
-      return {{b.panels + tile.col / Microkernel::cols * stride + cursor_.k() * Microkernel::cols,
-               line_length, stride}};
-    }
-    if (plan_.b_along_k)
-      return {
-          {b.address(tile.problem, tile.col, cursor_.k()), b.line_stride, 0, nullptr, {}, true}};
-    const index_t stride = workspace_.panel_stride;
-    if (!plan_.b_in_place)
-      return {{supply(for_b_, b, stride, tile.col, tile.cols), line_length, stride, nullptr,
-               next_of_b()}};
-
-    const int rest = tile.cols % Microkernel::cols;
-    return {{b.address(tile.problem, cursor_.k(), tile.col), b.line_stride, Microkernel::cols,
-             Microkernel::reads_exactly || rest % Microkernel::col_step == 0
-                 ? nullptr
-                 : supply(for_b_, b, stride, tile.col + tile.cols - rest, rest),
-             next_of_b()}};
+    const auto lines = problem_of(a.lines, tile.problem);
+    index_t run = cursor_.k();
+    const index_t col = divmod(run, lines.run_length());
+    return listed_slab<typename Lines::value_type, Axes>{
+        lines.matrix.data + col, lines.matrix.row_stride,
+        static_cast<int>(min<index_t>(cursor_.depth(), lines.matrix.cols - col)),
+        lines.present_rows(static_cast<int>(run), tile.row, tile.rows), memory.own};
   }
 
-  /// The next stage, or after the last the next problem's first.
-  TENON_HOST_INLINE prefetch_range next_of_b() const {
-    constexpr int size = sizeof(typename Microkernel::right);
+  template <class Axes, class Packed>
+  TENON_HOST_INLINE slab_of_panels panels(const slab_source<Packed>& b,
+                                          const slab_supply& memory) const {
+    constexpr int line_length = Microkernel::cols * per_word<Packed>;
     const block_tile& tile = job_.tile;
-    const auto& b = operands_.b;
+    if constexpr (Layout::is_row_wise) {
+      return {pack<Axes>(b, memory), line_length, memory.stride};
+    } else {
+      if (b.panels != nullptr) {
+        const index_t stride = panel_format_of<Microkernel>().stride(schedule_.k);
+        return {b.panels + tile.col / Microkernel::cols * stride + cursor_.k() * Microkernel::cols,
+                line_length, stride};
+      }
+      if (plan_.b_along_k)
+        return {b.address(tile.problem, tile.col, cursor_.k()), b.line_stride, 0, nullptr, {}, true};
+      if (!plan_.b_in_place)
+        return {pack<Axes>(b, memory), line_length, memory.stride, nullptr, next_of(b)};
+
+      const int rest = tile.cols % Microkernel::cols;
+      return {b.address(tile.problem, cursor_.k(), tile.col), b.line_stride, Microkernel::cols,
+              Microkernel::reads_exactly || rest % Microkernel::col_step == 0
+                  ? nullptr
+                  : pack<Axes>(b, memory, /*skipped=*/tile.cols - rest),
+              next_of(b)};
+    }
+  }
+
+  /// B's next slab, or after the last the next problem's first.
+  template <class Packed>
+  TENON_HOST_INLINE prefetch_range next_of(const slab_source<Packed>& b) const {
+    constexpr int size = sizeof(Packed);
+    const block_tile& tile = job_.tile;
     if (!plan_.streams_b || (cursor_.is_last() && tile.problem + 1 == schedule_.problems))
       return {};
     const index_t k = cursor_.is_last() ? job_.k_begin : cursor_.k() + plan_.depth;
-    const slab_bounds next = bounds_of(b.k_major, tile.col, tile.cols, k,
-                                       static_cast<int>(min<index_t>(plan_.depth, job_.k_end - k)));
+    const slab_bounds next = bounds_of(b.k_major, {tile.col, tile.cols}, {k, depth_at(k)});
     const auto* const first =
         b.address(tile.problem + (cursor_.is_last() ? 1 : 0), next.line, next.offset);
     if (b.line_stride == next.length) return {first, 0, 1, next.lines * next.length * size};
     return {first, b.line_stride * size, next.lines, next.length * size};
   }
 
-  template <class T>
-  const T* supply(const slab_supply& memory, const slab_source<T>& from, index_t stride,
-                  index_t first, int count) const {
-    const auto pack = [&](std::byte* to, index_t k) {
-      from.pack(from.operand, reinterpret_cast<T*>(to), stride,
-                {job_.tile.problem, first, count, k,
-                 static_cast<int>(min<index_t>(plan_.depth, job_.k_end - k))});
+  int depth_at(index_t k) const { return static_cast<int>(min<index_t>(plan_.depth, job_.k_end - k)); }
+
+  /// Packs the slab, but for its first `skipped` columns, unless another job has.
+  template <class Axes, class Packed>
+  const Packed* pack(const slab_source<Packed>& from, const slab_supply& memory,
+                     int skipped = 0) const {
+    const auto pack_step = [&](std::byte* to, index_t k) {
+      const block_step at{k, depth_at(k)};
+      const span outer = span_of<Axes::outer>(job_.tile, at);
+      from.pack(from.operand, reinterpret_cast<Packed*>(to), memory.stride,
+                {job_.tile.problem, {outer.first + skipped, outer.count - skipped},
+                 span_of<Axes::inner>(job_.tile, at)});
     };
-    if (memory.store == nullptr) {
-      pack(memory.own, cursor_.k());
-      return reinterpret_cast<const T*>(memory.own);
+    if (memory.cache == nullptr) {
+      pack_step(memory.own, cursor_.k());
+      return reinterpret_cast<const Packed*>(memory.own);
     }
     const index_t depth = plan_.depth;
-    return reinterpret_cast<const T*>(
-        memory.store->get(memory.strip, cursor_.k() / depth, ceil_div(job_.k_end, depth),
-                          [&](std::byte* to, index_t step) { pack(to, step * depth); }));
+    return reinterpret_cast<const Packed*>(
+        memory.cache->get(memory.strip, Axes::is_streamed ? cursor_.k() / depth : 0,
+                          Axes::is_streamed ? ceil_div(job_.k_end, depth) : 1,
+                          [&](std::byte* to, index_t step) { pack_step(to, step * depth); }));
   }
 
   const cpu_plan& plan_;
-  const cpu_workspace<Microkernel>& workspace_;
+  const cpu_workspace<Microkernel, Layout>& workspace_;
   const tile_job& job_;
   const Schedule& schedule_;
-  stage_cursor<Schedule> cursor_;
-  const cpu_operands<Microkernel>& operands_;
-  slab_supply for_a_, for_b_;
+  step_cursor<Schedule> cursor_;
+  const Sources& sources_;
+  place place_;
 };
 
 }  // namespace TENON_TARGET

@@ -1,8 +1,10 @@
-// The CPU pipeline's memory: the shared slabs, and then each thread's own sums and slabs.
+// The CPU pipeline's memory: the shared slabs, and then each thread's own slabs and sums.
 #pragma once
 
 #include <cstddef>
+#include <new>
 
+#include "tenon/block/inputs.hpp"
 #include "tenon/pipeline/cpu/plan.hpp"
 #include "tenon/pipeline/cpu/slab_cache.hpp"
 
@@ -16,68 +18,139 @@ constexpr index_t padded_length(index_t length) {
   return round_up(length + 64 / index_t{sizeof(T)}, 64 / sizeof(T));
 }
 
-/// Where a job finds the slabs of one operand.
-struct slab_supply {
-  std::byte* own;           ///< This thread's buffer, or
-  const slab_cache* store;  ///< the shared store, if not null.
-  index_t strip;
+/// A thread's room for accumulators, as a stack. Any beyond those that were planned for come from
+/// the heap.
+template <class Sum, bool IsRowWise>
+struct accumulator_stack {
+  static constexpr tile_size largest = IsRowWise ? largest_row_wise_tile : largest_cpu_tile;
+  static constexpr bool may_defer = true;
+
+  tile_size size;
+  Sum *next, *end;
+
+  /// AMX writes 32 columns at a time.
+  TENON_HOST_INLINE static index_t stride_of(tile_size size, int cols) {
+    return padded_length<Sum>(cols == axis::n ? size.cols : round_up(size.extent(cols), 32));
+  }
+
+  template <int Cols>
+  class block {
+   public:
+    TENON_HOST_INLINE explicit block(accumulator_stack& from)
+        : stride_(stride_of(from.size, Cols)), data_(from.next) {
+      const index_t count = (from.size.rows + 1) * stride_;
+      if (count <= from.end - from.next) {
+        from.next += count;
+        stack_ = &from;
+      } else {
+        data_ = static_cast<Sum*>(::operator new(count * sizeof(Sum), alignment));
+      }
+    }
+    block(const block&) = delete;
+    block& operator=(const block&) = delete;
+    TENON_HOST_INLINE ~block() {
+      if (stack_ == nullptr) {
+        ::operator delete(data_, alignment);
+      } else if (stack_->next == data_ + (stack_->size.rows + 1) * stride_) {
+        stack_->next = data_;
+      }
+    }
+
+    Sum* data() const { return data_; }
+    index_t stride() const { return stride_; }
+
+   private:
+    static constexpr std::align_val_t alignment{64};
+    index_t stride_;
+    Sum* data_;
+    accumulator_stack* stack_ = nullptr;
+  };
 };
 
-template <class Microkernel>
+/// Where a job finds the slabs of one input.
+struct slab_supply {
+  std::byte* own;           ///< This thread's buffer, or
+  const slab_cache* cache;  ///< the shared cache, if not null.
+  index_t strip;
+  /// In elements, between the rows of A or the panels of B.
+  index_t stride;
+};
+
+template <class Microkernel, class Layout>
 class cpu_workspace {
   using packed = typename Microkernel::left;
   using sum = typename Microkernel::sum;
 
  public:
-  /// In elements.
-  const index_t row_stride, panel_stride, sums_stride;
+  using stack = accumulator_stack<sum, Layout::is_row_wise>;
 
-  TENON_HOST_INLINE cpu_workspace(const cpu_plan& plan, index_t k)
-      : row_stride(padded_length<packed>(plan.depth)),
-        panel_stride(padded_length<packed>(index_t{plan.depth} * Microkernel::cols)),
-        sums_stride(padded_length<sum>(plan.cols)),
-        plan_(plan),
-        sums_bytes_(static_cast<std::size_t>((plan.rows + 1) * sums_stride) * sizeof(sum)),
-        a_bytes_(static_cast<std::size_t>(plan.rows * row_stride) * sizeof(packed)),
-        b_bytes_(static_cast<std::size_t>((plan.b_in_place ? 1 : plan.cols / Microkernel::cols) *
-                                          panel_stride) *
-                 sizeof(packed)),
-        kept_a_(plan.keeps_a ? plan.round_problems * plan.round_down : 0,
-                plan.keeps_a ? ceil_div(k, plan.depth) : 0, a_bytes_),
-        kept_b_(plan.keeps_b ? plan.round_problems * plan.round_across : 0,
-                plan.keeps_b ? ceil_div(k, plan.depth) : 0, b_bytes_) {}
+  /// With `a_by_columns`, A's slabs may have a line for each k.
+  TENON_HOST_INLINE cpu_workspace(const cpu_plan& plan, index_t k, bool a_by_columns)
+      : plan_(plan) {
+    const tile_size size = plan.size();
+    for_each_constant<Layout::count>([&](auto i) TENON_INLINE_LAMBDA {
+      using axes = typename Layout::template at<decltype(i)::value>;
+      const index_t depth = round_up(size.extent(axes::inner), Microkernel::depth_step);
+      input_memory& input = inputs_[i];
+      input.stride = padded_length<packed>(axes::is_a ? depth : depth * Microkernel::cols);
+      const index_t pieces = axes::is_a        ? size.rows + (a_by_columns ? 32 : 0)
+                             : plan.b_in_place ? 1
+                                               : ceil_div(size.extent(axes::outer), Microkernel::cols);
+      const std::size_t bytes = static_cast<std::size_t>(pieces * input.stride) * sizeof(packed);
+      input.is_kept = axes::is_a ? plan.keeps_a : plan.keeps_b;
+      input.offset = input.is_kept ? shared_bytes_ : own_bytes_;
+      if (input.is_kept) {
+        input.cache = {plan.round_problems * (axes::is_a ? plan.round_down : plan.round_across),
+                       axes::is_streamed ? ceil_div(k, plan.depth) : 1, bytes};
+        shared_bytes_ += input.cache.bytes();
+      } else if (!axes::is_a || !plan.a_in_place) {
+        own_bytes_ += bytes;
+      }
+      if (!axes::is_a && axes::outer != axis::n) sums_ += stack::stride_of(size, axes::outer);
+    });
+    sums_ += Layout::tile_accumulators * stack::stride_of(size, axis::n);
+    // An accumulator that becomes an A may have to be converted.
+    if (Layout::is_row_wise && sizeof(packed) != sizeof(sum)) sums_ += stack::stride_of(size, axis::k);
+    sums_ *= plan.rows + 1;
+  }
 
   std::size_t bytes() const { return start_of(plan_.threads); }
 
   /// Starts a round in `memory`, with nothing packed.
-  void reset(std::byte* memory) {
+  TENON_HOST_INLINE void reset(std::byte* memory) {
     memory_ = memory;
-    kept_a_.reset(memory);
-    kept_b_.reset(memory + kept_a_.bytes());
+    for (input_memory& input : inputs_) {
+      if (input.is_kept) input.cache.reset(memory + input.offset);
+    }
   }
 
-  sum* sums(int thread) const { return reinterpret_cast<sum*>(memory_ + start_of(thread)); }
-
-  slab_supply for_a(int thread, index_t strip) const {
-    return {memory_ + start_of(thread) + sums_bytes_, plan_.keeps_a ? &kept_a_ : nullptr, strip};
+  TENON_HOST_INLINE stack accumulators(int thread) const {
+    sum* const first = reinterpret_cast<sum*>(memory_ + start_of(thread));
+    return {plan_.size(), first, first + sums_};
   }
 
-  slab_supply for_b(int thread, index_t strip) const {
-    return {memory_ + start_of(thread) + sums_bytes_ + own_a_bytes(),
-            plan_.keeps_b ? &kept_b_ : nullptr, strip};
+  TENON_HOST_INLINE slab_supply supply(int input, int thread, index_t strip) const {
+    const input_memory& own = inputs_[input];
+    if (own.is_kept) return {nullptr, &own.cache, strip, own.stride};
+    return {memory_ + start_of(thread) + sums_ * sizeof(sum) + own.offset, nullptr, strip, own.stride};
   }
 
  private:
-  std::size_t own_a_bytes() const { return plan_.keeps_a || plan_.a_in_place ? 0 : a_bytes_; }
+  struct input_memory {
+    index_t stride;
+    bool is_kept;
+    std::size_t offset;  ///< Among the shared slabs, or a thread's own.
+    slab_cache cache;
+  };
 
-  std::size_t start_of(int thread) const {
-    const std::size_t own = sums_bytes_ + own_a_bytes() + (plan_.keeps_b ? 0 : b_bytes_);
-    return kept_a_.bytes() + kept_b_.bytes() + own * static_cast<std::size_t>(thread);
+  TENON_HOST_INLINE std::size_t start_of(int thread) const {
+    return shared_bytes_ + (sums_ * sizeof(sum) + own_bytes_) * static_cast<std::size_t>(thread);
   }
 
   const cpu_plan& plan_;
-  std::size_t sums_bytes_, a_bytes_, b_bytes_;
-  slab_cache kept_a_, kept_b_;
+  input_memory inputs_[Layout::count];
+  std::size_t shared_bytes_ = 0, own_bytes_ = 0;
+  index_t sums_ = 0;
   std::byte* memory_ = nullptr;
 };
 

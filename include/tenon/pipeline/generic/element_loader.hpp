@@ -7,17 +7,19 @@ TENON_BEGIN_NAMESPACE
 namespace detail {
 
 /// A slab_loader for devices whose lanes are a vector's elements, where a chunk for each lane would
-/// be a gather and a scatter. Sub-groups take turns at the lines.
+/// be a gather and a scatter. Each sub-group takes whole lines.
 template <class Item, int Workers, class Slab, class Operand>
 class element_loader {
   using T = typename Operand::value_type;
+  using axes = typename Slab::axes;
 
  public:
-  TENON_INLINE element_loader(const Item& item, const Operand& from, index_t first, int count)
-      : item_(item), from_(from), first_(first), count_(count) {}
+  TENON_INLINE element_loader(const Item& item, const Operand& from, const tile_job& job)
+      : item_(item), from_(from), tile_(job.tile) {}
 
-  TENON_INLINE void fill(T* to, index_t k, int depth) const {
-    const slab_bounds bounds = bounds_of(from_.k_major, first_, count_, k, depth);
+  TENON_INLINE void fill(T* to, const block_step& step) const {
+    const slab_bounds bounds = bounds_of(from_.k_major, span_of<axes::outer>(tile_, step),
+                                         span_of<axes::inner>(tile_, step));
     const int length = from_.k_major ? Slab::depth : Slab::count;
     const int lines = from_.k_major ? Slab::count : Slab::depth;
     TENON_NO_UNROLL
@@ -32,7 +34,7 @@ class element_loader {
             exist != 0 ? from_.lines.address(bounds.line + line, bounds.offset) : nullptr;
         if (in != nullptr && step_of(from_.lines) == 1) {
           TENON_NO_UNROLL
-          for (; done + Item::lanes <= exist; done += Item::lanes)
+          for (; done <= exist - Item::lanes; done += Item::lanes)
             out[done + item_.lane()] = in[done + item_.lane()];
         }
       }
@@ -50,9 +52,8 @@ class element_loader {
 
  private:
   const Item& item_;
-  const Operand& from_;
-  index_t first_;
-  int count_;
+  Operand from_;
+  const block_tile& tile_;
 };
 
 }  // namespace detail

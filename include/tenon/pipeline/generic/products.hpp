@@ -1,4 +1,4 @@
-// How the generic pipeline lays out a stage, and how a sub-group multiplies its share of one.
+// How the generic pipeline lays out a stage, and how a sub-group multiplies its subtile.
 #pragma once
 
 #include <cstddef>
@@ -10,16 +10,20 @@
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-/// Count rows of A or columns of B, Depth deep, in local memory, in either orientation. Lanes read
-/// lines that are Spacing apart at the same time, so padding after that many lines shifts them to
-/// other banks.
-template <class T, int Count, int Depth, int Spacing>
+/// Doubles are read four from a line at a time, which needs twice the shift.
+TENON_INLINE constexpr int slab_padding(int element_bytes) {
+  return (element_bytes == 8 ? 2 : 1) * chunk_bytes / element_bytes;
+}
+
+/// Count rows of A or columns of B, Depth deep, in local memory. Lanes read lines that are Spacing
+/// apart at the same time, so padding after that many lines moves them to other banks.
+template <class T, int Count, int Depth, int Spacing, class Axes, orientation Known>
 struct local_slab {
+  using axes = Axes;
+  static constexpr orientation known = Known;
   static constexpr int count = Count;
   static constexpr int depth = Depth;
-  // Doubles are read four from a line at a time, which needs twice the shift.
-  static constexpr int padding = (sizeof(T) == 8 ? 2 : 1) * chunk_bytes / int{sizeof(T)};
-  static constexpr int size = Count * Depth + max(Count, Depth) / Spacing * padding;
+  static constexpr int padding = slab_padding(sizeof(T));
 
   T* data;
   bool k_major;
@@ -38,74 +42,119 @@ struct local_slab {
   }
 };
 
-/// A product keeps its sums where the accumulator has them, or else has collect() move them there.
-struct summed_in_place {
-  template <class Item>
-  TENON_INLINE explicit summed_in_place(const Item& /*item*/) {}
+/// What the generic products share: each has only add_slabs, for one pair of orientations.
+template <class Product>
+struct generic_product {
+  template <class Group>
+  TENON_INLINE explicit generic_product(const Group& /*group*/) {}
+  template <class Sums>
+  TENON_INLINE static void begin(Sums& /*total*/) {}
+
+  template <bool Adds, class Group, class Sums, class SlabA, class SlabB>
+  TENON_INLINE void add(Group& group, Sums& total, const SlabA& a, const SlabB& b) {
+    if constexpr (!Adds) static_cast<Product&>(*this).clear(group.item, total);
+    with_orientation<SlabA::known>(a.k_major, [&](auto left) TENON_INLINE_LAMBDA {
+      with_orientation<SlabB::known>(b.k_major, [&](auto right) TENON_INLINE_LAMBDA {
+        static_cast<Product&>(*this)
+            .template add_slabs<decltype(left)::value, decltype(right)::value>(
+                group.item, total, a, group.row, b, group.col);
+      });
+    });
+  }
+
+  /// `a` is the fragment of an accumulator.
+  template <bool Adds, class Group, class Sums, class Factors, class SlabB>
+  TENON_INLINE void add_from_registers(Group& group, Sums& total, const Factors& a, const SlabB& b) {
+    if constexpr (!Adds) total.clear();
+    with_orientation<SlabB::known>(b.k_major, [&](auto right) TENON_INLINE_LAMBDA {
+      Product::template add_fragment<decltype(right)::value>(group.item, total, a, b);
+    });
+  }
+
+  template <class Group, class Sums>
+  TENON_INLINE static void settle(Group& group, Sums& /*total*/) {
+    group.settle();
+  }
+
   template <class Item, class Sums>
-  TENON_INLINE static void collect(const Item& /*item*/, Sums& /*total*/, void* /*staging*/) {}
+  TENON_INLINE static void clear(const Item& /*item*/, Sums& total) {
+    total.clear();
+  }
 };
 
-/// A share's product on joint_matrix tiles.
-template <class Item, class A, class B, int Rows, int Cols, int Depth>
-struct tile_product : summed_in_place {
-  using summed_in_place::summed_in_place;
+/// A subtile's product on joint_matrix tiles.
+template <class Item, class A, class B, int Rows, int Cols>
+struct tile_product : generic_product<tile_product<Item, A, B, Rows, Cols>> {
+  using generic_product<tile_product>::generic_product;
   using group = basic_sub_group<Item>;
   using sums =
       fragment_of<joint_matrix<group, sum_type<first_of<A>>, use::accumulator, Rows, Cols>>;
 
   template <bool AKMajor, bool BKMajor, class SlabA, class SlabB>
-  TENON_INLINE static void add(const Item& item, sums& total, const SlabA& a, int row,
-                               const SlabB& b, int col) {
-    with_real_types<A, B>(a.is_second, b.is_second, [&](auto left, auto right) TENON_INLINE_LAMBDA {
-      add_as<typename decltype(left)::type, typename decltype(right)::type, AKMajor, BKMajor>(
-          item, total, a, row, b, col);
+  TENON_INLINE static void add_slabs(const Item& item, sums& total, const SlabA& a, int row,
+                                     const SlabB& b, int col) {
+    constexpr layout order = AKMajor ? layout::row_major : layout::col_major;
+    with_real_types<A, B>(a.is_second, b.is_second, [&](auto x, auto y) TENON_INLINE_LAMBDA {
+      using Left = typename decltype(x)::type;
+      TENON_UNROLL_ON_GPU
+      for (int k = 0; k < SlabB::depth; k += step) {
+        fragment_of<joint_matrix<group, Left, use::a, Rows, step, order>> left;
+        Item::tiles::template load_shared<order>(
+            item, left, reinterpret_cast<const stored_type<Left>*>(a.template at<AKMajor>(row, k)),
+            SlabA::template line_start<AKMajor>(1));
+        add_step<Left, typename decltype(y)::type, BKMajor>(item, total, left, b, col, k);
+      }
     });
   }
 
- private:
-  template <class Left, class Right, bool AKMajor, bool BKMajor, class SlabA, class SlabB>
-  TENON_INLINE static void add_as(const Item& item, sums& total, const SlabA& a, int row,
-                                  const SlabB& b, int col) {
-    constexpr int step = 32 / int{sizeof(stored_type<A>)};
-    constexpr layout a_layout = AKMajor ? layout::row_major : layout::col_major;
-    constexpr layout b_layout = BKMajor ? layout::col_major : layout::row_major;
-    using tiles = typename Item::tiles;
+  template <bool BKMajor, class Factors, class SlabB>
+  TENON_INLINE static void add_fragment(const Item& item, sums& total, const Factors& a,
+                                        const SlabB& b) {
+    fragment_of<joint_matrix<group, A, use::a, Rows, Factors::cols, layout::row_major>> all;
+    copy_elements(item, all, a);
     TENON_UNROLL_ON_GPU
-    for (int k = 0; k < Depth; k += step) {
-      fragment_of<joint_matrix<group, Left, use::a, Rows, step, a_layout>> left;
-      fragment_of<joint_matrix<group, Right, use::b, step, Cols, b_layout>> right;
-      tiles::template load_shared<a_layout>(
-          item, left, reinterpret_cast<const stored_type<Left>*>(a.template at<AKMajor>(row, k)),
-          SlabA::template line_start<AKMajor>(1));
-      tiles::template load_shared<b_layout>(
-          item, right, reinterpret_cast<const stored_type<Right>*>(b.template at<BKMajor>(col, k)),
-          SlabB::template line_start<BKMajor>(1));
-      if constexpr (std::is_same_v<A, precision::tf32>) {
-        // The instruction would truncate, which biases every sum towards zero.
-        remap(item, left, left, [](float x) { return round_to_tf32(x); });
-        remap(item, right, right, [](float x) { return round_to_tf32(x); });
-      }
-      tiles::template mad<Left, Right>(item, total, left, right);
+    for (int k = 0; k < SlabB::depth; k += step) {
+      auto left = cut<Rows, step>(all, 0, k);
+      add_step<A, B, BKMajor>(item, total, left, b, 0, k);
     }
+  }
+
+ private:
+  static constexpr int step = 32 / int{sizeof(stored_type<A>)};
+
+  template <class Left, class Right, bool BKMajor, class Fragment, class SlabB>
+  TENON_INLINE static void add_step(const Item& item, sums& total, Fragment& left, const SlabB& b,
+                                    int col, int k) {
+    constexpr layout order = BKMajor ? layout::col_major : layout::row_major;
+    fragment_of<joint_matrix<group, Right, use::b, step, Cols, order>> right;
+    Item::tiles::template load_shared<order>(
+        item, right, reinterpret_cast<const stored_type<Right>*>(b.template at<BKMajor>(col, k)),
+        SlabB::template line_start<BKMajor>(1));
+    if constexpr (std::is_same_v<A, precision::tf32>) {
+      // The instruction would truncate, which biases every sum towards zero.
+      remap(item, left, left, [](float x) { return round_to_tf32(x); });
+      remap(item, right, right, [](float x) { return round_to_tf32(x); });
+    }
+    Item::tiles::template mad<Left, Right>(item, total, left, right);
   }
 };
 
-/// A share's product in f32, which GPUs' matrix units lack: each lane reads its own rows of A and
+/// A subtile's product in f32, which GPUs' matrix units lack: each lane reads its own rows of A and
 /// columns of B from local memory, four floats at a time, and forms their outer product.
-template <class Item, int Rows, int Cols, int Depth>
-struct outer_product : summed_in_place {
-  using summed_in_place::summed_in_place;
+template <class Item, int Rows, int Cols>
+struct outer_product : generic_product<outer_product<Item, Rows, Cols>> {
+  using generic_product<outer_product>::generic_product;
   static constexpr int lanes_across = max(1, Item::lanes / 4);
   using map =
       lane_map<axis_map<4, Item::lanes / lanes_across, lanes_across>, axis_map<4, lanes_across, 1>>;
   using sums = fragment<float, map, Rows, Cols>;
+  static_assert(!sums::padded, "tenon: a subtile of floats needs a column for each lane.");
 
   template <bool AKMajor, bool BKMajor, class SlabA, class SlabB>
-  TENON_INLINE static void add(const Item& item, sums& total, const SlabA& a, int row,
+  TENON_INLINE static void add_slabs(const Item& item, sums& total, const SlabA& a, int row,
                                const SlabB& b, int col) {
     TENON_UNROLL_ON_GPU
-    for (int k = 0; k < Depth; k += 4) {
+    for (int k = 0; k < SlabB::depth; k += 4) {
       float left[sums::local_rows][4];
       float right[sums::local_cols][4];
       read<typename map::row_map, AKMajor>(item.lane(), left, a, row, k);

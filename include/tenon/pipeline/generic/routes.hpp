@@ -11,41 +11,38 @@ inline namespace TENON_TARGET {
 
 #ifdef TENON_CPU_PASS
 struct generic_cpu_route {
-  template <class A, class B, class... Arguments>
-  static void run(const queue& q, const Arguments&... arguments) {
-    using compact = generic_config<A, B, generic_form::compact>;
-    run_generic_pipeline<compact, cpu_launcher>(q, arguments...);
+  template <class Call>
+  static void run(const queue& q, const Call& call) {
+    run_generic_pipeline<default_tiles<generic_form::compact>, cpu_launcher>(q, call);
   }
 };
 #endif
 
 #ifdef TENON_GPU_COMPILER
 struct generic_gpu_route {
-  template <class A, class B, class... Arguments>
-  static void run(const queue& q, const Arguments&... arguments) {
+  template <class Call>
+  static void run(const queue& q, const Call& call) {
 #ifdef TENON_CUDA_COMPILER
-    // f32 is bound by its arithmetic, and gains nothing from larger stages.
-    if constexpr (!std::is_same_v<A, float>) {
-      using large_smem = generic_config<A, B, generic_form::large_smem>;
-      if (large_smem::local_bytes <= q.info().local_memory_bytes)
-        return run_generic_pipeline<large_smem, gpu_launcher>(q, arguments...);
+    using spec = typename Call::spec;
+    // An f32 GEMM is bound by its arithmetic, and gains nothing from larger stages.
+    if constexpr (!generic_memory<spec>::on_outer_products) {
+      using large = default_tiles<generic_form::large_smem>;
+      if (generic_config<spec, large>::local_bytes <= q.info().local_memory_bytes)
+        return run_generic_pipeline<large, gpu_launcher>(q, call);
     }
 #endif
-    using compact = generic_config<A, B, generic_form::compact>;
-    run_generic_pipeline<compact, gpu_launcher>(q, arguments...);
+    run_generic_pipeline<default_tiles<generic_form::compact>, gpu_launcher>(q, call);
   }
 };
 #endif
 
 #ifdef TENON_SYCL_COMPILER
 struct generic_sycl_route {
-  template <class A, class B, class... Arguments>
-  static void run(const queue& q, const Arguments&... arguments) {
-    using warps = generic_config<A, B, generic_form::sycl_warps>;
-    using narrow = generic_config<A, B, generic_form::sycl_narrow>;
+  template <class Call>
+  static void run(const queue& q, const Call& call) {
     if (q.info().sub_group_size == 32)
-      return run_generic_pipeline<warps, sycl_launcher>(q, arguments...);
-    run_generic_pipeline<narrow, sycl_launcher>(q, arguments...);
+      return run_generic_pipeline<default_tiles<generic_form::sycl_warps>, sycl_launcher>(q, call);
+    run_generic_pipeline<default_tiles<generic_form::sycl_narrow>, sycl_launcher>(q, call);
   }
 };
 #endif

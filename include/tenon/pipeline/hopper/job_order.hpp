@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "tenon/block/schedule.hpp"
+#include "tenon/pipeline/common/tiling.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {

@@ -6,7 +6,6 @@
 #include "tenon/pipeline/common/plan.hpp"
 #include "tenon/pipeline/hopper/consumer.hpp"
 #include "tenon/pipeline/hopper/operands.hpp"
-#include "tenon/pipeline/hopper/plan.hpp"
 #include "tenon/pipeline/hopper/producer.hpp"
 
 #ifdef TENON_CUDA_COMPILER
@@ -17,38 +16,29 @@ inline namespace TENON_TARGET {
 #ifdef TENON_HOPPER_PASS
 template <class... Parts>
 TENON_INLINE void run(const hopper_arguments<Parts...>& arguments) {
-  using config = typename hopper_arguments<Parts...>::config;
-  constexpr int loader_registers = hopper_arguments<Parts...>::loader_registers;
+  using Arguments = hopper_arguments<Parts...>;
+  using config = typename Arguments::config;
   using ring = ring_position<config>;
   const work_item item;
   const int warp = item.sub_group_index();
   // The closing barrier keeps a work-group alive while its partner may still signal it.
   if (warp >= config::consumer_warps) {
-    if constexpr (!config::has_registers_to_spare) hopper::release_registers<loader_registers>();
-    const int own = warp - config::consumer_warps;
-    if (arguments.order.count() == 0) {
-      producer<hopper_arguments<Parts...>, loading::general>(arguments, own).run();
-    } else if (arguments.threads_copy()) {
-      if constexpr (config::cols == unaligned_tile_side)
-        producer<hopper_arguments<Parts...>, loading::by_words>(arguments, own).run();
-    } else {
-      producer<hopper_arguments<Parts...>, loading::by_engine>(arguments, own).run();
-    }
+    if constexpr (!config::has_registers_to_spare)
+      hopper::release_registers<Arguments::loader_registers>();
+    produce(arguments, warp - config::consumer_warps);
     if (arguments.cluster_size() == 2) hopper::cluster_barrier();
   } else {
-    if (warp == 0 && item.lane() < config::stages) {
+    if (warp == 0 && item.lane() < config::slots + config::resident_buffers) {
       hopper::barrier_init(ring::full(item.lane()), arrivals_when_full(arguments));
       hopper::barrier_init(ring::empty(item.lane()),
                            config::consumer_warps * arguments.cluster_size());
       hopper::barrier_init_fence();
     } else if (warp == 1 && item.lane() == 0) {
-      arguments.a.engine.prefetch();
-      arguments.b.engine.prefetch();
-      arguments.result.prefetch();
+      for_each_map(arguments, [](const tma_matrix& maps) { maps.prefetch(); });
     }
     meet_cluster(arguments);
     if constexpr (!config::has_registers_to_spare)
-      hopper::claim_registers<(504 - loader_registers) / 2>();
+      hopper::claim_registers<(504 - Arguments::loader_registers) / 2>();
     hopper::wait_for_earlier_kernel();
     work_item::let_next_kernel_start();
     consume(arguments, item);
@@ -57,80 +47,211 @@ TENON_INLINE void run(const hopper_arguments<Parts...>& arguments) {
 }
 #endif
 
-template <class A, class B, int Rows, int Cols, class Schedule, class OperandA, class OperandB,
-          class Body>
-void launch_hopper_tiles(const queue& q, const Schedule& schedule, const hopper_plan& plan,
-                         const OperandA& a, const OperandB& b, const Body& body) {
-  using config = hopper_config<A, B, Rows, Cols>;
-  const int size = plan.cluster_size();
-  tiling<Schedule> tiles(schedule, plan.cluster_rows(), plan.cluster_cols(), config::depth,
-                         plan.splits);
-  scratch_table<index_t> first_tiles(q);
-  tiles.leave_out_empty_tiles(first_tiles);
-  if (tiles.tile_count == 0) return;
-  report_pipeline(config::on_wgmma ? "hopper wgmma" : "hopper", q, real_type<A>(a.is_second),
-                  tiles);
-  scratch memory(q);
-  split_k<typename config::sum> splits(q, memory, tiles, config::consumer_warps * size,
-                                       size * Rows * Cols);
-  splits.side_by_side = tiles.job_count() * size <= q.info().compute_units;
-  tensor_maps results(q);
-  scratch_table<unsigned> counter(q);
-  const bool takes_jobs = tiles.first_tiles != nullptr && size == 1 && !a.by_threads() &&
-                          !b.by_threads() && tiles.job_count() <= highest_value<unsigned>;
-  unsigned* const jobs_taken =
-      takes_jobs ? counter.make(1, [](index_t /*i*/) { return 0U; }) : nullptr;
-  const auto clusters =
-      static_cast<int>(min<index_t>(tiles.job_count(), q.info().compute_units / size));
-  hopper_arguments<config, Schedule, OperandA, OperandB, Body> arguments{
-      a,      b,   map_result<typename config::sum>(results, schedule, body), tiles, {}, jobs_taken,
-      splits, body};
-  const double b_bytes = static_cast<double>(schedule.k * schedule.n) * sizeof(stored_type<B>);
-  arguments.b.passes_once = tiles.down == 1 && has_one_shape(schedule) &&
-                            b_bytes > static_cast<double>(q.info().l2_cache_bytes) / 2;
-  if (plan.loads_unaligned || (has_one_shape(schedule) && !arguments.threads_copy() &&
-                               tiles.job_count() < most_ordered_jobs))
-    arguments.order = {tiles, arguments.band()};
-  launch_on_hopper(q, clusters * size, size, config::local_bytes, arguments);
-}
+template <bool AlwaysTakesTurns, class Call, class Operands,
+          class Inputs = std::make_integer_sequence<int, Operands::size>>
+class hopper_launcher;
 
-/// Returns false, having done nothing, if the device, the build, the sizes or the operands' form
-/// rule this pipeline out.
-template <class A, class B, class Schedule, class OperandA, class OperandB, class Body>
-bool run_hopper_pipeline(const queue& q, const Schedule& schedule, const OperandA& a,
-                         const OperandB& b, const Body& body) {
-  using left = operand_preparer<A, true, Schedule, OperandA>;
-  using right = operand_preparer<B, false, Schedule, OperandB>;
-  using square = hopper_config<A, B, 128, 128>;
-  if (!suits_hopper(q.info(), schedule) ||
-      !compiler_has_wgmma(real_type<A>(a.is_second), real_type<B>(b.is_second)) ||
-      !left::can_prepare(a) || !right::can_prepare(b))
-    return false;
-  const device_scope scope(q.info().ordinal);
-  if (!can_launch_on_hopper<
-          hopper_arguments<square, Schedule, typename left::ready, typename right::ready, Body>>(
-          q.info()))
-    return false;
+/// Plans a call, prepares its inputs and launches it.
+template <bool AlwaysTakesTurns, class Call, class Operands, int... Inputs>
+class hopper_launcher<AlwaysTakesTurns, Call, Operands, std::integer_sequence<int, Inputs...>> {
+  using spec = typename Call::spec;
+  using layout = typename spec::layout;
+  using Schedule = typename Call::schedule_type;
+  using Outputs = std::decay_t<decltype(Call::outputs)>;
+  static constexpr matrix_type type = matrix_type_of<first_of<typename spec::A>>;
 
-  const hopper_plan plan =
-      plan_for_hopper(schedule, matrix_type_of<first_of<A>>, left::describe(schedule, a),
-                      right::describe(schedule, b), q.info());
-  left for_a(q);
-  right for_b(q);
-  const auto ready_a =
-      for_a.prepare(schedule, a, plan.rows, plan.multicasts_a, plan.loads_unaligned);
-  const auto ready_b =
-      for_b.prepare(schedule, b, plan.cols, plan.multicasts_b, plan.loads_unaligned);
-  for_a.make_copies(for_b);
-  if (plan.cols == 64) {
-    launch_hopper_tiles<A, B, 128, 64>(q, schedule, plan, ready_a, ready_b, body);
-  } else if (plan.cols == 128) {
-    launch_hopper_tiles<A, B, 128, 128>(q, schedule, plan, ready_a, ready_b, body);
-  } else if constexpr (hopper_widest(matrix_type_of<first_of<A>>) == 256) {
-    constexpr int rows = square::on_wgmma ? 128 : hopper_thin_rows;
-    launch_hopper_tiles<A, B, rows, 256>(q, schedule, plan, ready_a, ready_b, body);
+  template <int Input>
+  using preparer = operand_preparer<spec, Input, Schedule, element_t<Input, Operands>>;
+  template <int Cols>
+  using config_for =
+      hopper_config<spec, Cols == 256 && is_one_of<typename spec::A, float, double> ? hopper_thin_rows : 128,
+                    Cols, AlwaysTakesTurns>;
+  template <int Cols>
+  using arguments_for = hopper_arguments<config_for<Cols>, Schedule, Outputs,
+                                         typename Call::body_type, typename preparer<Inputs>::ready...>;
+
+  static constexpr int widest = layout::is_row_wise                                    ? 64
+                                : hopper_widest(type) == 256 && config_for<256>::fits ? 256
+                                : config_for<128>::fits                               ? 128
+                                                                                      : 64;
+
+ public:
+  static constexpr bool has_kernel = config_for<64>::fits;
+
+  hopper_launcher(const queue& q, const Call& call, const Operands& operands)
+      : queue_(q),
+        call_(call),
+        operands_(operands),
+        preparers_{{preparer<Inputs>(q, call.schedule, get<Inputs>(operands))}...} {}
+
+  bool run() {
+    const auto real = [&](auto input) {
+      return real_type<factor_of<spec, decltype(input)::value>>(
+          get<decltype(input)::value>(operands_).is_second);
+    };
+    if (!compiler_has_wgmma(real(constant<layout::first(true)>{}),
+                            real(constant<layout::first(false)>{})) ||
+        !(get<Inputs>(preparers_).can_prepare() && ...))
+      return false;
+    const device_scope scope(queue_.info().ordinal);
+    if (!can_launch_on_hopper<arguments_for<min(128, widest)>>(queue_.info())) return false;
+
+    const hopper_plan plan = choose_plan();
+    if (plan.cols == 64) {
+      launch<64>(plan);
+    } else if (plan.cols == 128) {
+      launch<min(128, widest)>(plan);
+    } else {
+      launch<widest>(plan);
+    }
+    return true;
   }
-  return true;
+
+ private:
+  /// What all the A's, or all the B's, allow.
+  hopper_input describe(bool is_a) const {
+    hopper_input all{true, true};
+    const auto add = [&](const hopper_input& one) {
+      all = {all.can_multicast && one.can_multicast, all.k_major && one.k_major,
+             all.straddles || one.straddles, all.is_unaligned || one.is_unaligned,
+             all.is_irregular || one.is_irregular};
+    };
+    ((layout::template at<Inputs>::is_a == is_a ? add(get<Inputs>(preparers_).describe()) : void()),
+     ...);
+    return all;
+  }
+
+  /// Several accumulators are planned as one that is as wide as all of them.
+  hopper_plan choose_plan() const {
+    if constexpr (layout::is_row_wise) {
+      const bool fills = 2 * tiles_in(call_.schedule, 128, layout::has_n ? 64 : 1 << 30) >
+                         queue_.info().compute_units;
+      return {fills ? 128 : 64, 64, false, false, 1};
+    } else {
+      constexpr int count = layout::accumulators;
+      tile_schedule all = call_.schedule;
+      all.n *= count;
+      if (!spec::may_split) all.splits = 1;
+      const hopper_input b = describe(false);
+      hopper_plan plan = plan_for_hopper(all, type, describe(true), b, queue_.info());
+      if (count == 1 && widest == hopper_widest(type)) return plan;
+      plan.rows = max(64, plan.rows);
+      plan.cols = min(widest, round_up(ceil_div(plan.cols, count), 64));
+      plan.multicasts_b &= b.k_major || plan.cols / 2 % per_line<typename spec::B> == 0;
+      return plan;
+    }
+  }
+
+  template <int Cols>
+  void launch(const hopper_plan& plan) {
+    using config = config_for<Cols>;
+    using sum = typename spec::sum;
+    const queue& q = queue_;
+    const Schedule& schedule = call_.schedule;
+    const int cluster = plan.cluster_size();
+    const tile_size size{plan.rows, plan.cols, config::depth};
+    const tuple<typename preparer<Inputs>::ready...> ready{{get<Inputs>(preparers_).prepare(
+        size.extent(layout::template at<Inputs>::outer),
+        size.extent(layout::template at<Inputs>::inner), plan)}...};
+    make_copies();
+
+    tiling tiles(schedule, plan.cluster_rows(), cols_of_tile<layout>(schedule, plan.cluster_cols()),
+                 config::depth, plan.splits);
+    scratch_table<index_t> first_tiles(q);
+    tiles.leave_out_empty_tiles(first_tiles);
+    if (tiles.tile_count == 0) return;
+    report_pipeline(config::on_wgmma ? "hopper wgmma" : "hopper", q,
+                    real_type<typename spec::A>(get<0>(operands_).is_second), tiles);
+    scratch memory(q);
+    split_k<sum> splits(q, memory, tiles, config::consumer_warps * cluster,
+                        cluster * config::rows * Cols);
+    splits.side_by_side = tiles.job_count() * cluster <= q.info().compute_units;
+    arguments_for<Cols> arguments{
+        ready,         {},         tiles,             {},
+        nullptr,       splits,     call_.outputs,     call_.body,
+        plan.multicasts_a, plan.multicasts_b, (int{get<Inputs>(ready).by_threads()} + ...)};
+
+    const auto clusters =
+        static_cast<int>(min<index_t>(tiles.job_count(), q.info().compute_units / cluster));
+    const bool is_regular = !layout::is_row_wise && has_one_shape(schedule) &&
+                            !arguments.threads_copy() && tiles.job_count() < most_ordered_jobs &&
+                            !has_groups(arguments);
+    scratch counter(q);
+    if (plan.loads_unaligned || is_regular) {
+      arguments.order = {tiles, arguments.band()};
+    } else if ((has_gaps<Schedule> || !has_one_shape(schedule)) && cluster == 1 &&
+               !arguments.threads_copy() && tiles.job_count() > clusters &&
+               tiles.job_count() <= highest_value<unsigned>) {
+      arguments.jobs_taken = job_counter(counter, tiles.splits == 1);
+    }
+    const double b_bytes = static_cast<double>(schedule.k * schedule.n) *
+                           (layout::count - layout::a_count) * sizeof(stored_type<typename spec::B>);
+    const bool b_passes_once = !layout::is_row_wise && tiles.down == 1 && has_one_shape(schedule) &&
+                               b_bytes > static_cast<double>(q.info().l2_cache_bytes) / 2;
+    ((get<Inputs>(arguments.operands).passes_once =
+          b_passes_once && !layout::template at<Inputs>::is_a),
+     ...);
+    map_outputs_and_launch<0>(arguments, clusters);
+  }
+
+  void make_copies() const {
+    if constexpr (layout::count == 2) {
+      if (get<0>(preparers_).copy_together(get<1>(preparers_))) return;
+    }
+    (get<Inputs>(preparers_).make_copy(), ...);
+  }
+
+  /// Only the general producer fences a group's maps.
+  template <class Arguments>
+  bool has_groups(const Arguments& arguments) const {
+    bool found = ((get<Inputs>(arguments.operands).tma.map_of_problem != nullptr) || ...);
+    for_each_constant<Outputs::size>([&](auto i) {
+      const auto& to = get<decltype(i)::value>(call_.outputs);
+      if constexpr (is_dynamic<std::decay_t<decltype(to)>>) found |= to.matrix.members != nullptr;
+    });
+    return found;
+  }
+
+  /// It starts at zero, and the kernel leaves it so. A split K has the stream's own counters.
+  unsigned* job_counter(scratch& memory, bool may_borrow) const {
+    int* counter = may_borrow ? device_of(queue_).lend_counters(1) : nullptr;
+    if (counter == nullptr) {
+      counter = memory.allocate<int>(1);
+      device_of(queue_).zero(counter, sizeof(int));
+    }
+    return reinterpret_cast<unsigned*>(counter);
+  }
+
+  /// By recursion, so that each output's scratch memory lives until the launch.
+  template <int Output, class Arguments>
+  void map_outputs_and_launch(Arguments& arguments, int clusters) const {
+    if constexpr (Output == Outputs::size) {
+      launch_on_hopper(queue_, clusters * arguments.cluster_size(), arguments.cluster_size(),
+                       Arguments::config::local_bytes, arguments);
+    } else {
+      tensor_maps maps(queue_);
+      arguments.output_maps[Output] = maps.map_output(call_.schedule, get<Output>(call_.outputs));
+      map_outputs_and_launch<Output + 1>(arguments, clusters);
+    }
+  }
+
+  const queue& queue_;
+  const Call& call_;
+  const Operands& operands_;
+  tuple<preparer<Inputs>...> preparers_;
+};
+
+/// Returns false, having done nothing, if the device, the build, the sizes or the inputs' form rule
+/// this pipeline out.
+template <bool AlwaysTakesTurns = false, class Call>
+bool run_hopper_pipeline([[maybe_unused]] const queue& q, [[maybe_unused]] const Call& call) {
+  using launcher = hopper_launcher<AlwaysTakesTurns, Call, decltype(operands_of(call))>;
+  if constexpr (launcher::has_kernel) {
+    const auto operands = operands_of(call);
+    return suits_hopper(q.info(), call.schedule) && launcher(q, call, operands).run();
+  } else {
+    return false;
+  }
 }
 
 }  // namespace TENON_TARGET

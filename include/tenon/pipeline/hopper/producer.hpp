@@ -1,8 +1,10 @@
-// The warpgroup that fills the Hopper pipeline's stages.
+// The warpgroup that fills the Hopper pipeline's slots.
 #pragma once
 
 #include <cstdint>
 
+#include "tenon/pipeline/hopper/cp_async_loader.hpp"
+#include "tenon/pipeline/hopper/tma_loader.hpp"
 #include "tenon/pipeline/hopper/unaligned_loader.hpp"
 
 #ifdef TENON_HOPPER_PASS
@@ -10,7 +12,7 @@ TENON_BEGIN_NAMESPACE
 namespace detail {
 inline namespace TENON_TARGET {
 
-/// How many arrivals fill a stage: one for TMA, and one from each thread that copies.
+/// How many arrivals fill a slot: one for TMA, and one from each thread that copies.
 template <class Arguments>
 TENON_INLINE int arrivals_when_full(const Arguments& arguments) {
   return arguments.threads_copy() ? 1 + producer_threads : 1;
@@ -22,27 +24,45 @@ TENON_INLINE void meet_cluster(const Arguments& arguments) {
   arguments.cluster_size() == 2 ? hopper::cluster_barrier() : hopper::work_group_barrier();
 }
 
-/// Each is compiled apart, so that a small product runs through little code.
+template <class Arguments, class F>
+TENON_INLINE void for_each_map(const Arguments& arguments, F f) {
+  static_for<Arguments::config::layout::count>(
+      [&](auto i) TENON_INLINE_LAMBDA { f(get<decltype(i)::value>(arguments.operands).tma); });
+  TENON_UNROLL
+  for (int i = 0; i < Arguments::output_count; ++i) f(arguments.output_maps[i]);
+}
+
+template <class Body>
+using prefetches_call = decltype(std::declval<const Body&>().for_each_vector(
+    index_t{}, std::declval<void (*)(const dynamic_matrix&)>()));
+
+/// Each is compiled separately, so that a small product runs through little code.
 enum class loading : int {
-  /// Problems of one size. A warp takes about 450 cycles to order a stage, which is longer than a
-  /// small tile takes to use it, so the warps take turns.
-  by_engine,
+  /// A GEMM's problems of one size, by TMA. A warp takes about 450 cycles to issue a stage, which
+  /// is longer than a small tile takes to use it, so the four warps go round robin.
+  regular,
   /// The same with one or both operands unaligned.
-  by_words,
-  /// Groups, and gathered operands.
+  unaligned,
+  /// Groups, gathered operands, and all that is not a GEMM.
   general,
+};
+
+/// Stands in for the threads' loader where TMA loads.
+struct no_loader {
+  TENON_INLINE void prefetch(const block_step& /*step*/) const {}
+  TENON_INLINE void read(const block_step& /*step*/) const {}
+  TENON_INLINE void fill(std::byte* /*to*/, const block_step& /*step*/) const {}
 };
 
 template <class Arguments, loading Way>
 class producer {
   using config = typename Arguments::config;
-  using loader_of_a = tma_loader<config::rows, config::depth, decltype(Arguments::a)>;
-  using loader_of_b = tma_loader<config::cols, config::depth, decltype(Arguments::b)>;
-  static constexpr bool takes_turns = Way == loading::by_engine;
+  using layout = typename config::layout;
+  static constexpr bool goes_round = Way == loading::regular;
 
  public:
   TENON_INLINE producer(const Arguments& arguments, int warp)
-      : arguments_(arguments), until_turn_(warp) {}
+      : arguments_(arguments), until_lead_(warp) {}
 
   /// The grid is persistent.
   TENON_INLINE void run() {
@@ -63,7 +83,7 @@ class producer {
       }
     }
     announce({});
-    pass_empty_stage();
+    pass_empty_slot();
     hopper::wait_for_all_copies();
   }
 
@@ -73,20 +93,20 @@ class producer {
     hopper::wait_for_earlier_kernel();
   }
 
-  TENON_INLINE bool leads() const { return until_turn_ == 0; }
-  TENON_INLINE bool takes_part() const { return !takes_turns || leads(); }
+  TENON_INLINE bool leads() const { return until_lead_ == 0; }
+  TENON_INLINE bool takes_part() const { return !goes_round || leads(); }
 
   TENON_INLINE void advance() {
     ring_.advance();
-    if constexpr (takes_turns) until_turn_ = (until_turn_ + 3) & 3;
+    if constexpr (goes_round) until_lead_ = (until_lead_ + 3) & 3;
   }
 
   TENON_INLINE int clusters() const {
     return static_cast<int>(gridDim.x) >> (arguments_.cluster_size() - 1);
   }
 
-  /// Jobs of uneven sizes go to whoever is free. In turns, work-groups would drift apart until
-  /// those that share an operand no longer met in L2.
+  /// Jobs of uneven sizes go to whoever is free. In a fixed order, work-groups would drift apart
+  /// until those that share an operand no longer met in L2.
   TENON_INLINE index_t next_after(index_t number) const {
     if (arguments_.jobs_taken == nullptr) return number + clusters();
     // Each job is followed by one request, so the last puts the counter back to zero.
@@ -95,104 +115,136 @@ class producer {
     return index_t{clusters()} + work_item::shuffle(taken, 0);
   }
 
-  /// What stands in for TMA, for up to Count rows of A or columns of B.
-  template <class T, int Count, class Operand>
-  TENON_INLINE static auto copier([[maybe_unused]] const Operand& from,
-                                  [[maybe_unused]] const tile_job& job,
-                                  [[maybe_unused]] index_t first, [[maybe_unused]] int count) {
-    if constexpr (Way == loading::by_words) {
-      return unaligned_loader<T>(from, job.tile.problem, first, count);
-    } else if constexpr (Operand::may_be_copied) {
-      const auto own = from.copied.of_problem(job.tile.problem);
-      return cp_async_loader<T, Count, std::remove_const_t<decltype(own)>>(
-          own, first, count, from.by_threads() && job.k_begin < job.k_end);
+  /// Calls f(constant<input>) for each input in one of a step's slots, or with -1 each resident.
+  template <int Slot, class F>
+  TENON_INLINE static void for_each_input(F f) {
+    static_for<layout::count>([&](auto i) TENON_INLINE_LAMBDA {
+      if constexpr (config::template slot_of<decltype(i)::value> == Slot) f(i);
+    });
+  }
+
+  /// What stands in for TMA, if the host could not map an input.
+  template <int Input>
+  TENON_INLINE auto thread_loader([[maybe_unused]] const tile_job& job) const {
+    using T = factor_of<typename config::spec, Input>;
+    constexpr int outer = layout::template at<Input>::outer;
+    [[maybe_unused]] const auto& from = get<Input>(arguments_.operands);
+    if constexpr (Way == loading::unaligned) {
+      return unaligned_loader<T>(from, job.tile.problem, span_of<outer>(job.tile, {}));
+    } else if constexpr (std::decay_t<decltype(from)>::may_be_copied) {
+      return make_cp_async_loader<T, config::template extent<outer>,
+                                  has_gaps<typename Arguments::schedule_type>>(
+          from.source.of_problem(job.tile.problem), span_of<outer>(job.tile, {}), job,
+          from.by_threads() && job.k_begin < job.k_end);
     } else {
       return no_loader{};
     }
   }
 
   TENON_INLINE void load(const tile_job& whole, [[maybe_unused]] bool is_first) {
-    const auto& a = arguments_.a;
-    const auto& b = arguments_.b;
-    const tile_job own = arguments_.own_share(whole);
-    const block_tile& tile = own.tile;
-    const loader_of_a map_a(a, tile.problem, tile.row, tile.rows);
-    const loader_of_b map_b(b, tile.problem, tile.col, tile.cols);
-    if constexpr (Way == loading::general) {
-      a.engine.acquire(tile.problem);
-      b.engine.acquire(tile.problem);
-      arguments_.result.acquire(tile.problem);
-    }
+    const tile_job own = arguments_.own_part(whole);
+    const auto by_tma = tuple_from<layout::count>([&](auto i) TENON_INLINE_LAMBDA {
+      constexpr int input = decltype(i)::value;
+      const auto& from = get<input>(arguments_.operands);
+      return tma_loader<config, input, std::decay_t<decltype(from)>>(from, own.tile);
+    });
+    if constexpr (Way == loading::general)
+      for_each_map(arguments_, [&](const tma_matrix& maps) { maps.acquire(own.tile.problem); });
 
-    if (Way == loading::by_engine || (Way == loading::general && !arguments_.threads_copy())) {
+    if (Way == loading::regular || layout::is_row_wise ||
+        (Way == loading::general && !arguments_.threads_copy())) {
       // Nothing so far depends on memory, so it overlaps the end of the kernel before.
       if (is_first) {
-        const index_t k = whole.k_begin + until_turn_ * config::depth;
-        if (until_turn_ < 2 && k < whole.k_end && hopper::elect_one()) {
-          map_a.prefetch(static_cast<int>(k));
-          map_b.prefetch(static_cast<int>(k));
+        const index_t k = whole.k_begin + until_lead_ * config::depth;
+        if (until_lead_ < 2 && k < whole.k_end && hopper::elect_one()) {
+          for_each_input<0>([&](auto i) TENON_INLINE_LAMBDA {
+            get<decltype(i)::value>(by_tma).prefetch(static_cast<int>(k));
+          });
         }
         wait_to_start();
       }
-      fill_stages(whole, map_a, map_b, no_loader{}, no_loader{});
-    } else if constexpr (Way != loading::by_engine) {
-      auto copy_a = copier<typename config::A, config::rows>(a, own, tile.row, tile.rows);
-      auto copy_b = copier<typename config::B, config::cols>(b, own, tile.col, tile.cols);
-      if constexpr (Way == loading::by_words) {
+      auto none = tuple_from<layout::count>([](auto /*input*/) { return no_loader{}; });
+      fill_slots(whole, by_tma, none);
+    } else if constexpr (Way != loading::regular && !layout::is_row_wise) {
+      auto by_threads = tuple_from<layout::count>(
+          [&](auto i) TENON_INLINE_LAMBDA { return thread_loader<decltype(i)::value>(own); });
+      if constexpr (Way == loading::unaligned) {
         const index_t end = min(whole.k_end, whole.k_begin + 8 * config::depth);
         TENON_NO_UNROLL
         for (index_t k = whole.k_begin; k < end; k += config::depth) {
-          const auto depth = static_cast<int>(min<index_t>(config::depth, end - k));
-          copy_a.prefetch(k, depth);
-          copy_b.prefetch(k, depth);
+          const block_step step{k, static_cast<int>(min<index_t>(config::depth, end - k))};
+          for_each_input<0>([&](auto i) TENON_INLINE_LAMBDA {
+            get<decltype(i)::value>(by_threads).prefetch(step);
+          });
         }
         if (is_first) wait_to_start();
       } else {
-        warm_indices(tile);
+        warm_indices(own.tile);
       }
-      fill_stages(whole, map_a, map_b, copy_a, copy_b);
+      fill_slots(whole, by_tma, by_threads);
     }
-    if (leads() && !own.empty()) warm_vectors(tile);
+    if (leads() && !own.empty()) warm_vectors(own.tile);
   }
 
-  /// Whether an operand comes from `Copier` and not from TMA.
-  template <class Copier, class Operand>
-  TENON_INLINE static bool is_copied(const Operand& from) {
-    return !std::is_same_v<std::decay_t<Copier>, no_loader> && from.by_threads();
+  template <int Input, class ByThreads>
+  TENON_INLINE bool is_copied(const ByThreads& /*loaders*/) const {
+    return !std::is_same_v<element_t<Input, ByThreads>, no_loader> &&
+           get<Input>(arguments_.operands).by_threads();
   }
 
-  template <class CopierA, class CopierB>
-  TENON_INLINE void fill_stages(const tile_job& whole, const loader_of_a& map_a,
-                                const loader_of_b& map_b, CopierA&& copy_a, CopierB&& copy_b) {
-    const bool copies_a = is_copied<CopierA>(arguments_.a);
-    const bool copies_b = is_copied<CopierB>(arguments_.b);
-    const int mapped_bytes = (copies_a ? 0 : map_a.bytes()) + (copies_b ? 0 : map_b.bytes());
+  template <class ByTma, class ByThreads>
+  TENON_INLINE void fill_slots(const tile_job& whole, const ByTma& by_tma, ByThreads& by_threads) {
     announce(whole);
-    stage_cursor at(arguments_.tiles.schedule, whole, config::depth);
-    if (at.done()) return pass_empty_stage();
+    if constexpr (config::resident_buffers != 0) {
+      fill<-1>(residents_, {}, by_tma, by_threads);
+      residents_.advance();
+    }
+    step_cursor at(arguments_.tiles.schedule, whole, config::depth);
+    if (at.done()) return pass_empty_slot();
     TENON_NO_UNROLL
-    for (; !at.done(); at.advance(), advance()) {
-      if (!takes_part()) continue;
-      wait_for_room();
-      const std::uint32_t full = ring_.full(ring_.slot);
-      if (leads() && hopper::elect_one()) {
-        const std::uint32_t to = ring_.base() + ring_.stage_offset();
-        hopper::barrier_expect(full, mapped_bytes);
-        if (!copies_a) map_a.load(to, full, static_cast<int>(at.k()));
-        if (!copies_b) map_b.load(to + config::a_bytes, full, static_cast<int>(at.k()));
-      }
-      if (!copies_a && !copies_b) continue;
-      if (copies_a) copy_a.read(at.k(), at.depth());
-      if (copies_b) copy_b.read(at.k(), at.depth());
-      std::byte* const to = work_item::local_memory() + ring_.stage_offset();
-      if (copies_a) copy_a.fill(to, at.k(), at.depth());
-      if (copies_b) copy_b.fill(to + config::a_bytes, at.k(), at.depth());
-      if constexpr (Way == loading::general) hopper::barrier_track_copies(full);
-      hopper::barrier_arrive(full);
+    for (; !at.done(); at.advance()) {
+      static_for<config::slots_per_step>([&](auto slot) TENON_INLINE_LAMBDA {
+        if (takes_part()) fill<decltype(slot)::value>(ring_, at.step(), by_tma, by_threads);
+        advance();
+      });
     }
   }
 
-  // A load that misses L1 queues behind whole stages, so small inputs are fetched ahead.
+  template <int Slot, class Position, class ByTma, class ByThreads>
+  TENON_INLINE void fill(const Position& at, const block_step& step, const ByTma& by_tma,
+                         ByThreads& by_threads) const {
+    const auto for_each = [&](bool copied, auto f) TENON_INLINE_LAMBDA {
+      for_each_input<Slot>([&](auto i) TENON_INLINE_LAMBDA {
+        constexpr int input = decltype(i)::value;
+        constexpr int inside = config::template offset_of<input>;
+        if (is_copied<input>(by_threads) == copied)
+          f(get<input>(by_tma), get<input>(by_threads), at.offset() + inside);
+      });
+    };
+    int bytes = 0;
+    for_each(false, [&](auto& tma, auto&, int) TENON_INLINE_LAMBDA { bytes += tma.bytes(); });
+    at.wait_until_empty();
+    const std::uint32_t full = at.full(at.slot);
+    if (leads() && hopper::elect_one()) {
+      hopper::barrier_expect(full, bytes);
+      for_each(false, [&](auto& tma, auto&, int offset) TENON_INLINE_LAMBDA {
+        tma.load(at.base() + offset, full, static_cast<int>(step.k));
+      });
+    }
+    bool copies = false;
+    for_each(true, [&](auto&, auto& threads, int) TENON_INLINE_LAMBDA {
+      threads.read(step);
+      copies = true;
+    });
+    if (!copies) return;
+    for_each(true, [&](auto&, auto& threads, int offset) TENON_INLINE_LAMBDA {
+      threads.fill(work_item::local_memory() + offset, step);
+    });
+    if constexpr (Way == loading::general) hopper::barrier_track_copies(full);
+    hopper::barrier_arrive(full);
+  }
+
+  // A load that misses L1 queues behind whole stages, so small inputs are prefetched.
 
   TENON_INLINE static void warm(const void* word) {
     hopper::warm(word, ring_position<config>::base() + config::unread_offset);
@@ -200,18 +252,21 @@ class producer {
 
   /// Of the next job, where that lies straight below. Each gathered row then serves only one tile.
   TENON_INLINE void warm_indices([[maybe_unused]] const block_tile& tile) const {
-    if constexpr (is_dynamic_operand<decltype(arguments_.a.copied)>) {
-      const index_list& list = arguments_.a.copied.lines.matrix.rows;
-      const index_t row = tile.row + index_t{gridDim.x} * arguments_.tiles.tile_rows +
-                          threadIdx.x % producer_threads;
-      if (arguments_.a.by_threads() && arguments_.tiles.across == 1 && row < list.size)
-        warm(static_cast<const std::byte*>(list.data) + row * list.index_bytes);
+    const auto& a = get<layout::first(true)>(arguments_.operands);
+    if constexpr (std::decay_t<decltype(a)>::may_be_copied) {
+      if constexpr (is_dynamic<decltype(a.source.lines)>) {
+        const index_list& list = a.source.lines.matrix.rows;
+        const index_t row = tile.row + index_t{gridDim.x} * arguments_.tiles.tile_rows +
+                            threadIdx.x % producer_threads;
+        if (a.by_threads() && arguments_.tiles.across == 1 && row < list.size)
+          warm(static_cast<const std::byte*>(list.data) + row * list.index_bytes);
+      }
     }
   }
 
   TENON_INLINE void warm_vectors([[maybe_unused]] const block_tile& tile) const {
-    if constexpr (is_detected<result_call, decltype(arguments_.body)>) {
-      arguments_.body.epilogue.for_each_input(
+    if constexpr (is_detected<prefetches_call, decltype(arguments_.body)>) {
+      arguments_.body.for_each_vector(
           tile.problem, [&](const dynamic_matrix& input) TENON_INLINE_LAMBDA {
             const any_view& view = input.first;
             const int along = work_item::lane() * 8;
@@ -229,28 +284,38 @@ class producer {
     }
   }
 
-  /// A fresh barrier counts as having completed the phase before its first.
-  TENON_INLINE void wait_for_room() const {
-    hopper::barrier_wait(ring_.empty(ring_.slot), ring_.parity ^ 1);
-  }
-
   TENON_INLINE void announce(const tile_job& job) const {
     if (!takes_part()) return;
-    wait_for_room();
+    ring_.wait_until_empty();
     if (leads() && work_item::lane() == 0) ring_.job() = job;
     work_item::sub_group_barrier();
   }
 
-  TENON_INLINE void pass_empty_stage() {
+  TENON_INLINE void pass_empty_slot() {
     if (leads() && work_item::lane() == 0) hopper::barrier_arrive(ring_.full(ring_.slot));
-    if (!takes_turns && arguments_.threads_copy()) hopper::barrier_arrive(ring_.full(ring_.slot));
+    if (!goes_round && arguments_.threads_copy()) hopper::barrier_arrive(ring_.full(ring_.slot));
     advance();
   }
 
   const Arguments& arguments_;
-  int until_turn_;
+  int until_lead_;
   ring_position<config> ring_;
+  ring_position<config, true> residents_;
 };
+
+template <class Arguments>
+TENON_INLINE void produce(const Arguments& arguments, int warp) {
+  using config = typename Arguments::config;
+  if constexpr (!config::layout::is_row_wise && !Arguments::always_copies) {
+    if (arguments.order.count() != 0) {
+      if (!arguments.threads_copy()) return producer<Arguments, loading::regular>(arguments, warp).run();
+      if constexpr (config::cols == unaligned_tile_side && config::layout::count == 2)
+        producer<Arguments, loading::unaligned>(arguments, warp).run();
+      return;
+    }
+  }
+  producer<Arguments, loading::general>(arguments, warp).run();
+}
 
 }  // namespace TENON_TARGET
 }  // namespace detail

@@ -2,90 +2,120 @@
 #pragma once
 
 #include "tenon/backend/scratch.hpp"
-#include "tenon/pipeline/hopper/layout.hpp"
+#include "tenon/block/checks.hpp"
+#include "tenon/pipeline/hopper/arguments.hpp"
 
 #ifdef TENON_CUDA_COMPILER
 TENON_BEGIN_NAMESPACE
 namespace detail {
 inline namespace TENON_TARGET {
 
-/// Holds the scratch memory of a group's maps. A matrix's rows are the engine's lines.
-class tensor_maps {
- public:
-  explicit tensor_maps(const queue& q) : device_(device_of(q)), maps_(q) {}
+template <class Source>
+dynamic_matrix dynamic_form(const Source& source) {
+  if constexpr (is_dynamic<Source>) {
+    return source.matrix;
+  } else {
+    using T = typename Source::value_type;
+    const auto& view = source.first;
+    // Only the size of its type matters to TMA.
+    constexpr matrix_type type = sizeof(T) == 8   ? matrix_type::fp64
+                                 : sizeof(T) == 4 ? matrix_type::fp32
+                                 : sizeof(T) == 2 ? matrix_type::fp16
+                                                  : matrix_type::uint8;
+    return {{const_cast<T*>(view.data), type, view.rows, view.cols, view.row_stride, view.col_stride},
+            int{sizeof(T)},
+            source.batch_stride * index_t{sizeof(T)}};
+  }
+}
 
-  static bool suits(const dynamic_matrix& lines, matrix_type type, index_t problems) {
-    const auto is_aligned = [&](const dynamic_matrix& one) {
-      // Threads copy whole chunks, so for them even a single element needs a step of 1.
-      const bool adjacent = one.first.col_stride == 1 || (one.first.cols == 1 && !one.is_indexed());
-      return is_empty(one) || (adjacent && shape_of(one, type, problems).suits_tma());
-    };
-    if (lines.members == nullptr) return !is_empty(lines) && is_aligned(lines);
-    for (index_t i = 0; i < problems; ++i) {
-      if (!is_aligned(lines.of_problem_on_host(i))) return false;
+/// Matrices whose rows are TMA's lines, and the axes that those and their columns follow. Each is
+/// cut to its problem, so that TMA reads zeros, and writes nothing, beyond.
+struct host_matrices {
+  dynamic_matrix all;
+  const tile_schedule& schedule;
+  int row_axis, col_axis;
+  /// Whether the problems' shapes are in `schedule.shapes_on_host`.
+  bool is_ragged;
+
+  /// Whether each problem needs a map of its own.
+  bool is_group() const { return is_ragged || all.members != nullptr; }
+  index_t map_count() const { return is_group() ? schedule.problems : 1; }
+
+  tensor_shape shape(index_t problem, matrix_type type) const {
+    const any_view view = is_group() ? all.of_problem_on_host(problem).first : all.first;
+    const problem_shape limits = is_ragged ? schedule.shapes_on_host[problem] : schedule.shape(0);
+    const index_t cols = min(view.cols, extent_of(limits, col_axis));
+    // Threads copy whole chunks, so for them even a single element needs a step of 1.
+    const bool adjacent = view.col_stride == 1 || (cols == 1 && !all.is_indexed());
+    return {view.data,
+            type,
+            cols,
+            all.is_indexed() ? view.rows : min(view.rows, extent_of(limits, row_axis)),
+            !is_group() && all.batch_bytes != 0 ? schedule.problems : 1,
+            view.row_stride * static_cast<index_t>(size_of(type)),
+            all.batch_bytes,
+            adjacent};
+  }
+
+  bool suit_loads(matrix_type type) const {
+    for (index_t i = 0; i < map_count(); ++i) {
+      const tensor_shape one = shape(i, type);
+      if (one.is_empty() ? !is_group() : !one.suits_tma()) return false;
     }
     return true;
   }
 
-  /// The engine stores whole chunks, so one that crossed the edge would spoil what lies beyond.
-  static bool suits_stores(const dynamic_matrix& lines, index_t problems) {
-    for (index_t i = 0; i < (lines.members != nullptr ? problems : 1); ++i) {
-      if (lines.of_problem_on_host(i).first.cols * lines.element_bytes % chunk_bytes != 0)
-        return false;
+  /// TMA stores whole chunks, so one that crossed the edge would spoil what lies beyond.
+  bool suit_stores() const {
+    for (index_t i = 0; i < map_count(); ++i) {
+      if (shape(i, all.first.type).length * all.element_bytes % chunk_bytes != 0) return false;
     }
-    return !lines.is_indexed() && suits(lines, lines.first.type, problems);
+    return all.element_bytes >= 2 && !all.is_indexed() && suit_loads(all.first.type);
   }
+};
 
-  tma_matrix map(const dynamic_matrix& lines, matrix_type type, index_t problems, int box_lines) {
-    const auto map_of = [&](const dynamic_matrix& one) {
-      return is_empty(one) ? tensor_map{}
-                           : make_tensor_map(shape_of(one, type, problems), box_lines);
+/// Holds the scratch memory of a group's maps.
+class tensor_maps {
+ public:
+  explicit tensor_maps(const queue& q) : device_(device_of(q)), maps_(q) {}
+
+  tma_matrix map(const host_matrices& from, matrix_type type, int box_lines) {
+    const auto map_of = [&](index_t problem) {
+      const tensor_shape one = from.shape(problem, type);
+      return one.is_empty() ? tensor_map{} : make_tensor_map(one, box_lines);
     };
-    tma_matrix result{{}, nullptr, /*mapped=*/true, /*batched=*/lines.batch_bytes != 0};
-    if (lines.members != nullptr) {
-      result.map_of_problem =
-          maps_.make(problems, [&](index_t i) { return map_of(lines.of_problem_on_host(i)); });
+    tma_matrix result{{}, nullptr, /*mapped=*/true, !from.is_group() && from.all.batch_bytes != 0};
+    if (from.is_group()) {
+      result.map_of_problem = maps_.make(from.map_count(), map_of);
     } else if (device_.runs_kernels()) {
-      result.map = map_of(lines);
+      result.map = map_of(0);
     }
     return result;
   }
 
+  /// Of a declared output, if it is strided and suits TMA.
+  template <class Schedule, class Destination>
+  tma_matrix map_output([[maybe_unused]] const Schedule& schedule,
+                        [[maybe_unused]] const Destination& to) {
+    if constexpr (may_be_strided<decltype(addressable(to))>) {
+      const host_matrices all{dynamic_form(addressable(to)), schedule, axis::m, axis::n,
+                              !has_one_shape(schedule)};
+      if (can_map_problems(schedule) && all.suit_stores())
+        return map(all, all.all.first.type, result_box_lines);
+    }
+    return {};
+  }
+
+  /// Whether the host knows the problems' shapes, and nvcc can fence a map in global memory.
+  template <class Schedule>
+  static bool can_map_problems(const Schedule& schedule) {
+    return has_one_shape(schedule) || (TENON_HAS_PTX_8(3) && schedule.shapes_on_host != nullptr);
+  }
+
  private:
-  static bool is_empty(const dynamic_matrix& lines) {
-    return lines.first.rows == 0 || lines.first.cols == 0;
-  }
-
-  static tensor_shape shape_of(const dynamic_matrix& lines, matrix_type type, index_t problems) {
-    const any_view& view = lines.first;
-    return {view.data,
-            type,
-            view.cols,
-            view.rows,
-            lines.batch_bytes != 0 ? problems : 1,
-            view.row_stride * static_cast<index_t>(size_of(type)),
-            lines.batch_bytes};
-  }
-
   const device& device_;
   scratch_table<tensor_map> maps_;
 };
-
-/// The engine stores sums as they are, and floats as 16 bits, for an epilogue that names its
-/// result.
-template <class Sum, class Body>
-tma_matrix map_result([[maybe_unused]] tensor_maps& mapper,
-                      [[maybe_unused]] const tile_schedule& schedule,
-                      [[maybe_unused]] const Body& body) {
-  if constexpr (is_detected<result_call, Body>) {
-    const dynamic_matrix& d = body.epilogue.result();
-    const bool has_form =
-        d.element_bytes == sizeof(Sum) || (d.element_bytes == 2 && sizeof(Sum) == 4);
-    if (has_form && tensor_maps::suits_stores(d, schedule.problems))
-      return mapper.map(d, d.first.type, schedule.problems, result_box_lines);
-  }
-  return {};
-}
 
 }  // namespace TENON_TARGET
 }  // namespace detail

@@ -1,39 +1,78 @@
-// Results that leave by TMA, while their warp goes on to the next tile. All
-// multiprocessors end their tiles together, so L2 takes those stores slowly.
+// Results that leave by TMA, while their warp goes on to the next tile. All multiprocessors end
+// their tiles together, and ordinary stores would stall them until L2 had taken everything.
 #pragma once
 
 #include <cstdint>
 
 #include "tenon/pipeline/common/warp_store.hpp"
-#include "tenon/pipeline/hopper/layout.hpp"
+#include "tenon/pipeline/hopper/arguments.hpp"
 
 #ifdef TENON_HOPPER_PASS
 TENON_BEGIN_NAMESPACE
 namespace detail {
 inline namespace TENON_TARGET {
 
-/// A warp's epilogue_staging serves as two boxes of 16 swizzled lines, which take turns.
+/// A warp's epilogue_staging serves as two boxes of 16 swizzled lines, which alternate.
 struct tma_store {
-  /// Null unless the body named its result, and that suits the engine.
+  /// Null unless the output suits TMA.
   const tensor_map* map;
   int layer;
 
-  /// Goes before any other use of the piece.
+  /// Goes before any other use of the staging memory.
   TENON_INLINE static void settle() { wait_for_boxes<0>(); }
 
-  /// Returns false, having done nothing, if the warp must store them itself.
-  template <class Fragment>
-  TENON_INLINE bool store(const warp_store<Fragment, work_item>& from) const {
+  // These two return false, having done nothing, if the warp must store the results itself.
+
+  /// To a matrix whose type is known at run time: the sums' own, or 16 bits for floats.
+  template <class Unknown, class Fragment>
+  TENON_INLINE bool try_store(const warp_store<Fragment, work_item>& from) const {
     using Value = typename Fragment::value_type;
     if (map == nullptr) return false;
     if (from.to.element_bytes == sizeof(Value)) {
-      store_as<Value>(from);
-    } else if constexpr (std::is_same_v<Value, float>) {
-      with_type<bfloat16, half>(from.to.first.type, [&](auto tag) TENON_INLINE_LAMBDA {
-        store_as<typename decltype(tag)::type>(from);
-      });
+      store_as<Value>(from.staged.data, from.lane, from.place, from.values);
+      return true;
     }
-    return true;
+    if constexpr (std::is_same_v<Value, float>) {
+      with_type<bfloat16, half>(from.to.first.type, [&](auto tag) TENON_INLINE_LAMBDA {
+        store_as<typename decltype(tag)::type>(from.staged.data, from.lane, from.place, from.values);
+      });
+      return true;
+    }
+    return false;
+  }
+
+  /// f(sum, row, col) as T, computed in the sums' registers. f runs with no checks, so that all its
+  /// loads are in flight at once, and so the subtile must be whole, or 192 columns of 256.
+  template <class T, class Fragment, class F>
+  TENON_INLINE bool try_store(void* staging, const block_tile& place, const Fragment& sums,
+                              F& f) const {
+    if constexpr (sizeof(T) >= 2 && Fragment::cols % 64 == 0) {
+      constexpr int least = Fragment::cols == 256 ? 192 : Fragment::cols;
+      if (map == nullptr || place.rows < Fragment::rows ||
+          (place.cols < Fragment::cols && place.cols != least))
+        return false;
+      int lane = work_item::lane();
+      // Hide the lane id, or nvcc hoists the addresses out of the tile loop and spills.
+      work_item::pin(lane);
+      lane &= 31;
+      using result = decltype(f(sums.get(0, 0), index_t{}, index_t{}));
+      fragment<std::conditional_t<std::is_same_v<result, float>, float, T>, typename Fragment::map,
+               Fragment::rows, Fragment::cols>
+          results;
+      const auto compute = [&](bool is_first_part) TENON_INLINE_LAMBDA {
+        Fragment::for_each(lane, [&](int i, int j, int row, int col) TENON_INLINE_LAMBDA {
+          if ((Fragment::col_map::position(0, j) < least) != is_first_part) return;
+          results.set(i, j,
+                      convert<typename decltype(results)::value_type>(
+                          f(sums.get(i, j), place.row + row, place.col + col)));
+        });
+      };
+      compute(true);
+      if (place.cols > least) compute(false);
+      store_as<T>(staging, lane, place, results);
+      return true;
+    }
+    return false;
   }
 
  private:
@@ -44,7 +83,8 @@ struct tma_store {
   }
 
   template <class T, class Fragment>
-  TENON_INLINE void store_as(const warp_store<Fragment, work_item>& from) const {
+  TENON_INLINE void store_as(void* staging, int lane, const block_tile& place,
+                             const Fragment& values) const {
     constexpr int width = line_bytes / int{sizeof(T)};
     constexpr int across = Fragment::cols / width;
     constexpr int box_bytes = result_box_lines * line_bytes;
@@ -53,21 +93,23 @@ struct tma_store {
     for (int box = 0; box < boxes; ++box) {
       const int row = box / across * result_box_lines;
       const int col = box % across * width;
-      // The engine drops what lies outside the matrix, but beyond a narrowed tile lies another.
-      if (col < from.place.cols) {
-        const std::uint32_t place = shared_address(from.staged.data) + box % 2 * box_bytes;
+      // TMA drops what lies outside the matrix, but beyond a narrowed tile lies another.
+      if (col < place.cols) {
+        const std::uint32_t memory = shared_address(staging) + box % 2 * box_bytes;
         wait_for_boxes<boxes % 2 == 0 ? 1 : 0>();
-        fill<T>(place, from.lane, cut<result_box_lines, width>(from.values, row, col));
+        fill<T>(memory, lane, cut<result_box_lines, width>(values, row, col));
         hopper::async_proxy_fence();
         work_item::sub_group_barrier();
         if (hopper::elect_one()) {
-          hopper::tensor_store(*map, place, static_cast<int>(from.place.col) + col,
-                               static_cast<int>(from.place.row) + row, layer);
+          hopper::tensor_store(*map, memory, static_cast<int>(place.col) + col,
+                               static_cast<int>(place.row) + row, layer);
         }
       }
-      // Also for a box that is left out, so that the two places keep their turns.
+      // Also for a box that is left out, so that the two keep alternating.
       hopper::commit_stores();
     }
+    // The next store starts with the first box, and expects it to be the older one.
+    if constexpr (boxes % 2 != 0) hopper::commit_stores();
   }
 
   /// The swizzle follows the address, and a box starts on a line but not always on eight.

@@ -5,8 +5,7 @@
 
 #include <cstdint>
 
-#include "tenon/pipeline/hopper/loaders.hpp"
-#include "tenon/pipeline/hopper/plan.hpp"
+#include "tenon/pipeline/hopper/cp_async_loader.hpp"
 
 #ifdef TENON_HOPPER_PASS
 TENON_BEGIN_NAMESPACE
@@ -18,21 +17,21 @@ inline namespace TENON_TARGET {
 template <class T>
 class unaligned_loader {
   static constexpr int size = sizeof(stored_type<T>);
-  static constexpr int per_line = stage_depth<T>;
+  static constexpr int per_line = detail::per_line<T>;
   static constexpr int down = producer_threads / 8;
   static constexpr int chunks = unaligned_tile_side / down;
 
  public:
-  template <class Copied>
-  TENON_INLINE unaligned_loader(const hopper_operand<Copied>& from, index_t problem, index_t first,
-                                int count)
+  template <class Operand>
+  TENON_INLINE unaligned_loader(const Operand& from, index_t problem, span outer)
       : start_(from.unaligned.data + problem * from.unaligned.batch_bytes),
         span_(from.unaligned.span_bytes),
         step_(from.k_major ? size : from.unaligned.stride_bytes),
         k_major_(from.k_major) {
+    const auto [first, count] = outer;
     TENON_UNROLL
     for (int i = 0; i < chunks; ++i) {
-      const int line = worker() / 8 + i * down;
+      const int line = producer_thread() / 8 + i * down;
       const int block = line / per_line * per_line;
       const unsigned row = k_major_ ? first + line : line % per_line;
       const unsigned col = k_major_ ? 0 : first + block;
@@ -44,7 +43,8 @@ class unaligned_loader {
   }
 
   /// Brings a stage to L2, so that the stages which follow one another do not each wait for memory.
-  TENON_INLINE void prefetch(index_t k, int depth) const {
+  TENON_INLINE void prefetch(const block_step& step) const {
+    const auto [k, depth] = step;
     TENON_UNROLL
     for (int i = 0; i < chunks; ++i) {
       if (bytes_of(i, depth) > 0) hopper::prefetch_to_l2(start_ + offset_of(i, k));
@@ -52,7 +52,8 @@ class unaligned_loader {
   }
 
   /// Starts the loads of the words that hold some of each chunk.
-  TENON_INLINE void read(index_t k, int depth) {
+  TENON_INLINE void read(const block_step& step) {
+    const auto [k, depth] = step;
     TENON_UNROLL
     for (int i = 0; i < chunks; ++i) {
       const int bytes = bytes_of(i, depth);
@@ -67,8 +68,9 @@ class unaligned_loader {
   }
 
   /// Writes what was read, with zeros beyond the lines' ends.
-  TENON_INLINE void fill(std::byte* stage, index_t k, int depth) const {
-    std::byte* const own = stage + swizzled(worker() / 8, own_byte());
+  TENON_INLINE void fill(std::byte* stage, const block_step& step) const {
+    const auto [k, depth] = step;
+    std::byte* const own = stage + swizzled(producer_thread() / 8, own_byte());
     TENON_UNROLL
     for (int i = 0; i < chunks; ++i) {
       const int bytes = bytes_of(i, depth);
@@ -86,8 +88,7 @@ class unaligned_loader {
  private:
   static constexpr int words_per_chunk = size >= 4 ? 4 : 5;
 
-  TENON_INLINE static int worker() { return static_cast<int>(threadIdx.x % producer_threads); }
-  TENON_INLINE static int own_byte() { return worker() % 8 * chunk_bytes; }
+  TENON_INLINE static int own_byte() { return producer_thread() % 8 * chunk_bytes; }
 
   TENON_INLINE unsigned offset_of(int i, index_t k) const {
     return offsets_[i] + static_cast<unsigned>(k) * step_;
@@ -96,7 +97,7 @@ class unaligned_loader {
   /// How much of a chunk exists. It may be negative.
   TENON_INLINE int bytes_of(int i, int depth) const {
     if (k_major_) return min(room_[i], depth * size - own_byte());
-    return (worker() / 8 + i * down) % per_line < depth ? room_[i] : 0;
+    return (producer_thread() / 8 + i * down) % per_line < depth ? room_[i] : 0;
   }
 
   TENON_INLINE int skew_of(unsigned offset) const {

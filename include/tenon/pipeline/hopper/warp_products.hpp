@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "tenon/pipeline/hopper/shared_slab.hpp"
+#include "tenon/pipeline/hopper/wgmma_products.hpp"
 
 #ifdef TENON_HOPPER_PASS
 TENON_BEGIN_NAMESPACE
@@ -17,15 +17,18 @@ struct float_product {
   using map = lane_map<axis_map<1, 4, 8>, axis_map<4, 8, 1>>;
   using sums = fragment<float, map, Config::subtile_rows, Config::subtile_cols>;
 
-  TENON_INLINE static void begin(const hopper_subtile<Config>& /*share*/, sums& /*total*/) {}
+  template <class Group>
+  TENON_INLINE explicit float_product(const Group& /*group*/) {}
+  TENON_INLINE static void begin(sums& /*total*/) {}
 
-  TENON_INLINE static void add(const hopper_subtile<Config>& share, sums& total,
-                               const shared_slab& a, const shared_slab& b) {
+  template <bool Adds, class Group, class SlabA, class SlabB>
+  TENON_INLINE static void add(const Group& group, sums& total, const SlabA& a, const SlabB& b) {
+    if constexpr (!Adds) total.clear();
     constexpr int unrolled = 16;
     constexpr int block_of_b = Config::depth * line_bytes;
     const std::byte* const memory = work_item::local_memory();
-    const int own_a = a.offset + swizzled(share.row + work_item::lane() / 8, 0);
-    int own_b = b.offset + share.col / 32 * block_of_b + work_item::lane() % 8 * chunk_bytes;
+    const int own_a = a.offset + swizzled(group.row + work_item::lane() / 8, 0);
+    int own_b = b.offset + group.col / 32 * block_of_b + work_item::lane() % 8 * chunk_bytes;
     TENON_NO_UNROLL
     for (int first = 0; first < Config::depth; first += unrolled, own_b += unrolled * line_bytes) {
       TENON_UNROLL
@@ -50,7 +53,8 @@ struct float_product {
     }
   }
 
-  TENON_INLINE static void settle(sums& total) { loosen(total); }
+  template <class Group>
+  TENON_INLINE static void settle(const Group& /*group*/, sums& total) { loosen(total); }
 
  private:
   using four = aligned_array<float, 4>;
@@ -74,10 +78,14 @@ struct double_product {
   using sums = fragment<double, work_item::tiles::map<double, use::accumulator>,
                         Config::subtile_rows, Config::subtile_cols>;
 
-  TENON_INLINE static void add(const hopper_subtile<Config>& share, sums& total,
-                               const shared_slab& a, const shared_slab& b) {
-    const reader from_a(a, share.row);
-    const reader from_b(b, share.col);
+  template <class Group>
+  TENON_INLINE explicit double_product(const Group& /*group*/) {}
+
+  template <bool Adds, class Group, class SlabA, class SlabB>
+  TENON_INLINE static void add(const Group& group, sums& total, const SlabA& a, const SlabB& b) {
+    if constexpr (!Adds) total.clear();
+    const reader from_a(a, group.row);
+    const reader from_b(b, group.col);
     TENON_UNROLL
     for (int step = 0; step < 4; step += 2) {
       double left[Config::subtile_rows / 16][2][2];
@@ -100,8 +108,9 @@ struct double_product {
     }
   }
 
-  TENON_INLINE static void begin(const hopper_subtile<Config>& /*share*/, sums& /*total*/) {}
-  TENON_INLINE static void settle(sums& /*total*/) {}
+  TENON_INLINE static void begin(sums& /*total*/) {}
+  template <class Group>
+  TENON_INLINE static void settle(const Group& /*group*/, sums& /*total*/) {}
 
  private:
   /// Any order of K will do. With lanes at 0, 3, 12 and 15, and a step flipping the middle bits,
@@ -109,7 +118,8 @@ struct double_product {
   struct reader {
     int own, next_step, next_eight;
 
-    TENON_INLINE reader(const shared_slab& from, int first) {
+    template <class Slab>
+    TENON_INLINE reader(const Slab& from, int first) {
       const int line = work_item::lane() / 4;
       const int k = work_item::lane() % 2 * 3 + work_item::lane() / 2 % 2 * 12;
       own = from.offset + first * line_bytes +

@@ -3,113 +3,162 @@
 
 #include <cstdint>
 
-#include "tenon/pipeline/hopper/shared_slab.hpp"
+#include "tenon/matrix/joint_matrix.hpp"
+#include "tenon/pipeline/hopper/stages.hpp"
 
 #ifdef TENON_HOPPER_PASS
 TENON_BEGIN_NAMESPACE
 namespace detail {
 inline namespace TENON_TARGET {
 
-/// Starts sums = a·b over one stage, plus the old sums if Adds.
-template <class A, class B, bool AKMajor, bool BKMajor, bool Adds, int N, class Sum, int Count>
-TENON_INLINE void start_wgmma(Sum (&sums)[Count], std::uint32_t a, std::uint32_t b) {
-  // Descriptors count 16 bytes. A step along K is 32 bytes of a line, or else 16 lines.
-  constexpr int along_line = 32 / 16;
-  constexpr int across_lines = 16 * line_bytes / 16;
-  hopper::wgmma_fence();
-  static_for<line_bytes / 32>([&](auto step) TENON_INLINE_LAMBDA {
-    hopper::wgmma<A, B, AKMajor, BKMajor, Adds || decltype(step)::value != 0, N>(
-        sums, a + step * (AKMajor ? along_line : across_lines),
-        b + step * (BKMajor ? along_line : across_lines));
+/// The descriptors of a slab of T, for each 32 bytes of its depth.
+template <class T, class Slab, bool KMajor>
+class slab_descriptors {
+  static constexpr int block_bytes =
+      (KMajor ? Slab::lines : round_up(Slab::depth, per_line<T>)) * line_bytes;
+
+ public:
+  static constexpr int steps = Slab::depth * 4 / per_line<T>;
+
+  /// For the 64 rows of A that a warpgroup takes, or with 0 for all of B.
+  TENON_INLINE slab_descriptors(const Slab& slab, int warpgroup)
+      : first_(hopper::matrix_descriptor(
+            shared_address(work_item::local_memory()) + slab.offset +
+                warpgroup * (KMajor ? warpgroup_rows * line_bytes : block_bytes),
+            block_bytes)) {}
+
+  /// A descriptor counts 16 bytes. A step is 32 bytes of a K-major line, or else 16 lines.
+  TENON_INLINE std::uint32_t at(int step) const {
+    return first_ + (KMajor ? step / 4 * block_bytes + step % 4 * 32 : step * 16 * line_bytes) / 16;
+  }
+
+ private:
+  std::uint32_t first_;
+};
+
+/// Starts sums = a·b on the first N columns, plus the old sums if Adds.
+template <class A, class B, bool Adds, int N, class Sum, int Count, class SlabA, class SlabB>
+TENON_INLINE void start_wgmma(Sum (&sums)[Count], const SlabA& a, int warpgroup, const SlabB& b) {
+  with_orientation<SlabA::known>(a.k_major, [&](auto a_major) TENON_INLINE_LAMBDA {
+    with_orientation<SlabB::known>(b.k_major, [&](auto b_major) TENON_INLINE_LAMBDA {
+      using left_major = decltype(a_major);
+      using right_major = decltype(b_major);
+      const slab_descriptors<A, SlabA, left_major::value> left(a, warpgroup);
+      const slab_descriptors<B, SlabB, right_major::value> right(b, 0);
+      hopper::wgmma_fence();
+      static_for<decltype(right)::steps>([&](auto step) TENON_INLINE_LAMBDA {
+        hopper::wgmma<A, B, left_major::value, right_major::value,
+                      Adds || decltype(step)::value != 0, N>(sums, left.at(step), right.at(step));
+      });
+      hopper::wgmma_commit();
+    });
   });
-  hopper::wgmma_commit();
 }
 
 /// wgmma gives each warp 16 rows, held just as mma.sync's are.
-template <class Config>
+template <class Config, int Cols>
 struct wgmma_product {
   using A = typename Config::A;
   using B = typename Config::B;
-  using sums = fragment<typename Config::sum, warp_map<use::accumulator, 2>, 16, Config::cols>;
+  using sums = fragment<typename Config::sum, warp_map<use::accumulator, 2>, 16, Cols>;
 
-  TENON_INLINE static void begin(const hopper_subtile<Config>& /*share*/, sums& total) {
-    hopper::pin(total.registers);
-  }
+  template <class Group>
+  TENON_INLINE explicit wgmma_product(const Group& /*group*/) {}
+  TENON_INLINE static void begin(sums& total) { hopper::pin(total.registers); }
 
-  TENON_INLINE static void add(const hopper_subtile<Config>& share, sums& total,
-                               const shared_slab& a, const shared_slab& b) {
-    *a.in_flight = true;
-    if constexpr (Config::cols == 256) {
-      if (b.count <= 192) return start<192>(share, total, a, b);
-    }
-    start<Config::cols>(share, total, a, b);
-  }
-
-  TENON_INLINE static void settle(sums& total) {
-    hopper::wgmma_wait<0>();
-    hopper::pin(total.registers);
-  }
-
- private:
-  template <int N>
-  TENON_INLINE static void start(const hopper_subtile<Config>& share, sums& total,
-                                 const shared_slab& a, const shared_slab& b) {
-    const std::uint32_t left = a.descriptor(share.row / block_lines * block_lines);
-    const std::uint32_t right = b.descriptor(0);
-    if constexpr (has_fixed_major<A>) {
+  template <bool Adds, class Group, class SlabA, class SlabB>
+  TENON_INLINE static void add(Group& group, sums& total, const SlabA& a, const SlabB& b) {
+    if (!group.stages.is_busy() && Config::layout::is_row_wise) hopper::pin(total.registers);
+    group.stages.template begin_product<SlabA, SlabB>();
+    const auto start = [&](auto width) TENON_INLINE_LAMBDA {
+      using n = decltype(width);
       with_real_types<A, B>(a.is_second, b.is_second, [&](auto x, auto y) TENON_INLINE_LAMBDA {
-        start_wgmma<typename decltype(x)::type, typename decltype(y)::type, true, true, true, N>(
-            total.registers, left, right);
+        start_wgmma<typename decltype(x)::type, typename decltype(y)::type, Adds, n::value>(
+            total.registers, a, group.row / warpgroup_rows, b);
       });
-    } else if (a.k_major && b.k_major) {
-      start_wgmma<A, B, true, true, true, N>(total.registers, left, right);
-    } else if (a.k_major) {
-      start_wgmma<A, B, true, false, true, N>(total.registers, left, right);
-    } else if (b.k_major) {
-      start_wgmma<A, B, false, true, true, N>(total.registers, left, right);
-    } else {
-      start_wgmma<A, B, false, false, true, N>(total.registers, left, right);
+    };
+    if constexpr (Cols == 256 && SlabB::axes::outer == axis::n) {
+      if (b.count <= 192) return start(constant<192>{});
     }
+    start(constant<Cols>{});
+  }
+
+  /// `a` is the fragment of an accumulator.
+  template <bool Adds, class Group, class Factors, class SlabB>
+  TENON_INLINE static void add_from_registers(Group& group, sums& total, const Factors& a,
+                                              const SlabB& b) {
+    // An earlier product may still be reading the registers that this one is about to fill.
+    if (group.stages.is_busy()) group.stages.wait_for_products();
+    fragment<A, warp_map<use::a, 2>, 16, Factors::cols> left;
+    copy_elements(group.item, left, a);
+    // All that writes these registers must come before the fence.
+    hopper::pin(left.registers);
+    hopper::pin(total.registers);
+    group.stages.template begin_product<SlabB>();
+    with_orientation<SlabB::known>(b.k_major, [&](auto b_major) TENON_INLINE_LAMBDA {
+      using major_of_b = decltype(b_major);
+      const slab_descriptors<B, SlabB, major_of_b::value> right(b, 0);
+      hopper::wgmma_fence();
+      static_for<decltype(right)::steps>([&](auto step) TENON_INLINE_LAMBDA {
+        const std::uint32_t* const upper = left.registers + 2 * step;
+        const std::uint32_t* const lower = upper + left.atom_cols;
+        const std::uint32_t words[] = {upper[0], lower[0], upper[1], lower[1]};
+        hopper::wgmma_from_registers<A, major_of_b::value, Adds || decltype(step)::value != 0, Cols>(
+            total.registers, words, right.at(step));
+      });
+      hopper::wgmma_commit();
+    });
+  }
+
+  template <class Group>
+  TENON_INLINE static void settle(Group& group, sums& total) {
+    group.stages.wait_for_products();
+    hopper::pin(total.registers);
   }
 };
 
-/// wgmma keeps only about 14 bits of an fp8 sum, so each stage is summed apart and then added in
-/// f32. The other warpgroup fills the pause, if the two take turns. Side by side they would finish,
-/// and pause, together.
+/// Wide stores tie each sum to a register bank. A copy frees the main loop's registers from that.
+template <class Sums>
+TENON_INLINE void loosen(Sums& total) {
+  TENON_UNROLL
+  for (int i = 0; i < Sums::register_count; ++i) total.registers[i] += 0.0F;
+}
+
+/// wgmma keeps only about 14 bits of an fp8 sum, so each step is summed separately and then
+/// promoted: added in f32. The warpgroups take turns, so that one multiplies while the other adds.
 template <class Config>
 class fp8_product {
  public:
-  using sums = typename wgmma_product<Config>::sums;
+  using sums = typename wgmma_product<Config, Config::cols>::sums;
 
-  TENON_INLINE void begin(const hopper_subtile<Config>& share, sums& /*total*/) {
-    takes_turns_ = work_item::shuffle(share.job.tile.rows, 0) > block_lines;
-    hopper::pin(fresh_);
-  }
+  template <class Group>
+  TENON_INLINE explicit fp8_product(const Group& /*group*/) {}
+  TENON_INLINE void begin(sums& /*total*/) { hopper::pin(fresh_); }
 
-  /// A stage is left running, so that the step to the next is no part of a pause.
-  TENON_INLINE void add(const hopper_subtile<Config>& share, sums& total, const shared_slab& a,
-                        const shared_slab& b) {
-    *a.in_flight = true;
-    const int warpgroup = share.row / block_lines;
-    const std::uint32_t left = a.descriptor(warpgroup * block_lines);
-    const std::uint32_t right = b.descriptor(0);
+  /// The product is left running, and is promoted before the next.
+  template <bool Adds, class Group, class SlabA, class SlabB>
+  TENON_INLINE void add(Group& group, sums& total, const SlabA& a, const SlabB& b) {
     with_real_types<typename Config::A, typename Config::B>(
         a.is_second, b.is_second, [&](auto x, auto y) TENON_INLINE_LAMBDA {
-          collect(total);
-          if (takes_turns_) hopper::wait_for_turn(warpgroup);
-          start_wgmma<typename decltype(x)::type, typename decltype(y)::type, true, true, false,
-                      Config::cols>(fresh_, left, right);
-          if (takes_turns_) hopper::pass_turn_to(1 - warpgroup);
+          promote(total);
+          if constexpr (!Adds) total.clear();
+          group.stages.template begin_product<SlabA, SlabB>();
+          start_wgmma<typename decltype(x)::type, typename decltype(y)::type, false, Config::cols>(
+              fresh_, a, group.row / warpgroup_rows, b);
         });
   }
 
-  TENON_INLINE void settle(sums& total) {
-    collect(total);
+  template <class Group>
+  TENON_INLINE void settle(Group& group, sums& total) {
+    group.stages.wait_for_products();
+    promote(total);
     loosen(total);
+    TENON_UNROLL
+    for (float& value : fresh_) value = 0;
   }
 
  private:
-  TENON_INLINE void collect(sums& total) {
+  TENON_INLINE void promote(sums& total) {
     hopper::wgmma_wait<0>();
     hopper::pin(fresh_);
     TENON_UNROLL
@@ -120,7 +169,6 @@ class fp8_product {
   }
 
   float fresh_[sums::register_count] = {};
-  bool takes_turns_ = false;
 };
 
 }  // namespace TENON_TARGET

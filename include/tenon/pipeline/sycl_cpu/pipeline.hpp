@@ -9,6 +9,7 @@
 #include "tenon/backend/sycl/launch.hpp"
 #include "tenon/pipeline/common/operand.hpp"
 #include "tenon/pipeline/common/plan.hpp"
+#include "tenon/pipeline/common/stages.hpp"
 #include "tenon/pipeline/cpu/accumulator.hpp"
 
 #ifdef TENON_SYCL_COMPILER
@@ -26,6 +27,7 @@ struct sycl_cpu_microkernel {
   static constexpr int cols = 64 / sizeof(Sum);
   static constexpr int row_step = rows;
   static constexpr int col_step = cols;
+  static constexpr int depth_step = 1;
   static constexpr bool reads_along_k = false;
 
   /// The stage and the sums are padded, so it always does whole blocks.
@@ -57,52 +59,84 @@ struct sycl_cpu_microkernel {
   }
 };
 
-/// The largest tile and stage, which fill the 256 KiB of local memory that Intel's runtime has.
-template <class Sum>
-struct sycl_cpu_sizes {
-  static constexpr int rows = 576 / sizeof(Sum);
-  static constexpr int cols = 192;
-  static constexpr int depth = 384 / sizeof(Sum);
-  static constexpr int sums_stride = cols + sycl_cpu_microkernel<Sum>::cols;
-  static constexpr int a_start = rows * sums_stride;
-  static constexpr int b_start = a_start + rows * depth;
-  static constexpr std::size_t local_bytes = (b_start + depth * cols) * sizeof(Sum);
+/// The tile, and the slabs in local memory, of which Intel's runtime has 256 KiB. Accumulators are
+/// private arrays, so that a body can have any number.
+template <class Sum, class Layout>
+struct sycl_cpu_memory {
+  static constexpr int panel_cols = sycl_cpu_microkernel<Sum>::cols;
+  static constexpr tile_size largest =
+      Layout::is_row_wise ? tile_size{48, 64, 64}
+                          : tile_size{576 / sizeof(Sum), Layout::count == 2 ? 192 : 96, 384 / sizeof(Sum)};
+  static constexpr tile_size size = largest;
+  static constexpr bool may_defer = false;
+
+  struct area {
+    constexpr int operator()(int outer, int inner) const { return outer * inner; }
+  };
+  static constexpr int streamed_size = Layout::total(area{}, size, true);
+  static constexpr std::size_t local_bytes =
+      (streamed_size + Layout::total(area{}, size, false)) * sizeof(Sum);
+  template <int Input, bool Streamed = Layout::template at<Input>::is_streamed>
+  static constexpr int start_of =
+      (Streamed ? 0 : streamed_size) + Layout::total(area{}, size, Streamed, Input);
+
+  template <int Cols>
+  class block {
+   public:
+    TENON_INLINE explicit block(const sycl_cpu_memory& /*memory*/) {}
+    TENON_INLINE Sum* data() { return sums_; }
+    TENON_INLINE static constexpr index_t stride() { return size.extent(Cols) + panel_cols; }
+
+   private:
+    alignas(64) Sum sums_[(size.rows + 1) * (size.extent(Cols) + panel_cols)];
+  };
 };
 
-/// A and B name the operands' types.
-template <class A, class B, class Schedule, class OperandA, class OperandB>
-class sycl_cpu_stages : public stage_range<sycl_cpu_stages<A, B, Schedule, OperandA, OperandB>> {
-  using sum = sum_type<A>;
-  using engine = sycl_cpu_microkernel<sum>;
-  using sizes = sycl_cpu_sizes<sum>;
+template <class Spec, class Schedule, class Operands>
+class sycl_cpu_stages
+    : public stage_range<sycl_cpu_stages<Spec, Schedule, Operands>, typename Spec::layout> {
+  using sum = typename Spec::sum;
+  using microkernel = sycl_cpu_microkernel<sum>;
+  using memory = sycl_cpu_memory<sum, typename Spec::layout>;
 
  public:
-  TENON_INLINE sycl_cpu_stages(const Schedule& schedule, const tile_job& job, const OperandA& a,
-                               const OperandB& b, sum* memory)
-      : cursor_(schedule, job, sizes::depth), tile_(job.tile), a_(a), b_(b), memory_(memory) {}
+  TENON_INLINE sycl_cpu_stages(const Schedule& schedule, const tile_job& job,
+                               const Operands& operands, sum* local)
+      : cursor_(schedule, job, memory::size.depth), tile_(job.tile), operands_(operands), local_(local) {}
 
+  TENON_INLINE const step_cursor<Schedule>& cursor() const { return cursor_; }
+  TENON_INLINE block_step step() const { return cursor_.step(); }
   TENON_INLINE bool done() const { return cursor_.done(); }
+  TENON_INLINE static void begin_step() {}
   TENON_INLINE void advance() { cursor_.advance(); }
 
-  TENON_INLINE stage<row_slab<engine>, panel_slab<engine>> current() const {
-    constexpr int width = engine::cols;
-    constexpr int panel = sizes::depth * width;
-    sum* const a = memory_ + sizes::a_start;
-    sum* const b = memory_ + sizes::b_start;
-    copy<A>(a_, tile_.row, tile_.rows,
-            [a](int row, int k) { return a + (row * sizes::depth + k); });
-    copy<B>(b_, tile_.col, tile_.cols, [b](unsigned col, int k) {
-      return b + (col / width * panel + k * width + col % width);
-    });
-    return {{{a, sizes::depth, cursor_.depth()}}, {{b, width, panel}}};
+  template <int Input>
+  TENON_INLINE auto slab() const {
+    using axes = typename Spec::layout::template at<Input>;
+    using T = factor_of<Spec, Input>;
+    constexpr int depth = memory::size.extent(axes::inner);
+    constexpr int width = microkernel::cols;
+    constexpr int start = memory::template start_of<Input>;
+    sum* const to = local_ + start;
+    const auto from = get<Input>(operands_).of_problem(tile_.problem);
+    const span inner = span_of<axes::inner>(tile_, step());
+    const slab_bounds bounds = bounds_of(from.k_major, span_of<axes::outer>(tile_, step()), inner);
+    if constexpr (axes::is_a) {
+      copy<T>(from, bounds, [to](int row, int k) { return to + (row * depth + k); });
+      return row_slab<axes>{{to, depth, inner.count}};
+    } else {
+      copy<T>(from, bounds, [to](unsigned col, int k) {
+        return to + (col / width * (depth * width) + k * width + col % width);
+      });
+      return panel_slab<microkernel, axes>{{to, width, depth * width}};
+    }
   }
 
  private:
-  /// Writes the stage's part of an operand to place(row of A or column of B, k). What lies beyond
+  /// Writes a slab to place(row of A or column of B, k). What lies beyond
   /// the edge is left as it is: it reaches only sums that nobody reads.
   template <class T, class Operand, class Place>
-  TENON_INLINE void copy(const Operand& from, index_t first, int count, Place place) const {
-    const slab_bounds bounds = bounds_of(from.k_major, first, count, cursor_.k(), cursor_.depth());
+  TENON_INLINE static void copy(const Operand& from, const slab_bounds& bounds, Place place) {
     const auto copy_lines = [&](auto place_in_line) TENON_INLINE_LAMBDA {
       // Eight at a time, with all loads first, so that the compiler can use vectors.
       constexpr int run = 8;
@@ -126,74 +160,75 @@ class sycl_cpu_stages : public stage_range<sycl_cpu_stages<A, B, Schedule, Opera
         for (; done < bounds.length; ++done) *place_in_line(line, done) = value(done);
       }
     };
-    if (from.k_major) {
+    if (is_k_major<Operand::known>(from.k_major)) {
       copy_lines(place);
     } else {
       copy_lines([&](int k, int i) TENON_INLINE_LAMBDA { return place(i, k); });
     }
   }
 
-  stage_cursor<Schedule> cursor_;
+  step_cursor<Schedule> cursor_;
   block_tile tile_;
-  const OperandA& a_;
-  const OperandB& b_;
-  sum* memory_;
+  const Operands& operands_;
+  sum* local_;
 };
 
-template <class A, class B, class Schedule, class OperandA, class OperandB, class Body>
+template <class Call, class Operands>
 struct sycl_cpu_kernel {
-  using sum = sum_type<A>;
+  using spec = typename Call::spec;
+  using sum = typename spec::sum;
 
-  tiling<Schedule> tiles;
+  tiling<typename Call::schedule_type> tiles;
   split_k<sum> splits;
-  OperandA a;
-  OperandB b;
-  Body body;
+  Operands operands;
+  std::decay_t<decltype(Call::outputs)> outputs;
+  typename Call::body_type body;
 
   TENON_INLINE void operator()(index_t number, std::byte* local) const {
     const tile_job job = tiles.job(number, /*band=*/4);
     if (job.empty()) return;
-    const auto own_a = a.of_problem(job.tile.problem);
-    const auto own_b = b.of_problem(job.tile.problem);
-    auto* const memory = reinterpret_cast<sum*>(local);
-    cpu_group<sum, sycl_cpu_item> group(job, splits, memory, sycl_cpu_sizes<sum>::sums_stride);
-    sycl_cpu_stages<A, B, Schedule, std::remove_const_t<decltype(own_a)>,
-                    std::remove_const_t<decltype(own_b)>>
-        stages(tiles.schedule, job, own_a, own_b, memory);
+    sycl_cpu_stages<spec, typename Call::schedule_type, Operands> stages(
+        tiles.schedule, job, operands, reinterpret_cast<sum*>(local));
+    cpu_group_for<Call, sycl_cpu_item, sycl_cpu_memory<sum, typename spec::layout>> group{
+        job, splits, stages.cursor(), outputs, {}};
     body(group, job.tile, stages);
   }
 };
 
 /// Returns false if the device is not one for this pipeline.
-template <class A, class B, class Schedule, class OperandA, class OperandB, class Body>
-bool run_sycl_cpu_pipeline(const queue& q, const Schedule& schedule, const OperandA& a,
-                           const OperandB& b, const Body& body) {
-  using sum = sum_type<A>;
-  using sizes = sycl_cpu_sizes<sum>;
+template <class Call>
+bool run_sycl_cpu_pipeline(const queue& q, const Call& call) {
+  using spec = typename Call::spec;
+  using layout = typename spec::layout;
+  using sum = typename spec::sum;
+  using memory_layout = sycl_cpu_memory<sum, layout>;
+  constexpr tile_size size = memory_layout::size;
+  const auto& schedule = call.schedule;
   const device_info& device = q.info();
-  const bool on_amx =
-      device.arch == architecture::amx && is_one_of<A, bfloat16, std::int8_t, std::uint8_t>;
-  if (on_amx || device.local_memory_bytes < sizes::local_bytes ||
+  const bool on_amx = device.arch == architecture::amx && !layout::is_row_wise &&
+                      is_one_of<typename spec::A, bfloat16, std::int8_t, std::uint8_t>;
+  if (on_amx || device.local_memory_bytes < memory_layout::local_bytes ||
       !sycl_stream_of(q).native().get_device().is_cpu())
     return false;
 
   // As on any CPU, the order of summation must not follow the number of threads. The tiles may.
-  const tile_costs costs{sizes::rows, sizes::cols, sizes::depth, sizeof(sum), 1, 1, 1};
-  const int parts = best_split(schedule, costs, 1).splits;
+  const tile_costs costs{size.rows, size.cols, size.depth, sizeof(sum), 1, 1, 1};
+  const int parts = spec::may_split ? best_split(schedule, costs, 1).splits : 1;
   int shrink = 1;
-  while (shrink < 4 && tiles_in(schedule, sizes::rows / shrink, sizes::cols / shrink) * parts <
+  while (shrink < 4 && tiles_in(schedule, size.rows / shrink, size.cols / shrink) * parts <
                            2 * device.compute_units)
     shrink *= 2;
-  tiling<Schedule> tiles(schedule, sizes::rows / shrink, sizes::cols / shrink, sizes::depth, parts);
+  tiling tiles(schedule, size.rows / shrink, cols_of_tile<layout>(schedule, size.cols / shrink),
+               size.depth, parts);
   scratch_table<index_t> first_tiles(q);
   tiles.leave_out_empty_tiles(first_tiles);
-  report_pipeline("cpu", q, matrix_type_of<A>, tiles);
+  report_pipeline("cpu", q, matrix_type_of<typename spec::A>, tiles);
   scratch memory(q);
-  const split_k<sum> splits(q, memory, tiles, 1, tiles.tile_rows * tiles.tile_cols);
-  sycl_launcher::launch_alone(
-      q, tiles.job_count(),
-      sycl_cpu_kernel<A, B, Schedule, OperandA, OperandB, Body>{tiles, splits, a, b, body},
-      sizes::local_bytes);
+  const split_k<sum> splits(q, memory, tiles, 1, tiles.tile_rows * (size.cols / shrink));
+  sycl_launcher::launch_alone(q, tiles.job_count(),
+                              sycl_cpu_kernel<Call, decltype(operands_of(call))>{
+                                  tiles, splits, operands_of(call), call.outputs, call.body},
+                              memory_layout::local_bytes);
   return true;
 }
 

@@ -1,7 +1,7 @@
 // tenon::gemm on SYCL queues. The library has no SYCL code, so a program brings its own kernels.
 #pragma once
 
-#include "tenon/block/for_each_tile.hpp"
+#include "tenon/pipeline/pipelines.hpp"
 #include "tenon/kernels/run_gemm.hpp"
 #include "tenon/pipeline/common/repack.hpp"
 
@@ -13,7 +13,7 @@ inline namespace TENON_TARGET {
 template <class T>
 dynamic_matrix pack_on_sycl(const queue& q, const dynamic_matrix& b) {
   operand_copy memory(q);
-  const auto bits = make_operand(dynamic_view<const unsigned_of_size<sizeof(T)>>{b}, false);
+  const auto bits = make_operand<false>(dynamic_view<const unsigned_of_size<sizeof(T)>>{b});
   const copy_form form{false, bits.k_major, false};
   return as_operand(repack<sycl_launcher, false>(q, memory, {0, b.first.cols, b.first.rows}, bits,
                                                  form, b.first.type),

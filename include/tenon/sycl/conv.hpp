@@ -5,16 +5,27 @@
 
 #ifdef TENON_SYCL_COMPILER
 #include "tenon/kernels/conv_kernels.hpp"
-#include "tenon/kernels/sycl_gemm.hpp"
-#include "tenon/pipeline/gather/group_products.hpp"
+#include "tenon/sycl/gemm.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
 inline namespace TENON_TARGET {
 
+/// One tile for each product, since a program compiles them all.
+struct sycl_conv_target {
+  using launcher = sycl_launcher;
+  using along_taps = generic_pipeline_with<32, 32, 4, 1, 64>;
+  using along_pairs = generic_pipeline_with<16, 32, 2, 1, 64>;
+  static constexpr bool takes_tiles = true;
+
+  static index_t segment_length(const queue& q, index_t pairs, index_t rows, index_t cols) {
+    return segment_for_gpu(q, pairs, rows, cols, /*waves=*/8);
+  }
+};
+
 template <class T>
 inline const bool has_sycl_conv = register_sycl_conv(
-    matrix_type_of<T>, compile_conv_kernels<T, group_gather<T, sycl_launcher, false>>());
+    matrix_type_of<T>, compile_conv_kernels<T, sycl_conv_target>());
 
 }  // namespace TENON_TARGET
 }  // namespace detail

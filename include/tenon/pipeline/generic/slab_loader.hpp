@@ -1,0 +1,134 @@
+// One work-item's part in filling the generic pipeline's slabs of one input.
+#pragma once
+
+#include <type_traits>
+
+#include "tenon/pipeline/common/gather_loader.hpp"
+#include "tenon/pipeline/generic/element_loader.hpp"
+
+TENON_BEGIN_NAMESPACE
+namespace detail {
+
+/// Slab is a local_slab. The work-items that load also multiply, so for an aligned strided operand
+/// all that is the same in each step is worked out once, and a chunk costs a few instructions.
+template <class Item, int Workers, class Slab, class Operand>
+class slab_loader {
+  using T = typename Operand::value_type;
+  using axes = typename Slab::axes;
+
+  template <bool KMajor>
+  struct walk : chunk_plan<T, Workers, KMajor ? Slab::count : Slab::depth,
+                           KMajor ? Slab::depth : Slab::count> {
+    static constexpr int line_axis = KMajor ? axes::outer : axes::inner;
+    static constexpr int offset_axis = KMajor ? axes::inner : axes::outer;
+  };
+
+  /// A padded depth needs zeros, and a slab's padding must repeat with the rounds.
+  static constexpr bool can_stream = may_be_strided<typename Operand::lines_type> &&
+                                     axes::is_streamed && walk<true>::down % 4 == 0 &&
+                                     (axes::inner < 0 || axes::inner == Slab::depth);
+  static constexpr int whole_step = axes::inner == axis::k ? Slab::depth : Slab::count;
+
+ public:
+  TENON_INLINE slab_loader(const Item& item, const Operand& from, const tile_job& job)
+      : from_(from), tile_(job.tile), worker_(item.sub_group_index() * Item::lanes + item.lane()) {
+    if constexpr (can_stream) {
+      const auto view = strided_form(from.lines);
+      streams_ = is_strided(from.lines) && view.col_stride == 1 &&
+                 lines_aligned(view.data, view.row_stride, chunk_bytes);
+      with_orientation<Slab::known>(from.k_major, [&](auto k_major) TENON_INLINE_LAMBDA {
+        using plan = walk<decltype(k_major)::value>;
+        const span lines = span_of<plan::line_axis>(tile_, {0, whole_step});
+        const span along = span_of<plan::offset_axis>(tile_, {0, whole_step});
+        const int line = plan::first_line(worker_);
+        const int offset = plan::offset(worker_);
+        start_ = &view(lines.first + line, along.first + offset);
+        own_ = Slab::template line_start<decltype(k_major)::value>(line) + offset;
+        rounds_ = ceil_div(lines.count - line, plan::down);
+        bytes_ = plan::valid(along.count - offset) * int{sizeof(T)};
+        if (ends_with_tile(plan::offset_axis))
+          streams_ &= plan::sweeps == 1 && !plan::is_partial(bytes_ / int{sizeof(T)});
+      });
+    }
+  }
+
+  TENON_INLINE void fill(T* to, const block_step& step) const {
+    with_orientation<Slab::known>(from_.k_major, [&](auto k_major) TENON_INLINE_LAMBDA {
+      constexpr bool along_k = decltype(k_major)::value;
+      if constexpr (can_stream) {
+        if (__builtin_expect(streams_ && step.depth == whole_step, 1))
+          return stream<along_k>(to + own_, step.k);
+      }
+      stage_slab<Item, Workers, along_k ? Slab::count : Slab::depth,
+                 along_k ? Slab::depth : Slab::count>(
+          worker_, from_.lines,
+          bounds_of(along_k, span_of<axes::outer>(tile_, step), span_of<axes::inner>(tile_, step)),
+          [&](int line, int offset) {
+            return to + (Slab::template line_start<along_k>(line) + offset);
+          });
+    });
+  }
+
+ private:
+  TENON_INLINE static constexpr bool ends_with_tile(int along) {
+    return along == axis::m || along == axis::n;
+  }
+
+  template <bool KMajor>
+  TENON_INLINE void stream(T* to, index_t k) const {
+    using plan = walk<KMajor>;
+    const index_t stride = strided_form(from_.lines).row_stride;
+    const T* const first = start_ + (plan::line_axis == axis::k ? k * stride : k);
+    TENON_UNROLL_ON_GPU
+    for (int i = 0; i < plan::rounds; ++i) {
+      // Lines beyond the edge are left as they are: they reach only sums that nobody reads.
+      if ((ends_with_tile(plan::line_axis) || !plan::is_even) && i >= rounds_) continue;
+      TENON_UNROLL_ON_GPU
+      for (int sweep = 0; sweep < plan::sweeps; ++sweep) {
+        const int offset = sweep * plan::across * plan::per_chunk;
+        Item::template copy_async<chunk_bytes>(
+            to + (Slab::template line_start<KMajor>(i * plan::down) + offset),
+            first + i * plan::down * stride + offset,
+            ends_with_tile(plan::offset_axis) ? bytes_ : chunk_bytes);
+      }
+    }
+  }
+
+  Operand from_;
+  const block_tile& tile_;
+  int worker_;
+  bool streams_ = false;
+  const T* start_ = nullptr;
+  int own_ = 0;
+  int rounds_ = 0;
+  int bytes_ = 0;
+};
+
+/// A gather_loader with the same calls.
+template <class Item, int Workers, class Slab, class Operand, bool Skips>
+class slab_gatherer {
+ public:
+  TENON_INLINE slab_gatherer(const Item& item, const Operand& from, const tile_job& job)
+      : loader_(item.sub_group_index() * Item::lanes + item.lane(), from,
+                span_of<Slab::axes::outer>(job.tile, {}), job) {}
+
+  TENON_INLINE void fill(typename Operand::value_type* to, const block_step& step) {
+    loader_.fill(step.k, [&](int line, int offset) TENON_INLINE_LAMBDA {
+      return to + (Slab::template line_start<Operand::known == orientation::k_major>(line) + offset);
+    });
+  }
+
+ private:
+  gather_loader<Item, Workers, Slab::count, Slab::depth, Operand, Skips> loader_;
+};
+
+/// The loader that an operand's abilities allow. A lone lane gains nothing from gathering ahead.
+template <class Item, int Workers, class Slab, class Operand, bool Skips>
+using generic_loader = std::conditional_t<
+    is_gathered<Operand> && Slab::axes::is_plain && Item::lanes != 1,
+    slab_gatherer<Item, Workers, Slab, Operand, Skips>,
+    std::conditional_t<Item::moves_chunks, slab_loader<Item, Workers, Slab, Operand>,
+                       element_loader<Item, Workers, Slab, Operand>>>;
+
+}  // namespace detail
+TENON_END_NAMESPACE
