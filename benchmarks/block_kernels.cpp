@@ -76,6 +76,7 @@ extern "C" int attention(int on_gpu, void* const* data, int heads, int tokens, i
 }
 
 extern "C" int gated_mlp(int on_gpu, void* const* data, int m, int n, int k, int fuses) {
-  return reporting_errors(
-      [&] { (on_gpu != 0 ? gate<bfloat16> : gate<float>)(on_gpu != 0, data, m, n, k, fuses != 0); });
+  return reporting_errors([&] {
+    (on_gpu != 0 ? gate<bfloat16> : gate<float>)(on_gpu != 0, data, m, n, k, fuses != 0);
+  });
 }

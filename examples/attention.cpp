@@ -16,7 +16,8 @@ int main() {
     for (index_t key = row / tokens * tokens; key <= row; ++key) {
       double score = 0;
       for (int i = 0; i < width; ++i)
-        score += static_cast<double>(queries[row * width + i]) * static_cast<double>(keys[key * width + i]);
+        score += static_cast<double>(queries[row * width + i]) *
+                 static_cast<double>(keys[key * width + i]);
       const double weight = std::exp(score / std::sqrt(width));
       total += weight;
       for (int i = 0; i < width; ++i)

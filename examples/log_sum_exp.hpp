@@ -25,13 +25,14 @@ struct log_sum_exp_body {
       block_mul(group, logits, x, w);
       block_wait(group, logits);
       if (const int cols = stages.step().depth; cols < int(logits.cols)) {
-        joint_matrix_apply(sg, logits,
-                           [cols](float& y, int /*row*/, int col) { y = col < cols ? y : -INFINITY; });
+        joint_matrix_apply(
+            sg, logits, [cols](float& y, int /*row*/, int col) { y = col < cols ? y : -INFINITY; });
       }
       joint_matrix_reduce(sg, logits, fresh, maximum{});
       shrink = top;
       joint_vector_apply(sg, top, fresh, [](float& t, float f) { t = maximum{}(t, f); });
-      joint_vector_apply(sg, shrink, top, [](float& s, float t) { s = fast_exp2((s - t) * log2_e); });
+      joint_vector_apply(sg, shrink, top,
+                         [](float& s, float t) { s = fast_exp2((s - t) * log2_e); });
       joint_matrix_broadcast(sg, logits, top,
                              [](float& y, float t) { y = fast_exp2((y - t) * log2_e); });
       joint_matrix_reduce(sg, logits, fresh, plus{});

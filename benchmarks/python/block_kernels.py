@@ -76,7 +76,9 @@ def attention_rows(kernels: Kernels) -> None:
                 peer: functools.partial(attention_in_pytorch, backend, q, k, v, bool(causal)),
             }
             out.fill_(torch.nan)
-            expected = attention_in_pytorch(SDPBackend.MATH, last[0], last[1], last[2], bool(causal))
+            expected = attention_in_pytorch(
+                SDPBackend.MATH, last[0], last[1], last[2], bool(causal)
+            )
             kernels.compare(suite, work, ways, expected)
 
 

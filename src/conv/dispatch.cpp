@@ -16,7 +16,8 @@ struct sycl_conv {
 template <architecture... Targets>
 auto best_of(matrix_type type) {
   conv_kernels (*best)(matrix_type) = nullptr;
-  ((best = has_conv_kernels(Targets, type) && cpu_runs(Targets) ? cpu_conv_kernels<Targets> : best), ...);
+  ((best = has_conv_kernels(Targets, type) && cpu_runs(Targets) ? cpu_conv_kernels<Targets> : best),
+   ...);
   return best;
 }
 

@@ -44,9 +44,9 @@ dynamic_matrix pack(const queue& q, const dynamic_matrix& b, matrix_type type) {
     with_microkernel<A, B, amx_instructions>(
         nullptr, [&]<class Microkernel>(type_tag<Microkernel>) {
           packed.panels = panel_format_of<Microkernel, B>();
-      packed.first.data = pack_whole<Microkernel, B>(q, memory, make_operand<false>(source_as<B>(b)),
-                                                     b.first.rows, b.first.cols);
-    });
+          packed.first.data = pack_whole<Microkernel, B>(
+              q, memory, make_operand<false>(source_as<B>(b)), b.first.rows, b.first.cols);
+        });
   });
   return packed;
 }

@@ -10,7 +10,10 @@ namespace {
 
 using element = TENON_ELEMENT;
 constexpr bool is_16_bit = sizeof(element) == 2;
-int knob(const char* name, int otherwise) { const char* v = getenv(name); return v ? atoi(v) : otherwise; }
+int knob(const char* name, int otherwise) {
+  const char* v = getenv(name);
+  return v ? atoi(v) : otherwise;
+}
 
 /// Returns false if the device has too little local memory.
 template <int SubtileRows, int SubtileCols, int Down, int Across, int DepthBytes, class Call>
@@ -24,7 +27,8 @@ bool try_tiles(const queue& q, const Call& call) {
 }
 
 // Wide layers go to wgmma. Narrow ones are bound by their gathers, which several small work-groups
-// on a multiprocessor hide best, so they get the generic pipeline with a tile as narrow as they are.
+// on a multiprocessor hide best, so they get the generic pipeline with a tile as narrow as they
+// are.
 
 struct taps_pipeline {
   template <class Call>

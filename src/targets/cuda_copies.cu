@@ -1,6 +1,5 @@
 #include "targets/copies.hpp"
 #include "tenon/backend/gpu/launch.hpp"
-#include "tenon/matrix/joint_matrix.hpp"
 #include "tenon/pipeline/hopper/config.hpp"
 
 TENON_BEGIN_NAMESPACE

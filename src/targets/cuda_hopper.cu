@@ -13,8 +13,7 @@ using tf32 = precision::tf32;
 struct hopper_route {
   template <class Call>
   static void run(const queue& q, const Call& call) {
-    if (!run_hopper_pipeline(q, call))
-      throw_not_compiled_for(q.info(), "tenon::gemm");
+    if (!run_hopper_pipeline(q, call)) throw_not_compiled_for(q.info(), "tenon::gemm");
   }
 };
 

@@ -56,8 +56,8 @@ bool is_along_k(const tile_schedule& schedule, const cpu_work& work) {
   return work.b_readable_along_k && suits_gemv(schedule.m, schedule.k * work.element_bytes);
 }
 
-/// An A that lies by columns is not worth transposing for a few panels, unless its columns are far away
-/// or fall into a few sets of L1.
+/// An A that lies by columns is not worth transposing for a few panels, unless its columns are far
+/// away or fall into a few sets of L1.
 bool reads_a_by_columns(const device_info& device, const tile_schedule& schedule,
                         const cpu_work& work) {
   return work.a_col_stride_bytes % 512 != 0 && schedule.n <= index_t{2} * work.cols &&
@@ -192,9 +192,9 @@ void keep_b(cpu_plan& plan, const tile_schedule& schedule, index_t across, index
   plan.round_across = plan.keeps_b ? even_piece(across, fitting, 1) : across;
   // A short round reuses its memory while that is still in cache.
   const index_t enough = plan.threads == 1 ? 1 : ceil_div(32 * plan.threads, plan.round_down);
-  plan.round_problems =
-      plan.keeps_b ? std::min({enough, fitting / plan.round_across, schedule.problems})
-                   : schedule.problems;
+  plan.round_problems = plan.keeps_b
+                            ? std::min({enough, fitting / plan.round_across, schedule.problems})
+                            : schedule.problems;
   plan.threads = static_cast<int>(
       std::min<index_t>(plan.threads, plan.round_problems * plan.round_down * plan.round_across));
 }
@@ -207,18 +207,20 @@ cpu_plan plan_row_wise(const device_info& device, const tile_schedule& schedule,
   // Under a causal mask, half of each block on the diagonal is wasted.
   plan.depth = largest_row_wise_tile.depth / (body.has_gaps ? 2 : 1);
   plan.splits = 1;
-  plan.threads = threads_for(device, real(schedule.problems) * real(schedule.m) * real(schedule.k) *
-                                         body.streamed_per_k);
-  const index_t rows_each = schedule.m * schedule.problems / (plan.threads == 1 ? 1 : 4 * plan.threads);
-  plan.rows = even_piece(
-      schedule.m,
-      std::clamp<index_t>(rows_each, work.rows, largest_row_wise_tile.rows / (body.has_gaps ? 2 : 1)),
-      work.rows);
+  plan.threads = threads_for(
+      device, real(schedule.problems) * real(schedule.m) * real(schedule.k) * body.streamed_per_k);
+  const index_t rows_each =
+      schedule.m * schedule.problems / (plan.threads == 1 ? 1 : 4 * plan.threads);
+  plan.rows = even_piece(schedule.m,
+                         std::clamp<index_t>(rows_each, work.rows,
+                                             largest_row_wise_tile.rows / (body.has_gaps ? 2 : 1)),
+                         work.rows);
   plan.cols = even_piece(body.has_n ? schedule.n : 1, largest_row_wise_tile.cols, work.cols);
   plan.a_in_place = work.a_readable;
   // Narrow panels are padded, which can take several times their room.
   keep_b(plan, schedule, body.has_n ? ceil_div(schedule.n, plan.cols) : 1,
-         round_up(schedule.k, plan.depth) * (body.streamed_per_k + 2 * work.cols) * work.element_bytes);
+         round_up(schedule.k, plan.depth) * (body.streamed_per_k + 2 * work.cols) *
+             work.element_bytes);
   return plan;
 }
 
@@ -231,8 +233,8 @@ cpu_plan plan_row_lists(const device_info& device, const tile_schedule& schedule
   plan.splits = 1;
   plan.cols = even_piece(schedule.n, round_up(128, work.cols), work.cols);
   // Typically a third of the rows are present, and each has a fixed cost.
-  plan.threads = threads_for(device, real(schedule.problems) * real(schedule.m) * real(schedule.k) / 3 *
-                                         real(round_up(schedule.n, work.cols)));
+  plan.threads = threads_for(device, real(schedule.problems) * real(schedule.m) * real(schedule.k) /
+                                         3 * real(round_up(schedule.n, work.cols)));
   // A tall tile has fewer lists that end in part of a strip. Its sums stay in L2.
   const index_t cached_rows = std::min(1024, (256 << 10) / (plan.cols * work.sum_bytes));
   plan.rows = static_cast<int>(

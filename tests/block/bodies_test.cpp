@@ -126,12 +126,17 @@ void check_two_tiles() {
                          streamed<axis::k, axis::n>(multiplied_as<B>(first.view())),
                          streamed<axis::k, axis::n>(multiplied_as<B>(second.view()))),
                   outputs(x.view(), y.view()), two_tiles{}, Pipeline{});
-    EXPECT_TRUE(holds(x, [&](index_t row, index_t col) {
-      return product_of(a, first, k)(row, col) + static_cast<double>(k) - product_of(a, second, k)(row, col);
-    })) << "form " << form;
-    EXPECT_TRUE(holds(y, [&](index_t row, index_t col) {
-      return product_of(a, second, k)(row, col) + static_cast<double>(row - col);
-    })) << "form " << form;
+    EXPECT_TRUE(holds(x,
+                      [&](index_t row, index_t col) {
+                        return product_of(a, first, k)(row, col) + static_cast<double>(k) -
+                               product_of(a, second, k)(row, col);
+                      }))
+        << "form " << form;
+    EXPECT_TRUE(holds(y,
+                      [&](index_t row, index_t col) {
+                        return product_of(a, second, k)(row, col) + static_cast<double>(row - col);
+                      }))
+        << "form " << form;
   }
 }
 
@@ -162,12 +167,14 @@ void check_chain() {
                   outputs(batch_of(result, m)),
                   chain<Inner, Width, sum>{batch_of(products, m), largest.view().data}, Pipeline{});
 
-    std::vector<double> scores(problems * m * k, -1), last(problems * m * n, -1), most(problems * m, -1);
+    std::vector<double> scores(problems * m * k, -1), last(problems * m * n, -1),
+        most(problems * m, -1);
     for (index_t row = 0; row < problems * m; ++row) {
       const index_t problem = row / m;
       const problem_shape shape = form >= 2 ? shapes[problem] : shapes[0];
       if (row % m >= shape.m) continue;
-      const auto times = [&](const auto& left, const auto& right, index_t rows, index_t depth, index_t col) {
+      const auto times = [&](const auto& left, const auto& right, index_t rows, index_t depth,
+                             index_t col) {
         double total = 0;
         for (index_t i = 0; i < depth; ++i)
           total += left(i) * static_cast<double>(right(problem * rows + i, col));
@@ -177,11 +184,13 @@ void check_chain() {
       double hidden[Width];
       most[row] = -9999;
       for (index_t col = 0; col < shape.k; ++col) {
-        own[col] = times([&](index_t i) { return static_cast<double>(q(row, i)); }, keys, Inner, Inner, col);
+        own[col] = times([&](index_t i) { return static_cast<double>(q(row, i)); }, keys, Inner,
+                         Inner, col);
         most[row] = std::max(most[row], own[col]);
       }
       for (index_t col = 0; col < Width; ++col)
-        hidden[col] = squashed(times([&](index_t i) { return squashed(own[i]); }, v, k, shape.k, col));
+        hidden[col] =
+            squashed(times([&](index_t i) { return squashed(own[i]); }, v, k, shape.k, col));
       for (index_t col = 0; col < shape.n; ++col)
         last[row * n + col] = times([&](index_t i) { return hidden[i]; }, r, Width, Width, col);
     }

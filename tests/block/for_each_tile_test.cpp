@@ -225,11 +225,13 @@ TYPED_TEST(block_layer, keeps_two_sums_whatever_split_is_asked_for) {
     tile_schedule schedule{m, n, k};
     schedule.splits = splits;
     // Where the pipeline is Hopper's, this also has it take turns at a GEMM.
-    using pipeline =
-        std::conditional_t<std::is_same_v<TypeParam, tuned_pipeline>, ping_pong_pipeline, TypeParam>;
-    for_each_tile(test_queue(), schedule, a.view(), b.view(), two_sums{d.view(), e.view()}, pipeline{});
+    using pipeline = std::conditional_t<std::is_same_v<TypeParam, tuned_pipeline>,
+                                        ping_pong_pipeline, TypeParam>;
+    for_each_tile(test_queue(), schedule, a.view(), b.view(), two_sums{d.view(), e.view()},
+                  pipeline{});
     EXPECT_TRUE(holds(d, product_of(a, b, k)));
-    EXPECT_TRUE(holds(e, [&](index_t row, index_t col) { return 2 * product_of(a, b, k)(row, col); }));
+    EXPECT_TRUE(
+        holds(e, [&](index_t row, index_t col) { return 2 * product_of(a, b, k)(row, col); }));
   }
 }
 

@@ -19,13 +19,13 @@ struct random_case {
 template <class Microkernel>
 random_case roll_case(dice& roll) {
   constexpr double longest = 1 << 24;
-  random_case one{
-      {},
-      {roll.size(longest), roll.size(longest), roll.size(longest),
-       roll.one_in(4) ? 1 + roll.below(1000) : 1},
-      {Microkernel::rows, Microkernel::cols, Microkernel::row_step, Microkernel::col_step, Microkernel::depth_step,
-       Microkernel::products_per_cycle, sizeof(typename Microkernel::left), sizeof(typename Microkernel::sum),
-       roll.one_in(2), roll.one_in(2), roll.one_in(2), false, roll.below(3) * 1024}};
+  random_case one{{},
+                  {roll.size(longest), roll.size(longest), roll.size(longest),
+                   roll.one_in(4) ? 1 + roll.below(1000) : 1},
+                  {Microkernel::rows, Microkernel::cols, Microkernel::row_step,
+                   Microkernel::col_step, Microkernel::depth_step, Microkernel::products_per_cycle,
+                   sizeof(typename Microkernel::left), sizeof(typename Microkernel::sum),
+                   roll.one_in(2), roll.one_in(2), roll.one_in(2), false, roll.below(3) * 1024}};
   one.cpu.compute_units = roll.pick({1, 2, 3, 4, 8, 12, 16, 32, 64, 192});
   one.cpu.l1_cache_bytes = std::size_t{32} << 10;
   one.cpu.l2_cache_bytes = std::size_t{128} << (10 + roll.below(9));
@@ -50,7 +50,8 @@ void for_random_cases(Check check) {
   with(detail::type_tag<detail::amx_microkernel<void, bfloat16, bfloat16>>{});
 }
 
-using gemm_layout = detail::input_layout<0, detail::input_axes<axis::m, axis::k>, detail::input_axes<axis::k, axis::n>>;
+using gemm_layout = detail::input_layout<0, detail::input_axes<axis::m, axis::k>,
+                                         detail::input_axes<axis::k, axis::n>>;
 
 TEST(cpu_plan, stays_under_32_mib_a_thread_at_any_size) {
   for_random_cases([]<class Microkernel>(detail::type_tag<Microkernel>, const random_case& one) {

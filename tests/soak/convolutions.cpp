@@ -82,7 +82,8 @@ int soak_convolution(const queue& q, std::uint32_t number, int repeats) {
   const matrix_type type = types[number % 4];
   const int stride = 1 + static_cast<int>(number / 4 % 2);
   const index_t side = q.kind() == device_kind::cpu ? 16 : 64;
-  const index_t in = roll.pick({5, 16, 32, 64, 72, 128, 192}), out = roll.pick({7, 16, 32, 64, 128, 256});
+  const index_t in = roll.pick({5, 16, 32, 64, 72, 128, 192}),
+                out = roll.pick({7, 16, 32, 64, 128, 256});
 
   std::vector<std::int32_t> cells;
   for (index_t cell = 0; cell < side * side * side; ++cell) {

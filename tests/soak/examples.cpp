@@ -132,18 +132,20 @@ int soak_example(const queue& q, std::uint32_t number, int repeats) {
     const device_matrix queries = input(0, heads, m, width), keys = input(1, heads, n, width),
                         v = input(2, heads, n, width), out = make(heads, m, width);
     const buffer<float> scores = exponentials(heads, m, 1 / std::sqrt(width));
-    repeat<bfloat16>(
-        q, number, repeats, out, heads,
-        reference(q, heads, m, width, attended_value{{{scores.data(), m, n}}, values[2], causal}, n), 1e-2,
-        [&] {
-          example::attention<width>(q, heads, in(queries), in(keys), in(v), batch_in<bfloat16>(out), causal);
-        });
+    repeat<bfloat16>(q, number, repeats, out, heads,
+                     reference(q, heads, m, width,
+                               attended_value{{{scores.data(), m, n}}, values[2], causal}, n),
+                     1e-2, [&] {
+                       example::attention<width>(q, heads, in(queries), in(keys), in(v),
+                                                 batch_in<bfloat16>(out), causal);
+                     });
   } else if (number % 3 == 1) {
     const index_t k = 1 + roll.below(600), rows = on_cpu ? m : 2 * m;
     const device_matrix x = input(0, 1, rows, k), gate = input(1, 1, n, k), up = input(2, 1, n, k),
                         out = make(1, rows, n);
     repeat<bfloat16>(q, number, repeats, out, 1,
-                     reference(q, 1, rows, n, gated_value{values[0], values[1], values[2], k}, k), 1e-2, [&] {
+                     reference(q, 1, rows, n, gated_value{values[0], values[1], values[2], k}, k),
+                     1e-2, [&] {
                        example::gated_mlp(q, in(x).first, in(gate).first.transposed(),
                                           in(up).first.transposed(), out.view().as<bfloat16>());
                      });

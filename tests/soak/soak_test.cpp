@@ -71,9 +71,9 @@ TEST(soak, finds_no_wrong_result) {
   for (std::thread& worker : workers) worker.join();
   is_over = true;
   rival.join();
-  std::printf("%s: %ld calls, in %u products of %u kinds, %u convolutions and %u examples\n", device.c_str(),
-              calls.load(), products.load(), detail::min(products.load(), product_cases),
-              convolutions.load(), examples.load());
+  std::printf("%s: %ld calls, in %u products of %u kinds, %u convolutions and %u examples\n",
+              device.c_str(), calls.load(), products.load(),
+              detail::min(products.load(), product_cases), convolutions.load(), examples.load());
 }
 
 }  // namespace

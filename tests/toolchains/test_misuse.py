@@ -105,7 +105,9 @@ def errors_of(root, tool, succeed, tmp_path_factory):
     succeed(*command, prelude)
 
     def compile_body(body, is_whole_file=False):
-        source = f'#include "{prelude}"\n' + (body if is_whole_file else f"{SIGNATURE} {{ {body} }}")
+        source = f'#include "{prelude}"\n' + (
+            body if is_whole_file else f"{SIGNATURE} {{ {body} }}"
+        )
         call = [*command, "-fsyntax-only", "-x", "c++", "-"]
         output = subprocess.run(call, input=source, capture_output=True, text=True).stderr
         return [line for line in output.splitlines() if "error:" in line]

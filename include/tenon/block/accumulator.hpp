@@ -88,9 +88,10 @@ TENON_INLINE constexpr bool returns_a_changed_copy() {
 
 template <class Destination>
 TENON_INLINE constexpr bool is_destination() {
-  using one = single_problem<decltype(addressable(std::declval<Destination>()))>;
-  if constexpr (has_address<one>) {
-    return !std::is_const_v<std::remove_pointer_t<address_call<one>>>;
+  if constexpr (!is_accumulator<Destination>) {
+    using one = single_problem<decltype(addressable(std::declval<Destination>()))>;
+    if constexpr (has_address<one>)
+      return !std::is_const_v<std::remove_pointer_t<address_call<one>>>;
   }
   return false;
 }
@@ -148,8 +149,8 @@ TENON_INLINE void block_apply(Group& group, Sum& sum, F f) {
   static_assert(detail::is_accumulator<Sum>, "tenon::block_apply takes (group, accumulator, f).");
   if constexpr (detail::is_accumulator<Sum>) {
     using T = typename Sum::value_type;
-    constexpr bool fits =
-        detail::is_detected<detail::element_result, F, T&> && !detail::returns_a_changed_copy<F, T>();
+    constexpr bool fits = detail::is_detected<detail::element_result, F, T&> &&
+                          !detail::returns_a_changed_copy<F, T>();
     static_assert(fits,
                   "tenon::block_apply: f must take (T& sum, index_t row, index_t col), where T is "
                   "the accumulator's value_type, and change the sum through that reference.");
@@ -194,7 +195,7 @@ TENON_INLINE bool block_try_store(Group& group, Sum& sum,
 
 template <class Group, class Sum, class Destination>
 TENON_INLINE void block_store(Group& group, Sum& sum, const Destination& destination) {
-  if constexpr (detail::is_accumulator<Sum>) {
+  if constexpr (detail::is_accumulator<Sum> && detail::is_destination<Destination>()) {
     const auto one = detail::problem_of(detail::addressable(destination), group.tile().problem);
     if constexpr (std::is_same_v<std::decay_t<decltype(detail::undeclared(one))>,
                                  batched_view<typename Sum::value_type>>) {

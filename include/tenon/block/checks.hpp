@@ -23,7 +23,10 @@ inline void check_schedule(const tile_schedule& schedule) {
 
 /// A problem's length along an axis.
 constexpr index_t extent_of(const problem_shape& shape, int along) {
-  return along == axis::m ? shape.m : along == axis::n ? shape.n : along == axis::k ? shape.k : along;
+  return along == axis::m   ? shape.m
+         : along == axis::n ? shape.n
+         : along == axis::k ? shape.k
+                            : along;
 }
 
 /// Throws unless a source that knows its size has all that the schedule reads.
@@ -31,8 +34,8 @@ template <class Axes, bool Transposed = false, class Source>
 TENON_HOST_INLINE void check_source([[maybe_unused]] int number,
                                     [[maybe_unused]] const tile_schedule& schedule,
                                     [[maybe_unused]] const Source& source) {
-  [[maybe_unused]] const auto check = [&](const auto& view, const problem_shape& shape)
-                                          TENON_INLINE_LAMBDA {
+  [[maybe_unused]] const auto check = [&](const auto& view,
+                                          const problem_shape& shape) TENON_INLINE_LAMBDA {
     const index_t rows = Transposed ? view.cols : view.rows;
     const index_t cols = Transposed ? view.rows : view.cols;
     if (rows < extent_of(shape, Axes::rows) || cols < extent_of(shape, Axes::cols)) {
@@ -48,7 +51,8 @@ TENON_HOST_INLINE void check_source([[maybe_unused]] int number,
     if (matrix.is_indexed()) return;
     if (matrix.members == nullptr) return check(matrix.first, schedule.shape(0));
     const problem_shape* const shapes = schedule.shapes_on_host;
-    for (index_t i = 0; shapes != nullptr && matrix.members_on_host != nullptr && i < schedule.problems; ++i)
+    for (index_t i = 0;
+         shapes != nullptr && matrix.members_on_host != nullptr && i < schedule.problems; ++i)
       check(matrix.of_problem_on_host(i).first, shapes[i]);
   }
 }

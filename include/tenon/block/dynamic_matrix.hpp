@@ -1,4 +1,5 @@
-// A source or destination whose form is chosen at run time, so that one compiled kernel serves them all.
+// A source or destination whose form is chosen at run time, so that one compiled kernel serves them
+// all.
 #pragma once
 
 #include <cstddef>

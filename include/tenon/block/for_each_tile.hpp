@@ -28,8 +28,8 @@ struct tile_spec {
   using A = typename element_t<layout::first(true), tuple<Inputs...>>::value_type;
   using B = typename element_t<layout::first(false), tuple<Inputs...>>::value_type;
   using sum = sum_type<first_of<A>>;
-  static constexpr bool may_split = is_detected<split_promise, Body> && !layout::is_row_wise &&
-                                    layout::accumulators == 1;
+  static constexpr bool may_split =
+      is_detected<split_promise, Body> && !layout::is_row_wise && layout::accumulators == 1;
 };
 
 /// A checked call, as a pipeline gets it.
@@ -54,7 +54,8 @@ constexpr bool fits_a_work_group() {
       2 * layout::total(elements, smallest, true) + layout::total(elements, smallest, false);
   constexpr int element_bytes =
       std::is_same_v<typename Spec::A, precision::tf32> ? 4 : sizeof(typename Spec::A);
-  return layout::accumulator_cols(smallest) * sizeof(typename Spec::sum) <= most_accumulator_bytes &&
+  return layout::accumulator_cols(smallest) * sizeof(typename Spec::sum) <=
+             most_accumulator_bytes &&
          local_elements * element_bytes <= 216 << 10;
 }
 

@@ -40,8 +40,8 @@ struct tile_schedule {
   /// Into how many parts to cut K, at most. The parts are added in order, before the epilogue. 0
   /// leaves it to the pipeline, which decides from the sizes and the device, never the threads.
   int splits = 0;
-  /// If `shape` is redefined: what it gives for each problem, in host memory. A GPU then visits only
-  /// the tiles that exist, and can load them by TMA.
+  /// If `shape` is redefined: what it gives for each problem, in host memory. A GPU then visits
+  /// only the tiles that exist, and can load them by TMA.
   const problem_shape* shapes_on_host = nullptr;
 
   /// The sizes of one problem of a group: at most m, n and k, and possibly 0.

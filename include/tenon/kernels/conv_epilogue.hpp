@@ -40,20 +40,26 @@ struct conv_epilogue {
     using sum = sum_type<T>;
     // The usual cases are separate, so that their loops have no branch.
     const sum least = kind == activation::relu ? 0 : -INFINITY;
+    if constexpr (Group::sub_group::size == 1) {
+      if (kind == activation::none && bias == nullptr) return block_store(group, sums, out);
+    }
     if (kind != activation::none && kind != activation::relu) {
       block_store(group, sums, out,
-                  [added = bias, chosen = kind](sum x, index_t /*row*/, index_t col) TENON_INLINE_LAMBDA {
-                    if (added != nullptr) x += convert<sum>(added[col]);
-                    return Group::sub_group::size == 1 ? activated(x, chosen)
-                                                       : activated_out_of_line(x, chosen);
-                  });
+                  [added = bias, chosen = kind](sum x, index_t /*row*/, index_t col)
+                      TENON_INLINE_LAMBDA {
+                        if (added != nullptr) x += convert<sum>(added[col]);
+                        return Group::sub_group::size == 1 ? activated(x, chosen)
+                                                           : activated_out_of_line(x, chosen);
+                      });
     } else if (bias != nullptr) {
       block_store(group, sums, out,
-                  [added = bias, least](sum x, index_t /*row*/, index_t col)
-                      TENON_INLINE_LAMBDA { return at_least(x + convert<sum>(added[col]), least); });
+                  [added = bias, least](sum x, index_t /*row*/, index_t col) TENON_INLINE_LAMBDA {
+                    return at_least(x + convert<sum>(added[col]), least);
+                  });
     } else {
-      block_store(group, sums, out, [least](sum x, index_t /*row*/, index_t /*col*/)
-                                        TENON_INLINE_LAMBDA { return at_least(x, least); });
+      block_store(group, sums, out,
+                  [least](sum x, index_t /*row*/, index_t /*col*/)
+                      TENON_INLINE_LAMBDA { return at_least(x, least); });
     }
   }
 };

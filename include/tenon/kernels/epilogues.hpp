@@ -185,7 +185,9 @@ struct fused_epilogue {
     } else {
       // The last type also stands for int8_t, of which it takes the bits.
       patch.template store<bfloat16, half, float, fp8_e4m3, fp8_e5m2, std::uint8_t>(
-          d, encoder{(d.destination.matrix.first.type == matrix_type::sint8 ? -128 : 0) - zero_point, zero_point});
+          d,
+          encoder{(d.destination.matrix.first.type == matrix_type::sint8 ? -128 : 0) - zero_point,
+                  zero_point});
     }
   }
 

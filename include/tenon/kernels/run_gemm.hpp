@@ -52,7 +52,8 @@ void run_gemm(const queue& q, const gemm_problem& p) {
                       addend.first.row_stride == 0 && addend.first.col_stride == 1 &&
                       !addend.is_indexed() && !addend.differs_by_problem();
   last.zero_point = p.zero_point;
-  for_each_tile(q, p.schedule, gemm_inputs(source_as<A>(p.a), source_as<B>(p.b)), outputs(dynamic_view<std::byte>{p.d}), body, Pipeline{});
+  for_each_tile(q, p.schedule, gemm_inputs(source_as<A>(p.a), source_as<B>(p.b)),
+                outputs(dynamic_view<std::byte>{p.d}), body, Pipeline{});
 }
 
 }  // namespace TENON_TARGET

@@ -50,7 +50,8 @@ void run_sparse_conv(const queue& q, const sparse_problem& p) {
     any_const_weights weights = p.weights;
     const any_const_view& first = weights.first;
     if (first.row_stride != 1 || first.rows != run || first.col_stride <= 0 ||
-        !lines_aligned(static_cast<const T*>(first.data), first.col_stride | weights.tap_stride, 16)) {
+        !lines_aligned(static_cast<const T*>(first.data), first.col_stride | weights.tap_stride,
+                       16)) {
       const any_weights copy{memory.allocate<T>(first.cols * k), weights.taps, first.cols, run};
       copy_weights<T, typename Target::launcher>(q, weights.transposed(), copy);
       weights = copy.transposed();
@@ -61,7 +62,8 @@ void run_sparse_conv(const queue& q, const sparse_problem& p) {
     tap_schedule schedule{{tap_tiles::height, p.out.cols, k, p.tiles.count}, numbers, run};
     schedule.splits = 1;
     for_each_tile(q, schedule, tiled_features<T>{features, numbers, run}, transposed(layers),
-                  body_for(tiled_results<T>{p.out.as<T>(), numbers}), typename Target::along_taps{});
+                  body_for(tiled_results<T>{p.out.as<T>(), numbers}),
+                  typename Target::along_taps{});
   } else {
     for_each_tile(q, tile_schedule{p.out.rows, p.out.cols, k},
                   paired_features<T>{features, p.pairs, run},
@@ -71,9 +73,10 @@ void run_sparse_conv(const queue& q, const sparse_problem& p) {
 }
 
 /// On a GPU, there are enough segments for `waves` jobs on each multiprocessor.
-inline index_t segment_for_gpu(const queue& q, index_t pairs, index_t rows, index_t cols, int waves) {
-  const index_t wanted =
-      max<index_t>(1, index_t{waves} * q.info().compute_units / (ceil_div(rows, 128) * ceil_div(cols, 128)));
+inline index_t segment_for_gpu(const queue& q, index_t pairs, index_t rows, index_t cols,
+                               int waves) {
+  const index_t wanted = max<index_t>(
+      1, index_t{waves} * q.info().compute_units / (ceil_div(rows, 128) * ceil_div(cols, 128)));
   return round_up(max(pairs / wanted, 8 * max<index_t>(64, min(rows, cols))), 64);
 }
 

@@ -94,7 +94,8 @@ struct paired_features {
   index_t first_pair(int tap, index_t row) const {
     const std::int32_t* const from = pairs.rows + pairs.start(tap, row / pairs.run);
     if (row % pairs.run == 0) return from - pairs.rows;
-    return std::lower_bound(from, pairs.rows + pairs.start(tap, row / pairs.run + 1), row) - pairs.rows;
+    return std::lower_bound(from, pairs.rows + pairs.start(tap, row / pairs.run + 1), row) -
+           pairs.rows;
   }
 };
 

@@ -79,8 +79,8 @@ struct generic_pipeline_with {
   template <class Call>
   static void run(const queue& q, const Call& call) {
     detail::run_generic_pipeline<
-        detail::fixed_tiles<SubtileRows, SubtileCols, Down, Across, DepthBytes>, detail::any_launcher>(
-        q, call);
+        detail::fixed_tiles<SubtileRows, SubtileCols, Down, Across, DepthBytes>,
+        detail::any_launcher>(q, call);
   }
 };
 

@@ -24,8 +24,8 @@ struct sycl_conv_target {
 };
 
 template <class T>
-inline const bool has_sycl_conv = register_sycl_conv(
-    matrix_type_of<T>, compile_conv_kernels<T, sycl_conv_target>());
+inline const bool has_sycl_conv =
+    register_sycl_conv(matrix_type_of<T>, compile_conv_kernels<T, sycl_conv_target>());
 
 }  // namespace TENON_TARGET
 }  // namespace detail

@@ -1,9 +1,9 @@
 // tenon::gemm on SYCL queues. The library has no SYCL code, so a program brings its own kernels.
 #pragma once
 
-#include "tenon/pipeline/pipelines.hpp"
 #include "tenon/kernels/run_gemm.hpp"
 #include "tenon/pipeline/common/repack.hpp"
+#include "tenon/pipeline/pipelines.hpp"
 
 #ifdef TENON_SYCL_COMPILER
 TENON_BEGIN_NAMESPACE

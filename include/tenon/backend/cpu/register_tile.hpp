@@ -3,6 +3,7 @@
 
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 #include "tenon/backend/cpu/dot_products.hpp"
 
@@ -19,8 +20,16 @@ inline constexpr Packed column_padding =
 
 /// Sums of Rows × Vectors registers, and the loop that adds products to them. A's rows are
 /// contiguous along K. B has one line of `Vectors` registers for each 32 bits of K.
-template <class A, class B, int Rows, int Vectors>
-struct register_tile {
+///
+/// It unrolls by folds: a lambda for each register would take most of a kernel's compile time.
+template <class A, class B, int Rows, int Vectors,
+          class Registers = std::make_integer_sequence<int, Rows * Vectors>,
+          class Columns = std::make_integer_sequence<int, Vectors>>
+struct register_tile;
+
+template <class A, class B, int Rows, int Vectors, int... I, int... V>
+struct register_tile<A, B, Rows, Vectors, std::integer_sequence<int, I...>,
+                     std::integer_sequence<int, V...>> {
   using sum = sum_type<A>;
   static constexpr int width = simd_width<sum>;
 
@@ -29,36 +38,37 @@ struct register_tile {
   /// Calls f(register, row, column of its first sum).
   template <class F>
   TENON_HOST_INLINE void for_each(F f) {
-    static_for<Rows * Vectors>([&](auto i) TENON_INLINE_LAMBDA {
-      f(sums[i / Vectors][i % Vectors], i / Vectors, i % Vectors * width);
-    });
+    (f(sums[I / Vectors][I % Vectors], I / Vectors, I % Vectors * width), ...);
   }
 
   /// Calls f(register, its place in a matrix, whether it is the last of its row).
   template <class T, class F>
   TENON_HOST_INLINE void for_each_at(T* first, index_t stride, F f) {
-    static_for<Rows>([&](auto row) TENON_INLINE_LAMBDA {
-      if constexpr (row != 0) first += stride;
-      static_for<Vectors>([&](auto v) TENON_INLINE_LAMBDA {
-        f(sums[row][v], first + v * width, v + 1 == Vectors);
-      });
-    });
+    ((first += I != 0 && I % Vectors == 0 ? stride : 0,
+      f(sums[I / Vectors][I % Vectors], first + I % Vectors * width, (I + 1) % Vectors == 0)),
+     ...);
+  }
+
+  /// For a block of sums that is about to be read or written.
+  TENON_HOST_INLINE static void prefetch(const sum* first, index_t stride) {
+    ((I / Rows * simd_bytes % 64 == 0
+          ? __builtin_prefetch(first + I % Rows * stride + I / Rows * width, 1)
+          : void()),
+     ...);
   }
 
   /// a(row) is the address of that row's factor. `last` is null, or what exists of B's last vector.
   template <class Factors>
   TENON_HOST_INLINE void step(Factors a, const B* b, const simd_part* last = nullptr) {
     simd<B> line[Vectors];
-    static_for<Vectors>([&](auto v) TENON_INLINE_LAMBDA {
-      const B* const from = b + v * simd_width<B>;
-      line[v] = last != nullptr && v + 1 == Vectors ? last->load(from, padding()) : simd_load(from);
-    });
-    static_for<Rows>([&](auto row) TENON_INLINE_LAMBDA {
-      const simd<A> factor = simd_broadcast(a(row));
-      static_for<Vectors>([&](auto v) TENON_INLINE_LAMBDA {
-        sums[row][v] = dot_product<A, B>::mad(sums[row][v], factor, line[v]);
-      });
-    });
+    ((line[V] = V + 1 == Vectors && last != nullptr ? last->load(b + V * simd_width<B>, padding())
+                                                    : simd_load(b + V * simd_width<B>)),
+     ...);
+    simd<A> factor{};
+    ((I % Vectors == 0 ? void(factor = simd_broadcast(a(I / Vectors))) : void(),
+      sums[I / Vectors][I % Vectors] =
+          dot_product<A, B>::mad(sums[I / Vectors][I % Vectors], factor, line[I % Vectors])),
+     ...);
   }
 
   TENON_HOST_INLINE void step(const A* a, index_t a_stride, const B* b,

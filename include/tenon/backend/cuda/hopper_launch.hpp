@@ -28,7 +28,8 @@ struct tensor_shape {
     const auto fits = [](index_t stride, index_t extent) {
       return extent == 1 || (stride > 0 && stride % 16 == 0 && stride < index_t{1} << 40);
     };
-    return is_contiguous && is_aligned(data, 16) && fits(line_stride, lines) && fits(problem_stride, problems);
+    return is_contiguous && is_aligned(data, 16) && fits(line_stride, lines) &&
+           fits(problem_stride, problems);
   }
 };
 

@@ -134,9 +134,9 @@ __device__ inline void wgmma(Sum (&d)[Count], std::uint32_t a, std::uint32_t b) 
                : TENON_SUMS_##count("+f", 0)                                           \
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(whole_descriptor(b)), \
                  "n"(Adds ? 1 : 0), "n"(BKMajor ? 0 : 1))
-#define TENON_WGMMA_RS(types)                                                    \
-  TENON_WGMMA_RS_OF(32, "64", "{%32,%33,%34,%35}, %36, %37", types, ", 1, 1, %38");   \
-  TENON_WGMMA_RS_OF(64, "128", "{%64,%65,%66,%67}, %68, %69", types, ", 1, 1, %70");  \
+#define TENON_WGMMA_RS(types)                                                           \
+  TENON_WGMMA_RS_OF(32, "64", "{%32,%33,%34,%35}, %36, %37", types, ", 1, 1, %38");     \
+  TENON_WGMMA_RS_OF(64, "128", "{%64,%65,%66,%67}, %68, %69", types, ", 1, 1, %70");    \
   TENON_WGMMA_RS_OF(96, "192", "{%96,%97,%98,%99}, %100, %101", types, ", 1, 1, %102"); \
   TENON_WGMMA_RS_OF(128, "256", "{%128,%129,%130,%131}, %132, %133", types, ", 1, 1, %134")
 

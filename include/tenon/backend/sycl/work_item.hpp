@@ -121,7 +121,9 @@ struct sycl_cpu_item : device_atomics {
 
   TENON_INLINE static int lane() { return 0; }
   template <class T>
-  TENON_INLINE static T shuffle(T value, int /*lane*/) { return value; }
+  TENON_INLINE static T shuffle(T value, int /*lane*/) {
+    return value;
+  }
   TENON_INLINE static void sub_group_barrier() {}
   TENON_INLINE static void fail(const char* /*message*/) {
     ::sycl::ext::oneapi::experimental::printf("tenon: a kernel broke a rule of the manual.\n");

@@ -4,10 +4,10 @@
 #include <tuple>
 #include <type_traits>
 
-#include "tenon/pipeline/pipelines.hpp"
 #include "tenon/dropin/cute/tensor.hpp"
 #include "tenon/dropin/detail/cutlass_elements.hpp"
 #include "tenon/kernels/gemm.hpp"
+#include "tenon/pipeline/pipelines.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {

@@ -2,9 +2,9 @@
 // rows, so that an epilogue's loads and stores are wide and coalesced.
 #pragma once
 
+#include "tenon/backend/generic/fragment.hpp"
 #include "tenon/backend/generic/plain_memory.hpp"
 #include "tenon/backend/generic/transfer.hpp"
-#include "tenon/backend/generic/fragment.hpp"
 #include "tenon/block/schedule.hpp"
 #include "tenon/block/sources.hpp"
 

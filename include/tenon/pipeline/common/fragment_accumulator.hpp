@@ -93,10 +93,10 @@ class fragment_accumulator
       const int depth = group.template subtile<A::col_axis>().cols;
       if (A::col_axis == axis::k && __builtin_expect(depth < factors.cols, 0)) {
         // B has zeros beyond a short last step, but a NaN in A would still reach the sums.
-        factors.for_each(group.item.lane(), [&](int i, int j, int /*row*/, int col)
-                                                TENON_INLINE_LAMBDA {
-                                                  if (col >= depth) factors.set(i, j, sum{});
-                                                });
+        factors.for_each(group.item.lane(),
+                         [&](int i, int j, int /*row*/, int col) TENON_INLINE_LAMBDA {
+                           if (col >= depth) factors.set(i, j, sum{});
+                         });
       }
       product_.template add_from_registers<Adds>(group, sums(), factors, b);
     } else {
@@ -150,8 +150,9 @@ class fragment_accumulator
       store_type::settle();
       const staging_for<Fragment> staged{staging};
       for_each_staged(group.item, place(group), sums(), staged,
-                      [&](const block_tile& part)
-                          TENON_INLINE_LAMBDA { staged.write(group.item, part, undeclared(to), f); });
+                      [&](const block_tile& part) TENON_INLINE_LAMBDA {
+                        staged.write(group.item, part, undeclared(to), f);
+                      });
     });
   }
 
@@ -185,7 +186,9 @@ class fragment_accumulator
   }
 
  private:
-  TENON_INLINE static block_tile place(const Group& group) { return group.template subtile<Cols>(); }
+  TENON_INLINE static block_tile place(const Group& group) {
+    return group.template subtile<Cols>();
+  }
 
   TENON_INLINE bool add_parts(Group& group) {
     constexpr int count = Fragment::register_count;

@@ -11,10 +11,10 @@ namespace detail {
 
 /// Whether an operand, for one problem, takes a gather_loader.
 template <class Operand, class Lines = typename Operand::lines_type>
-inline constexpr bool is_gathered = Operand::known == orientation::k_major
-                                        ? has_runs<Lines> &&
-                                              (gathers_rows<Lines> || picks_layers<Lines>)
-                                        : gathers_rows<Lines> && !has_runs<Lines>;
+inline constexpr bool is_gathered =
+    Operand::known == orientation::k_major
+        ? has_runs<Lines> && (gathers_rows<Lines> || picks_layers<Lines>)
+        : gathers_rows<Lines> && !has_runs<Lines>;
 
 /// Copies 16-byte chunks of a matrix's rows, as widely as its alignment allows.
 template <class Item, class T>

@@ -25,7 +25,7 @@ TENON_INLINE constexpr bool is_k_major([[maybe_unused]] bool at_run_time) {
 template <orientation Known, class F>
 TENON_INLINE void with_orientation([[maybe_unused]] bool k_major, F f) {
   if constexpr (Known != orientation::either) {
-    f(std::bool_constant<Known == orientation::k_major>{});
+    f(std::bool_constant < Known == orientation::k_major > {});
   } else if (k_major) {
     f(std::true_type{});
   } else {

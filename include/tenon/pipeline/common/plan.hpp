@@ -7,8 +7,8 @@
 
 #include "tenon/backend/queue.hpp"
 #include "tenon/backend/target.hpp"
-#include "tenon/pipeline/common/tiling.hpp"
 #include "tenon/core/matrix_type.hpp"
+#include "tenon/pipeline/common/tiling.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {

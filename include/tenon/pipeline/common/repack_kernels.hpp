@@ -92,8 +92,8 @@ struct repack_both {
   }
 };
 
-/// A work-group stages as many lines as there are elements in 128 bytes. A work-item then transposes one
-/// word from each of a chunk's worth of them into whole chunks of the transpose.
+/// A work-group stages as many lines as there are elements in 128 bytes. A work-item then
+/// transposes one word from each of a chunk's worth of them into whole chunks of the transpose.
 template <class Lines>
 struct transpose_kernel {
   using T = typename Lines::value_type;

@@ -14,8 +14,8 @@ namespace detail {
 template <class Item>
 using watch_call = decltype(Item::arrivals_so_far(nullptr));
 
-/// Room for every part of every tile. A tile is cut into subtiles, one for each sub-group, which are
-/// added separately, so that no work-group ever depends on another's progress.
+/// Room for every part of every tile. A tile is cut into subtiles, one for each sub-group, which
+/// are added separately, so that no work-group ever depends on another's progress.
 template <class Sum>
 struct split_k {
   Sum* parts = nullptr;
@@ -60,9 +60,9 @@ struct split_k {
                     : memory.allocate<std::byte>(bytes_for(tiles, subtile_count, tile_size)),
                 tiles, subtile_count, tile_size) {}
 
-  /// Hands in a subtile of one part. The last to arrive gets true and the total, summed in the order
-  /// of the parts whoever that is. for_each(f) calls f(sums, index) on each of a work-item's runs
-  /// of Run sums. Together parts are read at once.
+  /// Hands in a subtile of one part. The last to arrive gets true and the total, summed in the
+  /// order of the parts whoever that is. for_each(f) calls f(sums, index) on each of a work-item's
+  /// runs of Run sums. Together parts are read at once.
   template <int Run, int Together, class Item, class ForEach>
   TENON_INLINE bool combine(const Item& item, const tile_job& job, int subtile,
                             ForEach for_each) const {

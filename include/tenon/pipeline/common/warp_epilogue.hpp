@@ -26,12 +26,9 @@ class warp_epilogue {
   static constexpr bool is_in_registers = true;
 
   /// `place` is not empty, and `staging` has room for a epilogue_staging.
-  TENON_INLINE warp_epilogue(const Item& item, const block_tile& place,
-                             void* staging, Fragment& values)
-      : item_(item),
-        place_(place),
-        staged_{static_cast<Value*>(staging)},
-        values_(values) {
+  TENON_INLINE warp_epilogue(const Item& item, const block_tile& place, void* staging,
+                             Fragment& values)
+      : item_(item), place_(place), staged_{static_cast<Value*>(staging)}, values_(values) {
     // Hide the lane id, or nvcc hoists the epilogue's addresses out of the tile loop and spills.
     Item::pin(lane_);
     lane_ &= lanes - 1;
@@ -71,8 +68,7 @@ class warp_epilogue {
       f(*this);
     } else {
       auto others = converted<To, typename Fragment::map>(item_, values_);
-      warp_epilogue<decltype(others), Item, Store> patch(item_, place_, staged_.data,
-                                                         others);
+      warp_epilogue<decltype(others), Item, Store> patch(item_, place_, staged_.data, others);
       f(patch);
     }
   }

@@ -27,9 +27,9 @@ void multiply_once_compiled(int rows, int cols, const slab_of_rows& a, const sla
 /// A body that allows split K touches its sums only at the end. So its block is never zeroed, and
 /// its last product is deferred, so that a plain store can have it written to the destination.
 template <class Group, int Cols>
-class cpu_accumulator
-    : public joint_matrix<typename Group::sub_group, typename Group::sum, use::accumulator,
-                          Group::memory_type::largest.rows, Group::memory_type::largest.extent(Cols)> {
+class cpu_accumulator : public joint_matrix<typename Group::sub_group, typename Group::sum,
+                                            use::accumulator, Group::memory_type::largest.rows,
+                                            Group::memory_type::largest.extent(Cols)> {
   using Sum = typename Group::sum;
   using block = typename Group::memory_type::template block<Cols>;
   static constexpr bool is_lazy = Group::may_split;
@@ -54,7 +54,8 @@ class cpu_accumulator
   TENON_HOST_INLINE const auto& sums() const { return access::data(*this); }
 
   template <bool Adds, class A, class Microkernel, class Axes>
-  TENON_HOST_INLINE void multiply(Group& group, const A& a, const panel_slab<Microkernel, Axes>& b) {
+  TENON_HOST_INLINE void multiply(Group& group, const A& a,
+                                  const panel_slab<Microkernel, Axes>& b) {
     if (merges_ && merged_) refuse_product_after_merge(group.item());
     if constexpr (defers) catch_up();
     if constexpr (Cols == axis::k) sums().used_cols = group.cursor.depth();
@@ -141,7 +142,9 @@ class cpu_accumulator
   }
 
  private:
-  block_of_sums<Sum> own(int row) const { return {sums().data + row * sums().stride, sums().stride}; }
+  block_of_sums<Sum> own(int row) const {
+    return {sums().data + row * sums().stride, sums().stride};
+  }
   block_of_sums<Sum> earlier(int row) const {
     return {empty_ ? nullptr : own(row).data, sums().stride};
   }
@@ -156,7 +159,8 @@ class cpu_accumulator
 
   template <class Microkernel>
   TENON_HOST_INLINE void add(const slab_of_rows& a, const slab_of_panels& b) {
-    multiply_once_compiled<Microkernel>(sums().used_rows, sums().used_cols, a, b, earlier(0), own(0));
+    multiply_once_compiled<Microkernel>(sums().used_rows, sums().used_cols, a, b, earlier(0),
+                                        own(0));
     if constexpr (sizeof(typename Microkernel::left) == 1) {
       if (a.flipped) sum_excess<Microkernel>(a.steps, b);
       if (!merges_) remove_excess();
@@ -185,8 +189,8 @@ class cpu_accumulator
       if constexpr (std::is_same_v<packed, stored_type<T>>) {
         store_run(to, depth, value);
       } else {
-        store_run(to, depth, [&](index_t i)
-                                 TENON_INLINE_LAMBDA { return convert<stored_type<T>>(value(i)); });
+        store_run(to, depth,
+                  [&](index_t i) TENON_INLINE_LAMBDA { return convert<stored_type<T>>(value(i)); });
       }
       for (int i = depth; i < steps * per_word<packed>; ++i) to[i] = packed{};
       adjust_packed<T>(to, steps * per_word<packed>);

@@ -1,5 +1,5 @@
-// The product of a few rows of A and a B whose columns run along K. Transposing such a B into panels
-// would cost more than multiplying it, so here the vectors run along K too.
+// The product of a few rows of A and a B whose columns run along K. Transposing such a B into
+// panels would cost more than multiplying it, so here the vectors run along K too.
 #pragma once
 
 #include "tenon/pipeline/cpu/microkernels.hpp"

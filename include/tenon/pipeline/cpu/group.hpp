@@ -58,7 +58,8 @@ struct cpu_group {
 
 template <class Call, class Item, class Memory, class Spec = typename Call::spec>
 using cpu_group_for =
-    cpu_group<typename Spec::sum, std::conditional_t<Spec::layout::is_row_wise, typename Spec::A, void>,
+    cpu_group<typename Spec::sum,
+              std::conditional_t<Spec::layout::is_row_wise, typename Spec::A, void>,
               Spec::may_split, Item, Memory, typename Call::schedule_type,
               std::decay_t<decltype(Call::outputs)>>;
 

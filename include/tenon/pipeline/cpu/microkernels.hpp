@@ -1,7 +1,7 @@
 // The two ways in which a CPU multiplies packed slabs: vector registers, and AMX.
 //
-// A micro-kernel names the types that it reads, and adds a strip of A times panels of B to a block of
-// sums. A's rows run along K. A panel has one line for each 32 bits of K, or each double.
+// A micro-kernel names the types that it reads, and adds a strip of A times panels of B to a block
+// of sums. A's rows run along K. A panel has one line for each 32 bits of K, or each double.
 #pragma once
 
 #include <cstdint>
@@ -86,9 +86,8 @@ struct simd_microkernel {
       // Each slab is summed from zero, which also keeps the rounding error of a long K down.
       tile.for_each([](auto& value, int, int) TENON_INLINE_LAMBDA { value = simd<sum>{}; });
       if (p.steps > shallow_steps) {
-        fetch_block<Rows, Vectors>(sums, p.sums_stride);
-        if (earlier != nullptr && earlier != sums)
-          fetch_block<Rows, Vectors>(earlier, p.earlier_stride);
+        tile.prefetch(sums, p.sums_stride);
+        if (earlier != nullptr && earlier != sums) tile.prefetch(earlier, p.earlier_stride);
       }
       const bool is_whole = col_count >= width;
       const simd_part last(is_whole ? simd_bytes : col_count % col_step * int{sizeof(sum)});
@@ -148,13 +147,6 @@ struct simd_microkernel {
       b += steps * p.b_stride;
       steps_left -= steps;
     } while (steps_left != 0);
-  }
-
-  template <int Rows, int Vectors>
-  TENON_HOST_INLINE static void fetch_block(const sum* first, index_t stride) {
-    static_for<Rows * ceil_div(Vectors * simd_bytes, 64)>([&](auto i) TENON_INLINE_LAMBDA {
-      __builtin_prefetch(first + i % Rows * stride + i / Rows * (64 / int{sizeof(sum)}), 1);
-    });
   }
 
   TENON_NO_INLINE static void copy_block(sum* to, index_t to_stride, const sum* from,
@@ -262,8 +254,8 @@ struct amx_microkernel {
 template <class T>
 inline constexpr bool fits_bfloat16 = is_one_of<T, bfloat16, fp8_e4m3, fp8_e5m2>;
 
-/// The micro-kernels for products of A and B. Each reads the narrowest types that it multiplies in one
-/// instruction and that hold theirs.
+/// The micro-kernels for products of A and B. Each reads the narrowest types that it multiplies in
+/// one instruction and that hold theirs.
 template <class A, class B, class = void>
 struct microkernels_for {
   using packed = std::conditional_t<
@@ -306,8 +298,8 @@ void adjust_packed([[maybe_unused]] Packed* values, [[maybe_unused]] int count) 
   }
 }
 
-/// Calls f(type_tag<the best micro-kernel>) for these products, or without them for large ones. Amx is
-/// void, the AMX instructions, or a host model of them.
+/// Calls f(type_tag<the best micro-kernel>) for these products, or without them for large ones. Amx
+/// is void, the AMX instructions, or a host model of them.
 template <class A, class B, class Amx, class F>
 TENON_HOST_INLINE decltype(auto) with_microkernel([[maybe_unused]] const tile_schedule* products,
                                                   F f) {

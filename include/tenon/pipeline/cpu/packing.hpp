@@ -200,9 +200,12 @@ TENON_HOST_INLINE int for_each_plain_step([[maybe_unused]] const Lines& lines,
         if (static_cast<std::uint64_t>(rows[line]) >= static_cast<std::uint64_t>(matrix.rows))
           return step;
         found.lines[i] = first + rows[line] * matrix.row_stride;
-        const T* const later = first + rows[min(line + rows_ahead, count - 1)] * matrix.row_stride;
-        for (int at = 0; at < bytes; at += 64)
-          __builtin_prefetch(reinterpret_cast<const char*>(later) + at);
+        const auto* const later = reinterpret_cast<const char*>(
+            first + rows[min(line + rows_ahead, count - 1)] * matrix.row_stride);
+        __builtin_prefetch(later);
+        __builtin_prefetch(later + bytes - 1);
+        for (int at = 64; __builtin_expect(at < bytes - 64, 0); at += 64)
+          __builtin_prefetch(later + at);
       }
       f(step, found);
     }
@@ -210,41 +213,63 @@ TENON_HOST_INLINE int for_each_plain_step([[maybe_unused]] const Lines& lines,
   return step;
 }
 
-/// The elements between the lines that pack_columns writes. It is an odd number of cache lines, so
+/// The elements between the lines that pack_lines writes. It is an odd number of cache lines, so
 /// that a strip's lines fall on all sets of the cache.
 template <class Packed>
-constexpr index_t column_pitch(int rows) {
+constexpr index_t line_pitch(int words) {
   constexpr int per_cache_line = 64 / int{sizeof(Packed)};
-  return (ceil_div(rows * per_word<Packed>, per_cache_line) | 1) * per_cache_line;
-}
-
-/// Writes `bounds` of an MN-major A of T as a line of words for each step.
-template <class T, class Packed, class Operand>
-TENON_NO_INLINE void pack_columns(Packed* to, const Operand& from, const slab_bounds& bounds,
-                                  int steps) {
-  using reader = slab_reader<Packed, typename Operand::lines_type>;
-  const index_t pitch = column_pitch<Packed>(bounds.length);
-  int step = for_each_plain_step<Packed>(
-      from.lines, bounds, [=, length = bounds.length](int own, const auto& lines) TENON_INLINE_LAMBDA {
-        lines.join(to + own * pitch, 0, length);
-      });
-  typename reader::line_buffer buffer;
-  for (; step < steps; ++step) {
-    for (int row = 0; row < bounds.length; row += reader::piece_words) {
-      const int count = min(int{reader::piece_words}, bounds.length - row);
-      reader(from.lines, bounds)
-          .piece(row, count)
-          .view_step(buffer, step, count)
-          .join(to + step * pitch + row * reader::word_length, 0, count);
-    }
-  }
-  for (step = 0; step < steps; ++step)
-    adjust_packed<T>(to + step * pitch, bounds.length * reader::word_length);
+  return (ceil_div(words * per_word<Packed>, per_cache_line) | 1) * per_cache_line;
 }
 
 template <int Count, class Packed>
 TENON_HOST_INLINE void pad_columns(Packed* to) {
   for (int i = 0; i < Count * per_word<Packed>; ++i) to[i] = column_padding<Packed>;
+}
+
+/// Writes `bounds` of an MN-major operand of T as a line of words for each step, with padding up to
+/// a multiple of Step words.
+template <class T, int Step, class Packed, class Operand>
+TENON_NO_INLINE void pack_lines(Packed* to, const Operand& from, const slab_bounds& bounds,
+                                int steps) {
+  using reader = slab_reader<Packed, typename Operand::lines_type>;
+  const int length = bounds.length;
+  const index_t pitch = line_pitch<Packed>(length);
+  int step = 0;
+  if constexpr (has_masks && std::is_floating_point_v<Packed> &&
+                std::is_same_v<Packed, typename Operand::value_type>) {
+    // On a line of one or two vectors, a loop would cost more than the copy.
+    static_for<2>([&](auto whole) TENON_INLINE_LAMBDA {
+      constexpr int before = decltype(whole)::value * simd_width<Packed>;
+      if (length <= before || length > before + simd_width<Packed>) return;
+      const simd_part last((length - before) * int{sizeof(Packed)});
+      const simd<Packed> padding = simd_broadcast(&column_padding<Packed>);
+      step = for_each_plain_step<Packed>(
+          from.lines, bounds, [=](int own, const auto& found) TENON_INLINE_LAMBDA {
+            if (before != 0) simd_store(to + own * pitch, simd_load(found.lines[0]));
+            simd_store(to + own * pitch + before, last.load(found.lines[0] + before, padding));
+          });
+    });
+  }
+  for (int i = step; length % Step != 0 && i < steps; ++i)
+    pad_columns<Step>(to + i * pitch + length / Step * Step * reader::word_length);
+  if (step == 0) {
+    step = for_each_plain_step<Packed>(from.lines, bounds,
+                                       [=](int own, const auto& found) TENON_INLINE_LAMBDA {
+                                         found.join(to + own * pitch, 0, length);
+                                       });
+  }
+  typename reader::line_buffer buffer;
+  for (; step < steps; ++step) {
+    for (int first = 0; first < length; first += reader::piece_words) {
+      const int count = min(int{reader::piece_words}, length - first);
+      reader(from.lines, bounds)
+          .piece(first, count)
+          .view_step(buffer, step, count)
+          .join(to + step * pitch + first * reader::word_length, 0, count);
+    }
+  }
+  for (step = 0; step < steps; ++step)
+    adjust_packed<T>(to + step * pitch, length * reader::word_length);
 }
 
 /// Writes `bounds` of B as panels of Cols columns and `steps` lines, `stride` elements apart, with
@@ -282,10 +307,10 @@ TENON_NO_INLINE void pack_panels(Packed* to, index_t stride, const Operand& from
       pad_columns<ColStep>(panel + (length - col) / ColStep * ColStep * word_length);
     lines.join(panel, col, length - col);
   };
-  int step = for_each_plain_step<Packed>(
-      from.lines, bounds, [&](int own, const auto& lines) TENON_INLINE_LAMBDA {
-        pack_line(to + own * line_length, lines, bounds.length);
-      });
+  int step = for_each_plain_step<Packed>(from.lines, bounds,
+                                         [&](int own, const auto& lines) TENON_INLINE_LAMBDA {
+                                           pack_line(to + own * line_length, lines, bounds.length);
+                                         });
   for (; step < steps; ++step) {
     slab.prefetch((step + lines_ahead) * word_length, word_length);
     static_assert(reader::piece_words % Cols == 0);

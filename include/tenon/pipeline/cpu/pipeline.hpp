@@ -69,7 +69,7 @@ struct cpu_runner {
                         /*threads=*/1,
                         work.a_readable || work.a_col_stride_bytes != 0,
                         work.b_readable || work.b_prepacked};
-    workspace_type workspace(plan, k, a_by_columns());
+    workspace_type workspace(plan, k, any_packs_as_lines(sources));
     // Only the smallest products notice the time that scratch memory takes, and a thread may have
     // as little as 64 KiB of stack.
     alignas(64) std::byte on_stack[10 << 10];
@@ -95,7 +95,7 @@ struct cpu_runner {
                        plan.splits);
     report_pipeline(Microkernel::name, q, type, tiles);
 
-    workspace_type workspace(plan, schedule.k, a_by_columns());
+    workspace_type workspace(plan, schedule.k, any_packs_as_lines(sources));
     // One block for both, since a thread keeps only one for its next call.
     const int tile_size = plan.rows * plan.cols;
     scratch memory(q);
@@ -123,10 +123,6 @@ struct cpu_runner {
   }
 
  private:
-  TENON_HOST_INLINE bool a_by_columns() const {
-    return typical_source<true, typename Microkernel::left, Layout>(sources).packs_by_columns;
-  }
-
   TENON_HOST_INLINE void run_job(const cpu_plan& plan, const workspace_type& workspace,
                                  const tile_job& job, const split_k<sum>& splits,
                                  typename stages_type::place where) const {
@@ -137,12 +133,15 @@ struct cpu_runner {
 };
 
 template <class Microkernel, class Call, class Operands, int... Inputs>
-TENON_HOST_INLINE void run_on_microkernel(const queue& q, const Call& call, const Operands& operands,
+TENON_HOST_INLINE void run_on_microkernel(const queue& q, const Call& call,
+                                          const Operands& operands,
                                           std::integer_sequence<int, Inputs...> /*inputs*/) {
   using spec = typename Call::spec;
   using layout = typename spec::layout;
-  using sources_type = tuple<decltype(source_of<Microkernel, spec, Inputs>(get<Inputs>(operands), 0))...>;
-  using group = cpu_group_for<Call, work_item, accumulator_stack<typename spec::sum, layout::is_row_wise>>;
+  using sources_type =
+      tuple<decltype(source_of<Microkernel, spec, Inputs>(get<Inputs>(operands), 0))...>;
+  using group =
+      cpu_group_for<Call, work_item, accumulator_stack<typename spec::sum, layout::is_row_wise>>;
   const sources_type sources{
       {source_of<Microkernel, spec, Inputs>(get<Inputs>(operands), call.schedule.k)}...};
   const cpu_runner<Microkernel, group, layout, typename Call::schedule_type,

@@ -24,13 +24,25 @@ TENON_HOST_INLINE slab_source<Packed> typical_source(const Sources& sources) {
     constexpr int input = decltype(i)::value;
     if constexpr (Layout::template at<input>::is_a == IsA && !has_row_lists<Layout, Sources>) {
       const slab_source<Packed>& one = get<input>(sources);
-      if (input == Layout::first(IsA)) all = one;
+      // Field by field: a wide load of fields that were just stored stalls.
+      if (input == Layout::first(IsA))
+        all = {nullptr,   nullptr,         one.k_major,      false,     false,
+               one.lines, one.line_stride, one.batch_stride, one.panels};
       if (one.lines == nullptr || one.k_major != all.k_major) all.lines = nullptr;
       if (one.panels == nullptr) all.panels = nullptr;
-      all.packs_by_columns |= one.packs_by_columns;
     }
   });
   return all;
+}
+
+template <class Sources>
+TENON_HOST_INLINE bool any_packs_as_lines(const Sources& sources) {
+  bool any = false;
+  for_each_constant<Sources::size>([&](auto i) TENON_INLINE_LAMBDA {
+    if constexpr (!is_listed_source<element_t<decltype(i)::value, Sources>>)
+      any |= get<decltype(i)::value>(sources).packs_as_lines;
+  });
+  return any;
 }
 
 template <class Microkernel, class Layout, class Schedule, class Sources>

@@ -15,7 +15,11 @@ class slab_cache {
  public:
   slab_cache() = default;
   TENON_HOST_INLINE slab_cache(index_t strips, index_t steps, std::size_t slab_bytes)
-      : count_(static_cast<std::size_t>(strips * steps)), steps_(steps), slab_bytes_(slab_bytes), states_(nullptr), slabs_(nullptr) {}
+      : count_(static_cast<std::size_t>(strips * steps)),
+        steps_(steps),
+        slab_bytes_(slab_bytes),
+        states_(nullptr),
+        slabs_(nullptr) {}
 
   TENON_HOST_INLINE std::size_t bytes() const {
     return round_up(count_, 64) + count_ * slab_bytes_;

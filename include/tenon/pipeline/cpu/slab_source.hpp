@@ -27,7 +27,7 @@ struct slab_source {
   void (*pack)(const void* operand, Packed* to, index_t stride, const slab_request& slab);
   bool k_major;
   bool flipped;
-  bool packs_by_columns;
+  bool packs_as_lines;
   /// The operand's lines if they are strided, of Packed and contiguous, and else null.
   const Packed* lines = nullptr;
   index_t line_stride = 0, batch_stride = 0;
@@ -51,12 +51,12 @@ constexpr panel_format panel_format_of() {
           std::is_same_v<T, precision::tf32>};
 }
 
-/// Rows that are gathered along K are copied as they are, since transposing would cost more than a
-/// narrow product. A matrix unit cannot read them so.
+/// Rows that are gathered along K are copied as they are, since transposing them or cutting them
+/// into panels would cost more than a narrow product. AMX cannot read them so.
 template <class Microkernel, class Operand>
-inline constexpr bool packs_by_columns = Microkernel::row_step == 1 &&
-                                         Operand::known == orientation::mn_major &&
-                                         gathers_rows<single_problem<typename Operand::lines_type>>;
+inline constexpr bool packs_as_lines =
+    Microkernel::row_step == 1 && Operand::known == orientation::mn_major &&
+    gathers_rows<single_problem<typename Operand::lines_type>>;
 
 template <class Microkernel, class T, class Operand>
 void pack_a(const void* operand, typename Microkernel::left* to, index_t stride,
@@ -64,8 +64,8 @@ void pack_a(const void* operand, typename Microkernel::left* to, index_t stride,
   const auto from = static_cast<const Operand*>(operand)->of_problem(slab.problem);
   const slab_bounds bounds = bounds_of(from.k_major, slab.outer, slab.inner);
   const int steps = steps_in<Microkernel>(slab.inner.count);
-  if constexpr (packs_by_columns<Microkernel, Operand>) {
-    pack_columns<T>(to, from, bounds, steps);
+  if constexpr (packs_as_lines<Microkernel, Operand>) {
+    pack_lines<T, 1>(to, from, bounds, steps);
   } else {
     pack_rows(to, stride, from, bounds, steps);
     for (int row = 0; row < slab.outer.count; ++row)
@@ -82,14 +82,16 @@ bool pack_layer(const Lines& lines, typename Microkernel::right* to, index_t str
   const index_t first = divmod(run, lines.run_length());
   if (first + slab.inner.count > lines.run_length()) return false;
   const auto layer = lines.layers.of_problem(lines.layer_of(static_cast<int>(run))).first;
-  const auto depth = static_cast<int>(max<index_t>(0, min<index_t>(slab.inner.count, layer.cols - first)));
+  const auto depth =
+      static_cast<int>(max<index_t>(0, min<index_t>(slab.inner.count, layer.cols - first)));
   const auto from = make_operand</*RowsAlongK=*/true>(layer);
   const int steps = steps_in<Microkernel>(depth);
   pack_panels<Microkernel::cols, Microkernel::col_step>(
       to, stride, from, bounds_of(from.k_major, slab.outer, {first, depth}), steps);
   constexpr int line_length = Microkernel::cols * per_word<typename Microkernel::right>;
   for (int panel = 0; panel * Microkernel::cols < slab.outer.count; ++panel) {
-    for (int i = steps * line_length; i < steps_in<Microkernel>(slab.inner.count) * line_length; ++i)
+    for (int i = steps * line_length; i < steps_in<Microkernel>(slab.inner.count) * line_length;
+         ++i)
       to[panel * stride + i] = {};
   }
   return true;
@@ -99,6 +101,10 @@ template <class Microkernel, class T, class Operand>
 void pack_b(const void* operand, typename Microkernel::right* to, index_t stride,
             const slab_request& slab) {
   const auto from = static_cast<const Operand*>(operand)->of_problem(slab.problem);
+  if constexpr (packs_as_lines<Microkernel, Operand>) {
+    return pack_lines<T, Microkernel::col_step>(to, from, bounds_of(false, slab.outer, slab.inner),
+                                                steps_in<Microkernel>(slab.inner.count));
+  }
   bool is_packed = false;
   if constexpr (picks_layers<decltype(from.lines)> && Operand::known == orientation::k_major)
     is_packed = pack_layer<Microkernel>(from.lines, to, stride, slab);
@@ -124,8 +130,8 @@ TENON_HOST_INLINE bool is_prepacked([[maybe_unused]] const Operand& from) {
 /// Whether the operand is an A of floating-point numbers whose absent rows can be skipped.
 template <class Spec, int Input, class Operand>
 inline constexpr bool takes_row_lists =
-    Spec::layout::count == 2 && !Spec::layout::is_row_wise && Spec::layout::template at<Input>::is_a &&
-    Operand::known == orientation::k_major &&
+    Spec::layout::count == 2 && !Spec::layout::is_row_wise &&
+    Spec::layout::template at<Input>::is_a && Operand::known == orientation::k_major &&
     is_one_of<typename Spec::A, double, float, half, bfloat16> &&
     lists_rows<single_problem<typename Operand::lines_type>>;
 
@@ -140,7 +146,7 @@ TENON_HOST_INLINE auto source_of(const Operand& from, [[maybe_unused]] index_t k
     return listed_source<Lines>{from.lines};
   } else {
     slab_source<Packed> source{&from, nullptr, from.k_major, is_flipped<T, Packed>,
-                               is_a && packs_by_columns<Microkernel, Operand>};
+                               packs_as_lines<Microkernel, Operand>};
     if constexpr (is_a) {
       source.pack = pack_a<Microkernel, T, Operand>;
     } else {

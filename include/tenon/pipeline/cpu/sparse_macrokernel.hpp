@@ -68,6 +68,7 @@ TENON_HOST_INLINE void add_listed_strip(const block_tile& tile, const listed_sla
       pack_listed_row<Microkernel>(packed + i * steps * word, a.row(first + i), a.depth);
     static_for<Rows>([&](auto i) TENON_INLINE_LAMBDA { factors[i] = packed + i * steps * word; });
   }
+  const index_t line_stride = b.line_stride;
   const auto* panel = static_cast<const right*>(b.data);
   for (int col = 0; col < tile.cols; col += Microkernel::cols, panel += b.panel_stride) {
     const int vectors = min(register_tile_vectors, ceil_div(tile.cols - col, simd_width<Sum>));
@@ -78,7 +79,7 @@ TENON_HOST_INLINE void add_listed_strip(const block_tile& tile, const listed_sla
       TENON_UNROLL_BY_FOUR
       for (index_t k = 0; k < steps; ++k) {
         registers.step([&](int row) TENON_INLINE_LAMBDA { return factors[row] + k * word; },
-                       panel + k * (Microkernel::cols * word));
+                       panel + k * line_stride);
       }
       registers.for_each([&](auto& value, int row, int at) TENON_INLINE_LAMBDA {
         simd_store(sums[row] + col + at, simd_load(sums[row] + col + at) + value);
@@ -106,7 +107,8 @@ TENON_HOST_INLINE void add_gathered_strip(const block_tile& tile, const listed_s
   for (int col = 0; col < tile.cols; col += width) {
     const int cols = min(width, tile.cols - col);
     Microkernel::multiply(
-        {packed, length, static_cast<const right*>(b.data) + col / Microkernel::cols * b.panel_stride,
+        {packed, length,
+         static_cast<const right*>(b.data) + col / Microkernel::cols * b.panel_stride,
          b.line_stride, b.panel_stride, length / per_word<left>, nullptr, 0, sums[0], width},
         rows, cols);
     for (int i = 0; i < rows; ++i) {

@@ -23,8 +23,8 @@ class cpu_stages : public stage_range<cpu_stages<Microkernel, Layout, Schedule, 
 
   TENON_HOST_INLINE cpu_stages(const cpu_plan& plan,
                                const cpu_workspace<Microkernel, Layout>& workspace,
-                               const Schedule& schedule, const tile_job& job, const Sources& sources,
-                               place where)
+                               const Schedule& schedule, const tile_job& job,
+                               const Sources& sources, place where)
       : plan_(plan),
         workspace_(workspace),
         job_(job),
@@ -69,9 +69,9 @@ class cpu_stages : public stage_range<cpu_stages<Microkernel, Layout, Schedule, 
                is_far}};
     }
     const Packed* const packed = pack<Axes>(a, memory);
-    if (a.packs_by_columns) {
+    if (a.packs_as_lines) {
       return {{packed, per_word<Packed>, steps, a.flipped, is_last, false,
-               column_pitch<Packed>(tile.rows)}};
+               line_pitch<Packed>(tile.rows)}};
     }
     return {{packed, memory.stride, steps, a.flipped, is_last, is_far}};
   }
@@ -94,6 +94,10 @@ class cpu_stages : public stage_range<cpu_stages<Microkernel, Layout, Schedule, 
                                           const slab_supply& memory) const {
     constexpr int line_length = Microkernel::cols * per_word<Packed>;
     const block_tile& tile = job_.tile;
+    if (b.packs_as_lines) {
+      return {pack<Axes>(b, memory), line_pitch<Packed>(span_of<Axes::outer>(tile, step()).count),
+              line_length};
+    }
     if constexpr (Layout::is_row_wise) {
       return {pack<Axes>(b, memory), line_length, memory.stride};
     } else {
@@ -103,7 +107,8 @@ class cpu_stages : public stage_range<cpu_stages<Microkernel, Layout, Schedule, 
                 line_length, stride};
       }
       if (plan_.b_along_k)
-        return {b.address(tile.problem, tile.col, cursor_.k()), b.line_stride, 0, nullptr, {}, true};
+        return {
+            b.address(tile.problem, tile.col, cursor_.k()), b.line_stride, 0, nullptr, {}, true};
       if (!plan_.b_in_place)
         return {pack<Axes>(b, memory), line_length, memory.stride, nullptr, next_of(b)};
 
@@ -131,7 +136,9 @@ class cpu_stages : public stage_range<cpu_stages<Microkernel, Layout, Schedule, 
     return {first, b.line_stride * size, next.lines, next.length * size};
   }
 
-  int depth_at(index_t k) const { return static_cast<int>(min<index_t>(plan_.depth, job_.k_end - k)); }
+  int depth_at(index_t k) const {
+    return static_cast<int>(min<index_t>(plan_.depth, job_.k_end - k));
+  }
 
   /// Packs the slab, but for its first `skipped` columns, unless another job has.
   template <class Axes, class Packed>
@@ -141,7 +148,8 @@ class cpu_stages : public stage_range<cpu_stages<Microkernel, Layout, Schedule, 
       const block_step at{k, depth_at(k)};
       const span outer = span_of<Axes::outer>(job_.tile, at);
       from.pack(from.operand, reinterpret_cast<Packed*>(to), memory.stride,
-                {job_.tile.problem, {outer.first + skipped, outer.count - skipped},
+                {job_.tile.problem,
+                 {outer.first + skipped, outer.count - skipped},
                  span_of<Axes::inner>(job_.tile, at)});
     };
     if (memory.cache == nullptr) {

@@ -84,18 +84,18 @@ class cpu_workspace {
  public:
   using stack = accumulator_stack<sum, Layout::is_row_wise>;
 
-  /// With `a_by_columns`, A's slabs may have a line for each k.
-  TENON_HOST_INLINE cpu_workspace(const cpu_plan& plan, index_t k, bool a_by_columns)
-      : plan_(plan) {
+  /// With `as_lines`, slabs may have a line for each k, with up to two cache lines of padding.
+  TENON_HOST_INLINE cpu_workspace(const cpu_plan& plan, index_t k, bool as_lines) : plan_(plan) {
     const tile_size size = plan.size();
     for_each_constant<Layout::count>([&](auto i) TENON_INLINE_LAMBDA {
       using axes = typename Layout::template at<decltype(i)::value>;
       const index_t depth = round_up(size.extent(axes::inner), Microkernel::depth_step);
       input_memory& input = inputs_[i];
       input.stride = padded_length<packed>(axes::is_a ? depth : depth * Microkernel::cols);
-      const index_t pieces = axes::is_a        ? size.rows + (a_by_columns ? 32 : 0)
+      const int count = size.extent(axes::outer) + (as_lines ? 32 : 0);
+      const index_t pieces = axes::is_a        ? count
                              : plan.b_in_place ? 1
-                                               : ceil_div(size.extent(axes::outer), Microkernel::cols);
+                                               : ceil_div(count, Microkernel::cols);
       const std::size_t bytes = static_cast<std::size_t>(pieces * input.stride) * sizeof(packed);
       input.is_kept = axes::is_a ? plan.keeps_a : plan.keeps_b;
       input.offset = input.is_kept ? shared_bytes_ : own_bytes_;
@@ -110,7 +110,8 @@ class cpu_workspace {
     });
     sums_ += Layout::tile_accumulators * stack::stride_of(size, axis::n);
     // An accumulator that becomes an A may have to be converted.
-    if (Layout::is_row_wise && sizeof(packed) != sizeof(sum)) sums_ += stack::stride_of(size, axis::k);
+    if (Layout::is_row_wise && sizeof(packed) != sizeof(sum))
+      sums_ += stack::stride_of(size, axis::k);
     sums_ *= plan.rows + 1;
   }
 
@@ -132,7 +133,8 @@ class cpu_workspace {
   TENON_HOST_INLINE slab_supply supply(int input, int thread, index_t strip) const {
     const input_memory& own = inputs_[input];
     if (own.is_kept) return {nullptr, &own.cache, strip, own.stride};
-    return {memory_ + start_of(thread) + sums_ * sizeof(sum) + own.offset, nullptr, strip, own.stride};
+    return {memory_ + start_of(thread) + sums_ * sizeof(sum) + own.offset, nullptr, strip,
+            own.stride};
   }
 
  private:

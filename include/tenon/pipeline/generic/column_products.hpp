@@ -36,9 +36,10 @@ struct column_product : generic_product<column_product<Item, A, B, Rows, Cols>> 
     for (int j = 0; j < Factors::local_cols; ++j) {
       TENON_NO_UNROLL
       for (int lane = 0; lane < min(int{Item::lanes}, Factors::cols - j * Item::lanes); ++lane) {
-        add_step<BKMajor>(item, total, b, 0, j * Item::lanes + lane, [&](int i) TENON_INLINE_LAMBDA {
-          return convert<stored_type<A>>(item.shuffle(a.get(i, j), lane));
-        });
+        add_step<BKMajor>(item, total, b, 0, j * Item::lanes + lane,
+                          [&](int i) TENON_INLINE_LAMBDA {
+                            return convert<stored_type<A>>(item.shuffle(a.get(i, j), lane));
+                          });
       }
     }
   }
@@ -51,8 +52,8 @@ struct column_product : generic_product<column_product<Item, A, B, Rows, Cols>> 
     sum right[sums::local_cols];
     for_each_col([&](int j) TENON_INLINE_LAMBDA {
       const int own = j * Item::lanes + item.lane();
-      right[j] = as_factor<B>(
-          *b.template at<BKMajor>(col + (sums::padded ? min(own, Cols - 1) : own), k));
+      right[j] =
+          as_factor<B>(*b.template at<BKMajor>(col + (sums::padded ? min(own, Cols - 1) : own), k));
     });
     static_for<Rows>([&](auto i) TENON_INLINE_LAMBDA {
       const sum factor = as_factor<A>(left(i));

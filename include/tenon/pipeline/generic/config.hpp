@@ -74,7 +74,8 @@ struct default_tiles {
   template <class Spec>
   static constexpr generic_shape shape() {
     using memory = generic_memory<Spec>;
-    generic_shape chosen = Spec::layout::is_row_wise ? for_whole_rows<Spec>() : for_products<Spec>();
+    generic_shape chosen =
+        Spec::layout::is_row_wise ? for_whole_rows<Spec>() : for_products<Spec>();
     const int least_depth = max(Spec::layout::is_row_wise ? 16 : 1, memory::depth_step);
     while (memory::stages(chosen) < 2 && chosen.depth > least_depth) chosen.depth /= 2;
     while (memory::stages(chosen) < 2 && chosen.subtile_rows > 16) chosen.subtile_rows /= 2;
@@ -126,10 +127,12 @@ struct default_tiles {
 /// A shape that the caller chooses for a GEMM, with three stages of DepthBytes.
 template <int SubtileRows, int SubtileCols, int Down, int Across, int DepthBytes>
 struct fixed_tiles {
-  static_assert(SubtileRows % 16 == 0 && is_one_of<constant<SubtileCols>, constant<16>, constant<32>, constant<64>> &&
-                    DepthBytes >= 32 && (DepthBytes & (DepthBytes - 1)) == 0,
-                "tenon::generic_pipeline_with: a subtile has a multiple of 16 rows, and 16, 32 or 64 "
-                "columns. The depth is a power of two, from 32 bytes.");
+  static_assert(
+      SubtileRows % 16 == 0 &&
+          is_one_of<constant<SubtileCols>, constant<16>, constant<32>, constant<64>> &&
+          DepthBytes >= 32 && (DepthBytes & (DepthBytes - 1)) == 0,
+      "tenon::generic_pipeline_with: a subtile has a multiple of 16 rows, and 16, 32 or 64 "
+      "columns. The depth is a power of two, from 32 bytes.");
   template <class Item>
   static constexpr bool serves = true;
 
@@ -138,8 +141,13 @@ struct fixed_tiles {
     static_assert(!Spec::layout::is_row_wise,
                   "tenon::generic_pipeline_with takes no input of a fixed width.");
     const bool is_large = Down * Across > 4 || SubtileRows * SubtileCols > 2048;
-    return {SubtileRows, SubtileCols, Down, Across, DepthBytes / generic_memory<Spec>::element_bytes,
-            is_large ? 2 : 4, highest_value<int>};
+    return {SubtileRows,
+            SubtileCols,
+            Down,
+            Across,
+            DepthBytes / generic_memory<Spec>::element_bytes,
+            is_large ? 2 : 4,
+            highest_value<int>};
   }
 };
 
@@ -162,17 +170,17 @@ struct generic_config {
   static constexpr int stages = max(2, min(3, memory::stages(shape)));
   static constexpr int stage_bytes = memory::of_inputs(shape, true);
   /// After the last step, the ring's memory stages the results.
-  static constexpr int staging_bytes =
-      layout::is_row_wise ? epilogue_staging<sum>::bytes
-                          : epilogue_staging<sum, max(32, subtile_cols)>::bytes;
-  static constexpr int ring_bytes = max(stages * stage_bytes, subtiles * staging_bytes);
+  static constexpr int staging_bytes = layout::is_row_wise
+                                           ? epilogue_staging<sum>::bytes
+                                           : epilogue_staging<sum, max(32, subtile_cols)>::bytes;
+  static constexpr int ring_bytes = max(stages * stage_bytes, subtiles* staging_bytes);
   static constexpr int spare_offset = ring_bytes + memory::of_inputs(shape, false);
   static constexpr std::size_t local_bytes = spare_offset + memory::spare_bytes;
 
   template <int Input>
-  static constexpr int offset_of = layout::template at<Input>::is_streamed
-                                       ? memory::of_inputs(shape, true, Input)
-                                       : ring_bytes + memory::of_inputs(shape, false, Input);
+  static constexpr int offset_of =
+      layout::template at<Input>::is_streamed ? memory::of_inputs(shape, true, Input)
+                                              : ring_bytes + memory::of_inputs(shape, false, Input);
 
   template <int Axis>
   static constexpr int extent = shape.size().extent(Axis);
@@ -191,8 +199,9 @@ struct generic_config {
     static constexpr int width = Cols == axis::n ? subtile_cols : extent<Cols>;
     static constexpr bool is_opaque =
         !layout::is_row_wise && is_detected<instructions_for, typename Item::tiles, A>;
-    using by_columns = std::conditional_t<is_opaque, opaque_product<Item, A, B, subtile_rows, width>,
-                                          column_product<Item, A, B, subtile_rows, width>>;
+    using by_columns =
+        std::conditional_t<is_opaque, opaque_product<Item, A, B, subtile_rows, width>,
+                           column_product<Item, A, B, subtile_rows, width>>;
     using type = std::conditional_t<
         !Item::moves_chunks || (std::is_same_v<A, float> && layout::is_row_wise), by_columns,
         std::conditional_t<memory::on_outer_products, outer_product<Item, subtile_rows, width>,

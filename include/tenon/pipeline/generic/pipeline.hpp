@@ -49,8 +49,9 @@ struct generic_group
   template <class F>
   TENON_INLINE void with_staging(F f) {
     const bool shares = !may_split && !stages.is_finished();
-    std::byte* const memory = this->item.local_memory() +
-                              (shares ? Config::spare_offset : this->number * Config::staging_bytes);
+    std::byte* const memory =
+        this->item.local_memory() +
+        (shares ? Config::spare_offset : this->number * Config::staging_bytes);
     TENON_NO_UNROLL
     for (int turn = 0; turn < (shares ? Config::subtiles : 1); ++turn) {
       if (!shares || turn == this->number) f(reinterpret_cast<sum*>(memory));
@@ -118,8 +119,9 @@ void run_generic_pipeline(const queue& q, const Call& call) {
   report_pipeline("generic", q, real_type<typename spec::A>(get<0>(operands).is_second), tiles);
   scratch memory(q);
   const split_k<sum> splits(q, memory, tiles, config::subtiles, config::rows * config::cols);
-  using kernel = generic_kernel<config, typename Call::schedule_type, std::decay_t<decltype(operands)>,
-                                std::decay_t<decltype(call.outputs)>, typename Call::body_type>;
+  using kernel =
+      generic_kernel<config, typename Call::schedule_type, std::decay_t<decltype(operands)>,
+                     std::decay_t<decltype(call.outputs)>, typename Call::body_type>;
   Launcher::launch(q, grid{tiles.job_count()},
                    kernel{tiles, splits, operands, call.outputs, call.body},
                    {config::subtiles, config::local_bytes});

@@ -64,7 +64,8 @@ struct generic_product {
 
   /// `a` is the fragment of an accumulator.
   template <bool Adds, class Group, class Sums, class Factors, class SlabB>
-  TENON_INLINE void add_from_registers(Group& group, Sums& total, const Factors& a, const SlabB& b) {
+  TENON_INLINE void add_from_registers(Group& group, Sums& total, const Factors& a,
+                                       const SlabB& b) {
     if constexpr (!Adds) total.clear();
     with_orientation<SlabB::known>(b.k_major, [&](auto right) TENON_INLINE_LAMBDA {
       Product::template add_fragment<decltype(right)::value>(group.item, total, a, b);
@@ -152,7 +153,7 @@ struct outer_product : generic_product<outer_product<Item, Rows, Cols>> {
 
   template <bool AKMajor, bool BKMajor, class SlabA, class SlabB>
   TENON_INLINE static void add_slabs(const Item& item, sums& total, const SlabA& a, int row,
-                               const SlabB& b, int col) {
+                                     const SlabB& b, int col) {
     TENON_UNROLL_ON_GPU
     for (int k = 0; k < SlabB::depth; k += 4) {
       float left[sums::local_rows][4];

@@ -19,19 +19,28 @@ struct generic_cpu_route {
 #endif
 
 #ifdef TENON_GPU_COMPILER
+/// Hopper has room for the large form, so its code for this one would only slow the compiler down.
+struct compact_unless_hopper : default_tiles<generic_form::compact> {
+#ifdef TENON_HOPPER_PASS
+  template <class Item>
+  static constexpr bool serves = false;
+#endif
+};
+
 struct generic_gpu_route {
   template <class Call>
   static void run(const queue& q, const Call& call) {
-#ifdef TENON_CUDA_COMPILER
     using spec = typename Call::spec;
+    using large = default_tiles<generic_form::large_smem>;
     // An f32 GEMM is bound by its arithmetic, and gains nothing from larger stages.
-    if constexpr (!generic_memory<spec>::on_outer_products) {
-      using large = default_tiles<generic_form::large_smem>;
-      if (generic_config<spec, large>::local_bytes <= q.info().local_memory_bytes)
-        return run_generic_pipeline<large, gpu_launcher>(q, call);
+    if constexpr (gpu_kind != device_kind::cuda || generic_memory<spec>::on_outer_products) {
+      run_generic_pipeline<default_tiles<generic_form::compact>, gpu_launcher>(q, call);
+    } else if (generic_config<spec, large>::local_bytes <= q.info().local_memory_bytes ||
+               q.info().instruction_set == "sm_90") {
+      run_generic_pipeline<large, gpu_launcher>(q, call);
+    } else {
+      run_generic_pipeline<compact_unless_hopper, gpu_launcher>(q, call);
     }
-#endif
-    run_generic_pipeline<default_tiles<generic_form::compact>, gpu_launcher>(q, call);
   }
 };
 #endif

@@ -14,6 +14,7 @@ namespace detail {
 template <class Item, int Workers, class Slab, class Operand>
 class slab_loader {
   using T = typename Operand::value_type;
+  using Lines = typename Operand::lines_type;
   using axes = typename Slab::axes;
 
   template <bool KMajor>
@@ -24,8 +25,8 @@ class slab_loader {
   };
 
   /// A padded depth needs zeros, and a slab's padding must repeat with the rounds.
-  static constexpr bool can_stream = may_be_strided<typename Operand::lines_type> &&
-                                     axes::is_streamed && walk<true>::down % 4 == 0 &&
+  static constexpr bool can_stream = may_be_strided<Lines> && axes::is_streamed &&
+                                     walk<true>::down % 4 == 0 &&
                                      (axes::inner < 0 || axes::inner == Slab::depth);
   static constexpr int whole_step = axes::inner == axis::k ? Slab::depth : Slab::count;
 
@@ -53,23 +54,56 @@ class slab_loader {
   }
 
   TENON_INLINE void fill(T* to, const block_step& step) const {
-    with_orientation<Slab::known>(from_.k_major, [&](auto k_major) TENON_INLINE_LAMBDA {
-      constexpr bool along_k = decltype(k_major)::value;
-      if constexpr (can_stream) {
-        if (__builtin_expect(streams_ && step.depth == whole_step, 1))
-          return stream<along_k>(to + own_, step.k);
+    const bool k_major = is_k_major<Slab::known>(from_.k_major);
+    if constexpr (can_stream) {
+      if (__builtin_expect(streams_ && step.depth == whole_step, 1)) {
+        return with_orientation<Slab::known>(k_major, [&](auto along_k) TENON_INLINE_LAMBDA {
+          stream<decltype(along_k)::value>(to + own_, step.k);
+        });
       }
-      stage_slab<Item, Workers, along_k ? Slab::count : Slab::depth,
-                 along_k ? Slab::depth : Slab::count>(
-          worker_, from_.lines,
-          bounds_of(along_k, span_of<axes::outer>(tile_, step), span_of<axes::inner>(tile_, step)),
-          [&](int line, int offset) {
-            return to + (Slab::template line_start<along_k>(line) + offset);
-          });
-    });
+    }
+    const slab_bounds bounds =
+        bounds_of(k_major, span_of<axes::outer>(tile_, step), span_of<axes::inner>(tile_, step));
+    if constexpr (is_dense<Lines> && Item::lanes != 1) {
+      fill_compactly(to, worker_, from_.lines.first, k_major, bounds);
+    } else {
+      with_orientation<Slab::known>(k_major, [&](auto along_k) TENON_INLINE_LAMBDA {
+        using known = decltype(along_k);
+        stage_slab<Item, Workers, known::value ? Slab::count : Slab::depth,
+                   known::value ? Slab::depth : Slab::count>(
+            worker_, from_.lines, bounds, [&](int line, int offset) {
+              return to + (Slab::template line_start<known::value>(line) + offset);
+            });
+      });
+    }
   }
 
  private:
+  /// A short last step, or an unaligned matrix. One rolled loop needs few registers, and is quick
+  /// to compile.
+  TENON_INLINE static void fill_compactly(T* to, int worker, const matrix_view<const T>& lines,
+                                          bool k_major, const slab_bounds& bounds) {
+    using plan = walk<true>;
+    constexpr int along_k = Slab::depth / plan::per_chunk, across_k = Slab::count / plan::per_chunk;
+    TENON_NO_UNROLL
+    for (int chunk = worker; chunk < Slab::count * along_k; chunk += Workers) {
+      const int line = k_major ? chunk / along_k : chunk / across_k;
+      const int offset = (k_major ? chunk % along_k : chunk % across_k) * plan::per_chunk;
+      const int count = line < bounds.lines ? plan::valid(bounds.length - offset) : 0;
+      const T* const from = &lines(bounds.line + line, bounds.offset + offset);
+      T* const own = to + offset +
+                     (k_major ? Slab::template line_start<true>(line)
+                              : Slab::template line_start<false>(line));
+      if (!plan::is_partial(count) && lines.col_stride == 1 && is_aligned(from, chunk_bytes)) {
+        Item::template copy_async<chunk_bytes>(own, from, count * int{sizeof(T)});
+      } else {
+        TENON_NO_UNROLL
+        for (int i = 0; i < plan::per_chunk; ++i)
+          own[i] = i < count ? from[i * lines.col_stride] : T{};
+      }
+    }
+  }
+
   TENON_INLINE static constexpr bool ends_with_tile(int along) {
     return along == axis::m || along == axis::n;
   }
@@ -114,7 +148,8 @@ class slab_gatherer {
 
   TENON_INLINE void fill(typename Operand::value_type* to, const block_step& step) {
     loader_.fill(step.k, [&](int line, int offset) TENON_INLINE_LAMBDA {
-      return to + (Slab::template line_start<Operand::known == orientation::k_major>(line) + offset);
+      return to +
+             (Slab::template line_start < Operand::known == orientation::k_major > (line) + offset);
     });
   }
 

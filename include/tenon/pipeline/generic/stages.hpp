@@ -17,7 +17,8 @@ class generic_stages;
 /// The loads run `stages - 1` steps ahead of the products.
 template <class Config, class Item, class Schedule, class Operands, int... Inputs>
 class generic_stages<Config, Item, Schedule, Operands, std::integer_sequence<int, Inputs...>>
-    : public stage_range<generic_stages<Config, Item, Schedule, Operands>, typename Config::layout> {
+    : public stage_range<generic_stages<Config, Item, Schedule, Operands>,
+                         typename Config::layout> {
   template <int Input>
   using slab_of = typename Config::template slab<Input, element_t<Input, Operands>::known>;
   template <int Input>
@@ -32,8 +33,8 @@ class generic_stages<Config, Item, Schedule, Operands, std::integer_sequence<int
                               const Operands& operands)
       : item_(item),
         operands_(operands),
-        loaders_{{loader_of<Inputs>(item, get<Inputs>(operands).of_problem(job.tile.problem),
-                                    job)}...},
+        loaders_{
+            {loader_of<Inputs>(item, get<Inputs>(operands).of_problem(job.tile.problem), job)}...},
         ahead_(schedule, job, Config::depth),
         now_(ahead_) {
     if constexpr (has_residents) {

@@ -145,7 +145,8 @@ struct ring_position {
 
   __device__ static std::uint32_t base() { return shared_address(work_item::local_memory()); }
   __device__ static std::uint32_t full(int at) {
-    return base() + Config::barriers_offset + barrier_step * (OfResidents ? Config::slots + at : at);
+    return base() + Config::barriers_offset +
+           barrier_step * (OfResidents ? Config::slots + at : at);
   }
   __device__ static std::uint32_t empty(int at) { return full(at) + 8; }
   /// Beside a job's first slot lies the job, which saves the consumers working it out between

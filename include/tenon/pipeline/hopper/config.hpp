@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "tenon/backend/target.hpp"
+#include "tenon/matrix/joint_matrix.hpp"
 #include "tenon/pipeline/common/chunk_copy.hpp"
 #include "tenon/pipeline/common/epilogue_staging.hpp"
 #include "tenon/pipeline/hopper/plan.hpp"
@@ -53,9 +54,9 @@ struct hopper_widths<input_layout<Accumulators, Axes...>> {
   template <class SizeOf>
   static constexpr int largest_streamed(SizeOf size_of, tile_size size) {
     int most = 0;
-    ((most = max(most, Axes::is_streamed
-                           ? size_of(size.extent(Axes::outer), size.extent(Axes::inner))
-                           : 0)),
+    ((most =
+          max(most,
+              Axes::is_streamed ? size_of(size.extent(Axes::outer), size.extent(Axes::inner)) : 0)),
      ...);
     return most;
   }

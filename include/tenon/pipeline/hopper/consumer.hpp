@@ -14,16 +14,17 @@ namespace detail {
 inline namespace TENON_TARGET {
 
 template <class Config, int Cols>
-using hopper_product = std::conditional_t<
-    Config::on_wgmma,
-    std::conditional_t<Config::promotes_sums, fp8_product<Config>,
-                       wgmma_product<Config, Config::template extent<Cols>>>,
-    std::conditional_t<std::is_same_v<typename Config::A, float>, float_product<Config>,
-                       double_product<Config>>>;
+using hopper_product =
+    std::conditional_t<Config::on_wgmma,
+                       std::conditional_t<Config::promotes_sums, fp8_product<Config>,
+                                          wgmma_product<Config, Config::template extent<Cols>>>,
+                       std::conditional_t<std::is_same_v<typename Config::A, float>,
+                                          float_product<Config>, double_product<Config>>>;
 
 template <class Arguments, class Config = typename Arguments::config>
-struct hopper_group : subtile_context<work_item, typename Config::sum,
-                                      typename hopper_product<Config, axis::n>::sums::map, tma_store> {
+struct hopper_group
+    : subtile_context<work_item, typename Config::sum,
+                      typename hopper_product<Config, axis::n>::sums::map, tma_store> {
   using sum = typename Config::sum;
   template <int Cols>
   using accumulator = fragment_accumulator<hopper_group, Cols, hopper_product<Config, Cols>>;

@@ -90,7 +90,8 @@ class cp_async_loader {
 
   /// cp.async copies bits, and wgmma would truncate them. tf32 is always K-major.
   TENON_INLINE static void round_own_chunks(std::byte* to) {
-    std::byte* const own = to + swizzled(plan::first_line(producer_thread()), plan::offset(producer_thread()) * 4);
+    std::byte* const own =
+        to + swizzled(plan::first_line(producer_thread()), plan::offset(producer_thread()) * 4);
     hopper::wait_for_all_copies();
     TENON_UNROLL_BY_FOUR
     for (int i = 0; i < plan::rounds; ++i) {
@@ -137,7 +138,7 @@ struct hopper_gatherer {
   TENON_INLINE void read(const block_step& /*step*/) const {}
   TENON_INLINE void fill(std::byte* to, const block_step& step) {
     loader.fill(step.k, [&](int line, int offset) TENON_INLINE_LAMBDA {
-      return chunk_in<T, Operand::known == orientation::k_major>(to, line, offset);
+      return chunk_in < T, Operand::known == orientation::k_major > (to, line, offset);
     });
   }
 };

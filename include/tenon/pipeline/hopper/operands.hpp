@@ -28,7 +28,8 @@ class operand_preparer {
     using one = single_problem<Lines>;
     // Only a GEMM's producer has threads that copy.
     if (layout::is_row_wise) return loaded_by::tma;
-    if (picks_layers<one> && Operand::known == orientation::k_major) return loaded_by::tma_by_layers;
+    if (picks_layers<one> && Operand::known == orientation::k_major)
+      return loaded_by::tma_by_layers;
     if (is_dynamic<Lines>) return axes::is_a ? loaded_by::tma_or_threads : loaded_by::tma;
     if (is_dense<Lines>) return is_uniform<Schedule> ? loaded_by::tma : loaded_by::tma_or_threads;
     return has_address<one> || gathers_rows<one> || !is_uniform<Schedule> ? loaded_by::threads
@@ -37,12 +38,12 @@ class operand_preparer {
   static constexpr loaded_by loader = choose_loader();
 
  public:
-  static constexpr bool may_repack = loader == loaded_by::tma || loader == loaded_by::tma_or_threads;
-  using ready = hopper_operand<
-      Operand, loader,
-      !has_fixed_major<T>                       ? Operand::known
-      : k_major_on_hopper<T>(axes::is_a, false) ? orientation::k_major
-                                                : orientation::mn_major>;
+  static constexpr bool may_repack =
+      loader == loaded_by::tma || loader == loaded_by::tma_or_threads;
+  using ready = hopper_operand<Operand, loader,
+                               !has_fixed_major<T>                       ? Operand::known
+                               : k_major_on_hopper<T>(axes::is_a, false) ? orientation::k_major
+                                                                         : orientation::mn_major>;
 
   operand_preparer(const queue& q, const Schedule& schedule, const Operand& from)
       : queue_(q), schedule_(schedule), from_(from), copy_(q), maps_(q) {}
@@ -84,8 +85,7 @@ class operand_preparer {
     // With no steps, nothing is streamed.
     if (axes::is_streamed && schedule_.k == 0) return result;
     if constexpr (loader == loaded_by::tma_by_layers) {
-      result.tma =
-          maps_.map(layers(tile_schedule{0, 0, 0, from_.lines.layer_count}), type, count);
+      result.tma = maps_.map(layers(tile_schedule{0, 0, 0, from_.lines.layer_count}), type, count);
     } else if constexpr (may_repack) {
       if (!can_map()) return result;
       if constexpr (may_be_strided<Lines>) {
@@ -102,10 +102,10 @@ class operand_preparer {
           if (ready::may_be_copied && from_.k_major) return result;
         }
       }
-      pending_.emplace(prepare_copy(
-          copy_, schedule_, from_,
-          {axes::is_a, k_major(), differs_by_problem(), axes::outer, axes::inner},
-          real_type<T>(from_.is_second)));
+      pending_.emplace(
+          prepare_copy(copy_, schedule_, from_,
+                       {axes::is_a, k_major(), differs_by_problem(), axes::outer, axes::inner},
+                       real_type<T>(from_.is_second)));
       map(result, lines_of(pending_->to, k_major()), depth);
     }
     return result;

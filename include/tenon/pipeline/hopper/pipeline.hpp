@@ -63,14 +63,15 @@ class hopper_launcher<AlwaysTakesTurns, Call, Operands, std::integer_sequence<in
   template <int Input>
   using preparer = operand_preparer<spec, Input, Schedule, element_t<Input, Operands>>;
   template <int Cols>
-  using config_for =
-      hopper_config<spec, Cols == 256 && is_one_of<typename spec::A, float, double> ? hopper_thin_rows : 128,
-                    Cols, AlwaysTakesTurns>;
+  using config_for = hopper_config<
+      spec, Cols == 256 && is_one_of<typename spec::A, float, double> ? hopper_thin_rows : 128,
+      Cols, AlwaysTakesTurns>;
   template <int Cols>
-  using arguments_for = hopper_arguments<config_for<Cols>, Schedule, Outputs,
-                                         typename Call::body_type, typename preparer<Inputs>::ready...>;
+  using arguments_for =
+      hopper_arguments<config_for<Cols>, Schedule, Outputs, typename Call::body_type,
+                       typename preparer<Inputs>::ready...>;
 
-  static constexpr int widest = layout::is_row_wise                                    ? 64
+  static constexpr int widest = layout::is_row_wise                                   ? 64
                                 : hopper_widest(type) == 256 && config_for<256>::fits ? 256
                                 : config_for<128>::fits                               ? 128
                                                                                       : 64;
@@ -150,9 +151,10 @@ class hopper_launcher<AlwaysTakesTurns, Call, Operands, std::integer_sequence<in
     const Schedule& schedule = call_.schedule;
     const int cluster = plan.cluster_size();
     const tile_size size{plan.rows, plan.cols, config::depth};
-    const tuple<typename preparer<Inputs>::ready...> ready{{get<Inputs>(preparers_).prepare(
-        size.extent(layout::template at<Inputs>::outer),
-        size.extent(layout::template at<Inputs>::inner), plan)}...};
+    const tuple<typename preparer<Inputs>::ready...> ready{
+        {get<Inputs>(preparers_)
+             .prepare(size.extent(layout::template at<Inputs>::outer),
+                      size.extent(layout::template at<Inputs>::inner), plan)}...};
     make_copies();
 
     tiling tiles(schedule, plan.cluster_rows(), cols_of_tile<layout>(schedule, plan.cluster_cols()),
@@ -166,10 +168,17 @@ class hopper_launcher<AlwaysTakesTurns, Call, Operands, std::integer_sequence<in
     split_k<sum> splits(q, memory, tiles, config::consumer_warps * cluster,
                         cluster * config::rows * Cols);
     splits.side_by_side = tiles.job_count() * cluster <= q.info().compute_units;
-    arguments_for<Cols> arguments{
-        ready,         {},         tiles,             {},
-        nullptr,       splits,     call_.outputs,     call_.body,
-        plan.multicasts_a, plan.multicasts_b, (int{get<Inputs>(ready).by_threads()} + ...)};
+    arguments_for<Cols> arguments{ready,
+                                  {},
+                                  tiles,
+                                  {},
+                                  nullptr,
+                                  splits,
+                                  call_.outputs,
+                                  call_.body,
+                                  plan.multicasts_a,
+                                  plan.multicasts_b,
+                                  (int{get<Inputs>(ready).by_threads()} + ...)};
 
     const auto clusters =
         static_cast<int>(min<index_t>(tiles.job_count(), q.info().compute_units / cluster));
@@ -185,7 +194,8 @@ class hopper_launcher<AlwaysTakesTurns, Call, Operands, std::integer_sequence<in
       arguments.jobs_taken = job_counter(counter, tiles.splits == 1);
     }
     const double b_bytes = static_cast<double>(schedule.k * schedule.n) *
-                           (layout::count - layout::a_count) * sizeof(stored_type<typename spec::B>);
+                           (layout::count - layout::a_count) *
+                           sizeof(stored_type<typename spec::B>);
     const bool b_passes_once = !layout::is_row_wise && tiles.down == 1 && has_one_shape(schedule) &&
                                b_bytes > static_cast<double>(q.info().l2_cache_bytes) / 2;
     ((get<Inputs>(arguments.operands).passes_once =

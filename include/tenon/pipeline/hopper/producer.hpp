@@ -308,7 +308,8 @@ TENON_INLINE void produce(const Arguments& arguments, int warp) {
   using config = typename Arguments::config;
   if constexpr (!config::layout::is_row_wise && !Arguments::always_copies) {
     if (arguments.order.count() != 0) {
-      if (!arguments.threads_copy()) return producer<Arguments, loading::regular>(arguments, warp).run();
+      if (!arguments.threads_copy())
+        return producer<Arguments, loading::regular>(arguments, warp).run();
       if constexpr (config::cols == unaligned_tile_side && config::layout::count == 2)
         producer<Arguments, loading::unaligned>(arguments, warp).run();
       return;

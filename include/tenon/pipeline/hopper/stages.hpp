@@ -25,20 +25,6 @@ struct shared_slab {
   int count;  ///< At least the rows of A, or columns of B, that matter.
 };
 
-/// A GEMM's consumers need only the number of steps, and on small tiles each instruction between
-/// two counts.
-template <class Schedule>
-TENON_INLINE int count_steps(const Schedule& schedule, const tile_job& job, int depth) {
-  int count = 0;
-  if constexpr (has_gaps<Schedule>) {
-    for (step_cursor at(schedule, job, depth); !at.done(); at.advance()) ++count;
-  } else {
-    count = static_cast<int>(ceil_div(static_cast<unsigned>(job.k_end - job.k_begin), depth));
-  }
-  // Through a shuffle, so that ptxas keeps the loop in uniform registers.
-  return work_item::shuffle(count, 0);
-}
-
 /// A slot that a product is still reading at the end of its step is held, until the body waits or
 /// the next step's products are issued. The flags fold to constants once the body is inlined.
 template <class Arguments>
@@ -51,12 +37,13 @@ class hopper_stages
  public:
   /// Only warpgroups that both have rows take turns.
   TENON_INLINE hopper_stages(const Arguments& arguments, const tile_job& job, position& ring,
-                             ring_position<config, true>& residents, int warpgroup, bool has_partner)
+                             ring_position<config, true>& residents, int warpgroup,
+                             bool has_partner)
       : arguments_(arguments),
         ring_(ring),
         residents_(residents),
         cursor_(arguments.tiles.schedule, job, config::depth),
-        left_(count_steps(arguments.tiles.schedule, job, config::depth)),
+        left_(steps_from(job)),
         warpgroup_(warpgroup),
         takes_turns_(config::takes_turns && has_partner) {
     static_for<count>([&](auto i) TENON_INLINE_LAMBDA { held_[i] = -1; });
@@ -83,7 +70,8 @@ class hopper_stages
     arrived_ = 0;
     waited_ = false;
     wait_for_slot<0>();
-    if (config::on_wgmma && __builtin_expect(arguments_.threads_copy(), 0))
+    if (config::on_wgmma && !config::layout::is_row_wise &&
+        __builtin_expect(arguments_.threads_copy(), 0))
       hopper::async_proxy_fence();
   }
 
@@ -140,17 +128,19 @@ class hopper_stages
       ring_.advance();
     });
     in_flight_ = 0;
-    cursor_.advance();
-    --left_;
+    next_step();
   }
 
   /// Frees what is left, also of a loop that the body never ran or left early.
   TENON_INLINE void drain() {
     wait_for_products();
     TENON_NO_UNROLL
-    for (left_ *= count; left_ != 0; ring_.advance(), --left_) {
-      ring_.wait_until_full();
-      release(ring_.slot);
+    for (; left_ != 0; next_step()) {
+      TENON_NO_UNROLL
+      for (int i = 0; i < count; ++i, ring_.advance()) {
+        ring_.wait_until_full();
+        release(ring_.slot);
+      }
     }
     if constexpr (config::resident_buffers != 0) {
       release(config::slots + residents_.slot);
@@ -159,6 +149,21 @@ class hopper_stages
   }
 
  private:
+  static constexpr bool skips = has_gaps<typename Arguments::schedule_type>;
+
+  /// A count is cheaper than the cursor, and on small tiles each instruction between two steps
+  /// matters. If steps are skipped, it says only whether there is another.
+  TENON_INLINE int steps_from(const tile_job& job) const {
+    const auto all = ceil_div(static_cast<unsigned>(job.k_end - job.k_begin), config::depth);
+    // Through a shuffle, so that ptxas keeps the loop in uniform registers.
+    return work_item::shuffle(skips ? int{!cursor_.done()} : static_cast<int>(all), 0);
+  }
+
+  TENON_INLINE void next_step() {
+    cursor_.advance();
+    left_ = skips ? steps_from({}) : left_ - 1;
+  }
+
   template <int Slot>
   TENON_INLINE position position_of() const {
     position at = ring_;

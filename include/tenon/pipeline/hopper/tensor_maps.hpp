@@ -22,9 +22,10 @@ dynamic_matrix dynamic_form(const Source& source) {
                                  : sizeof(T) == 4 ? matrix_type::fp32
                                  : sizeof(T) == 2 ? matrix_type::fp16
                                                   : matrix_type::uint8;
-    return {{const_cast<T*>(view.data), type, view.rows, view.cols, view.row_stride, view.col_stride},
-            int{sizeof(T)},
-            source.batch_stride * index_t{sizeof(T)}};
+    return {
+        {const_cast<T*>(view.data), type, view.rows, view.cols, view.row_stride, view.col_stride},
+        int{sizeof(T)},
+        source.batch_stride * index_t{sizeof(T)}};
   }
 }
 

@@ -34,7 +34,8 @@ struct tma_store {
     }
     if constexpr (std::is_same_v<Value, float>) {
       with_type<bfloat16, half>(from.to.first.type, [&](auto tag) TENON_INLINE_LAMBDA {
-        store_as<typename decltype(tag)::type>(from.staged.data, from.lane, from.place, from.values);
+        store_as<typename decltype(tag)::type>(from.staged.data, from.lane, from.place,
+                                               from.values);
       });
       return true;
     }

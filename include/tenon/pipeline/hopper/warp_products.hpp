@@ -54,7 +54,9 @@ struct float_product {
   }
 
   template <class Group>
-  TENON_INLINE static void settle(const Group& /*group*/, sums& total) { loosen(total); }
+  TENON_INLINE static void settle(const Group& /*group*/, sums& total) {
+    loosen(total);
+  }
 
  private:
   using four = aligned_array<float, 4>;

@@ -91,9 +91,10 @@ struct wgmma_product {
     if (group.stages.is_busy()) group.stages.wait_for_products();
     fragment<A, warp_map<use::a, 2>, 16, Factors::cols> left;
     copy_elements(group.item, left, a);
-    // All that writes these registers must come before the fence.
+    // This fence keeps the arithmetic on these registers out of the warpgroup's turn.
     hopper::pin(left.registers);
     hopper::pin(total.registers);
+    hopper::wgmma_fence();
     group.stages.template begin_product<SlabB>();
     with_orientation<SlabB::known>(b.k_major, [&](auto b_major) TENON_INLINE_LAMBDA {
       using major_of_b = decltype(b_major);
@@ -103,8 +104,8 @@ struct wgmma_product {
         const std::uint32_t* const upper = left.registers + 2 * step;
         const std::uint32_t* const lower = upper + left.atom_cols;
         const std::uint32_t words[] = {upper[0], lower[0], upper[1], lower[1]};
-        hopper::wgmma_from_registers<A, major_of_b::value, Adds || decltype(step)::value != 0, Cols>(
-            total.registers, words, right.at(step));
+        hopper::wgmma_from_registers<A, major_of_b::value, Adds || decltype(step)::value != 0,
+                                     Cols>(total.registers, words, right.at(step));
       });
       hopper::wgmma_commit();
     });

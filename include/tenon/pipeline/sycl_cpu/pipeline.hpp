@@ -65,8 +65,9 @@ template <class Sum, class Layout>
 struct sycl_cpu_memory {
   static constexpr int panel_cols = sycl_cpu_microkernel<Sum>::cols;
   static constexpr tile_size largest =
-      Layout::is_row_wise ? tile_size{48, 64, 64}
-                          : tile_size{576 / sizeof(Sum), Layout::count == 2 ? 192 : 96, 384 / sizeof(Sum)};
+      Layout::is_row_wise
+          ? tile_size{48, 64, 64}
+          : tile_size{576 / sizeof(Sum), Layout::count == 2 ? 192 : 96, 384 / sizeof(Sum)};
   static constexpr tile_size size = largest;
   static constexpr bool may_defer = false;
 
@@ -102,7 +103,10 @@ class sycl_cpu_stages
  public:
   TENON_INLINE sycl_cpu_stages(const Schedule& schedule, const tile_job& job,
                                const Operands& operands, sum* local)
-      : cursor_(schedule, job, memory::size.depth), tile_(job.tile), operands_(operands), local_(local) {}
+      : cursor_(schedule, job, memory::size.depth),
+        tile_(job.tile),
+        operands_(operands),
+        local_(local) {}
 
   TENON_INLINE const step_cursor<Schedule>& cursor() const { return cursor_; }
   TENON_INLINE block_step step() const { return cursor_.step(); }
