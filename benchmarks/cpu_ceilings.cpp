@@ -34,7 +34,7 @@ void obscure(Vector& value) {
 }
 
 template <class Left, class Right>
-double peak_of(const queue& q, type_tag<simd_microkernel<Left, Right>> /*engine*/) {
+double peak_of(const queue& q, type_tag<simd_microkernel<Left, Right>> /*microkernel*/) {
   using sum = sum_type<Left>;
   constexpr int chains = register_tile_rows * register_tile_vectors;
   return best_rate(q, 2.0 * repeats * chains * simd_width<sum> * per_word<Left>, [](int) {
@@ -52,7 +52,7 @@ double peak_of(const queue& q, type_tag<simd_microkernel<Left, Right>> /*engine*
 }
 
 template <class Amx, class A, class B>
-double peak_of(const queue& q, type_tag<amx_microkernel<Amx, A, B>> /*engine*/) {
+double peak_of(const queue& q, type_tag<amx_microkernel<Amx, A, B>> /*microkernel*/) {
   return best_rate(q, 2.0 * repeats * 4 * 16 * 16 * 16 * per_word<A>, [](int) {
     [[maybe_unused]] const matrix_unit_scope ready{};
     for (int i = 0; i < repeats; ++i) {
@@ -66,8 +66,8 @@ double peak_of(const queue& q, type_tag<amx_microkernel<Amx, A, B>> /*engine*/) 
 
 template <class A, class B = A>
 double peak_for(const queue& q) {
-  return with_microkernel<A, B, amx_instructions>(nullptr,
-                                                  [&](auto engine) { return peak_of(q, engine); });
+  return with_microkernel<A, B, amx_instructions>(
+      nullptr, [&](auto microkernel) { return peak_of(q, microkernel); });
 }
 
 /// Each thread reads several streams, of more than a cache holds.

@@ -86,6 +86,9 @@ function(add_block_test pipeline)
   add_test_program(block_${pipeline}_test)
   tenon_kernel_sources(block_${pipeline}_test block/bodies_test.cpp block/for_each_tile_test.cpp)
   target_compile_definitions(block_${pipeline}_test PRIVATE TENON_TEST_PIPELINE=${pipeline}_pipeline)
+  if(TENON_QUICK_BUILD AND (pipeline STREQUAL compact OR NOT TENON_TEST_TOOLCHAINS))
+    target_compile_definitions(block_${pipeline}_test PRIVATE TENON_TEST_FEW_TYPES)
+  endif()
   if(TENON_CUDA)
     # These are many kernels, so compile them for the first GPU only.
     list(GET TENON_CUDA_ARCHITECTURES 0 first_gpu)
@@ -107,7 +110,7 @@ add_test_program(gemm_test gemm/cases_test.cpp gemm/cpu_plan_test.cpp gemm/epilo
                  support/allocations.cpp)
 target_precompile_headers(gemm_test PRIVATE <gtest/gtest.h> <random>)
 if(CMAKE_CROSSCOMPILING)
-  # An emulator is slow, so it gets the examples, and one kind of property test for each engine.
+  # An emulator is slow, so it gets the examples, and one kind of property test for each micro-kernel.
   set(emulator_filter
       "--gtest_filter=gemm_*:plan.*:*real_num*/f64*:*real_num*/?8_*:*epilogues*/bf16*:*along_k*/f32*:*along_k*/i8_*")
   string(APPEND emulator_filter "-*tiling*:*split_sum*:*accuracy")
@@ -171,7 +174,7 @@ if(TENON_CLI)
     add_pytest(cli.conv.cuda cli/test_conv.py TENON_TEST_DEVICE=cuda)
   endif()
   if(TENON_TEST_TOOLCHAINS)
-    foreach(name generated_code hosts install layers misuse snippets wheels)
+    foreach(name generated_code hopper_resources hosts install layers misuse snippets wheels)
       add_pytest(toolchains.${name} toolchains/test_${name}.py)
     endforeach()
   endif()

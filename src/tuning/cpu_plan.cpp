@@ -1,4 +1,5 @@
-// What a CPU's caches and the operands' forms decide: the stage, the largest tile, and the packing.
+// What a CPU's caches and the operands' forms decide: the step's depth, the largest tile, and the
+// packing.
 #include <algorithm>
 #include <cstdlib>
 
@@ -34,7 +35,7 @@ bool exceeds_l2(const device_info& device, index_t elements, const cpu_work& wor
   return elements > static_cast<index_t>(device.l2_cache_bytes) / work.element_bytes;
 }
 
-/// B comes from memory, and A has too few rows to hide the wait for it unaided.
+/// B does not fit L2, and A has too few rows to hide its latency without prefetches.
 bool waits_for_b(const device_info& device, const tile_schedule& schedule, const cpu_work& work) {
   const int most_rows = is_matrix_unit(work)       ? work.rows
                         : work.b_stride_bytes != 0 ? 160
@@ -42,7 +43,7 @@ bool waits_for_b(const device_info& device, const tile_schedule& schedule, const
   return schedule.m <= most_rows && exceeds_l2(device, schedule.k * schedule.n, work);
 }
 
-/// Such a B has long rows.
+/// B comes from memory, and is row-major with long rows.
 bool streams_rows(const device_info& device, const tile_schedule& schedule, const cpu_work& work) {
   return waits_for_b(device, schedule, work) && schedule.n >= 256 && !work.b_k_major;
 }
@@ -67,13 +68,13 @@ bool reads_a_by_columns(const device_info& device, const tile_schedule& schedule
 /// A strip of A stays in L1 while a slab of B, which fills up to half of L2, passes by.
 int choose_depth(const device_info& device, const tile_schedule& schedule, const cpu_work& work) {
   if (is_along_k(schedule, work)) return even_piece(schedule.k, 4096 / work.element_bytes, 64);
-  // Each k is a stream of its own, and the hardware follows only a few.
+  // Each row of B is a stream, and the hardware prefetcher follows only a few.
   if (is_one_pass(device, schedule, work)) return 8;
   if (is_thin(schedule, work) && streams_rows(device, schedule, work))
     return round_up(16, work.depth_step);
   // Leaving room for the next slab, which is fetched meanwhile.
   const int words = !streams_rows(device, schedule, work) ? 256 : schedule.m <= 96 ? 64 : 128;
-  // Between stages, a matrix unit stands still while its sums go out and in.
+  // AMX idles while its sums are stored and loaded between steps, so its steps are deeper.
   return even_piece(schedule.k,
                     (is_matrix_unit(work) ? 2 : 1) * words * work.sum_bytes / work.element_bytes,
                     work.depth_step);

@@ -204,7 +204,7 @@ template <class Pipeline>
 class block_bodies : public testing::Test {};
 TYPED_TEST_SUITE(block_bodies, pipelines);
 
-// A quick build takes one type for each kind of product.
+// Some quick builds take only one type.
 TYPED_TEST(block_bodies, two_tiles_bf16) { check_two_tiles<TypeParam, bfloat16>(); }
 TYPED_TEST(block_bodies, chain_bf16) { check_chain<TypeParam, bfloat16, 64, 64>(); }
 #ifndef TENON_TEST_FEW_TYPES

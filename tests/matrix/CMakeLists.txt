@@ -5,7 +5,7 @@ tenon_configure(tile_checks)
 target_link_libraries(tile_checks PRIVATE test_support)
 tenon_optimise(tile_checks 1)
 add_test_program(tile_test amx_test.cpp $<TARGET_OBJECTS:tile_checks>)
-add_run(tiles.amx_engine_and_refusal tile_test --gtest_filter=amx.*)
+add_run(tiles.amx_pipeline_and_refusal tile_test --gtest_filter=amx.*)
 add_test_program(memory_tile_test memory_tile_test.cpp)
 add_run(tiles.in_memory memory_tile_test)
 

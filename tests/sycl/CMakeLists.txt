@@ -57,9 +57,14 @@ add_module(queue_module queue launch)
 add_sycl_run(queue sycl_host ${queue_module} --gtest_filter=sycl_queues.*:launch.*)
 
 # The tuned pipeline's kernels include the generic one's.
-tenon_sycl_object(block ../block/for_each_tile_test.cpp ${includes} "-DTENON_TEST_PIPELINE=tuned_pipeline,generic_pipeline")
-add_module(block_module block)
-add_sycl_run(block sycl_host ${block_module} --gtest_filter=block_layer*)
+set(block_flags ${includes} "-DTENON_TEST_PIPELINE=tuned_pipeline,generic_pipeline")
+if(TENON_QUICK_BUILD)
+  list(APPEND block_flags -DTENON_TEST_FEW_TYPES)
+endif()
+tenon_sycl_object(block ../block/for_each_tile_test.cpp ${block_flags})
+tenon_sycl_object(bodies ../block/bodies_test.cpp ${block_flags})
+add_module(block_module block bodies)
+add_sycl_run(block sycl_host ${block_module} --gtest_filter=block_*)
 
 tenon_sycl_object(gemm gemm_kernels.cpp)
 add_module(gemm_module gemm)

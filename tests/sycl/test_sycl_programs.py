@@ -1,4 +1,4 @@
-"""Whole programs, built as their authors would, with nothing to link."""
+"""Whole programs, built as their authors would."""
 
 import os
 from pathlib import Path
@@ -41,6 +41,13 @@ def test_tenons_own_kernels_need_no_library(root, icpx, succeed, tmp_path):
     without_dropin = [word for word in icpx if not str(word).endswith("dropin")]
     succeed(*without_dropin, root / "examples/sycl_queue.cpp", cwd=tmp_path)
     assert "right" in succeed(tmp_path / "a.out")
+
+
+def test_the_attention_example_runs(root, build, icpx, succeed, tmp_path):
+    library = [f"-L{build}/src", f"-Wl,-rpath,{build}/src", "-ltenon"]
+    flags = ["-O2", "-fsycl-device-code-split=per_kernel"]
+    succeed(*icpx, *flags, root / "examples/attention.cpp", *library, cwd=tmp_path)
+    assert "sycl:0: right" in succeed(tmp_path / "a.out")
 
 
 def test_files_without_kernels_build_with_any_compiler(root, prefix, icpx, succeed):

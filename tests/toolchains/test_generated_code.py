@@ -123,7 +123,7 @@ def test_the_conformance_kernels_use_mfma(root, hip, gpu, instructions):
 
 
 @pytest.mark.parametrize(
-    "example", ["product", "ragged_gemm", "quantised_gemm", "fused_mlp", "layer_norm"]
+    "example", ["product", "ragged_gemm", "quantised_gemm", "fused_mlp", "layer_norm", "attention"]
 )
 def test_the_examples_compile_for_hip(root, hip, example):
     assembly = hip("gfx942", "--cuda-device-only", "-S", root / f"examples/{example}.cpp", "-o-")
@@ -146,7 +146,7 @@ def test_other_detail_namespaces_on_the_cpu(root, tool, succeed, tmp_path, compi
     symbols = succeed("nm", "-C", tmp_path / "kernel.o")
     # A tile kernel alone brings none of the GEMM with it.
     assert "cpu_launcher::launch" in symbols or "run_on_threads" in symbols
-    assert not re.search("gemm|engine|pipeline", symbols)
+    assert not re.search("gemm|microkernel|pipeline", symbols)
 
 
 def test_other_detail_namespaces_on_cuda(ptx_of):

@@ -24,7 +24,7 @@ struct site_filter {
   /// `key` is that of the site, and `last` its last coordinate.
   TENON_INLINE place place_of(std::uint64_t key, index_t last) const {
     const std::uint64_t hash = scramble(key - wide_site{{0, 0, 0, last & 31}}.key());
-    // The bits are turned, or all sites of a level floor would have the same one.
+    // The bits are rotated, or all sites of a level floor would have the same one.
     return {words + (hash >> (65 - bits)), 1U << ((hash >> 27) + last) % 32};
   }
 };

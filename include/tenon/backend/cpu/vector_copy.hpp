@@ -1,4 +1,5 @@
-// Loops over runs of elements in a CPU's memory, and the copies that convert, join or turn them.
+// Loops over runs of elements in a CPU's memory, and the copies that convert, interleave or
+// transpose them.
 #pragma once
 
 #include <cstdint>
@@ -37,7 +38,7 @@ TENON_HOST_INLINE void vector_loop(int first, int end, F f) {
   scalar_loop(first, end, f);
 }
 
-/// How many lines of Words are turned at once.
+/// How many lines of Words are transposed at once.
 template <class Word>
 inline constexpr int transposed_lines = min(simd_bytes, 32) / int{sizeof(Word)};
 
@@ -52,7 +53,7 @@ TENON_HOST_INLINE void transpose_lines(T* to, index_t to_stride, const T* const*
   static_for<lines>([&](auto line) TENON_INLINE_LAMBDA { from[line] = sources[line]; });
   int i = 0;
 #if defined(TENON_AVX2) || defined(TENON_AVX512)
-  // Each half of a register turns a square of its own.
+  // Each half of a register transposes a square of its own.
   const auto halves = [&](int line) TENON_INLINE_LAMBDA {
     return _mm256_set_m128(read_as<__m128>(from[line + lines / 2] + i * length),
                            read_as<__m128>(from[line] + i * length));
@@ -135,9 +136,9 @@ TENON_HOST_INLINE int interleave_by_shuffles([[maybe_unused]] To* to,
           words = _mm512_mask_broadcast_i32x4(words, 0xF0 << 4 * line,
                                               read_as<__m128i>(from[line + 1] + first + i));
         });
-        // Turns the square of words, and then each quarter's square of bytes.
-        constexpr word_vector turned = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
-        words = _mm512_maskz_permutexvar_epi32(0xFFFF, __m512i(turned), words);
+        // Transposes the square of words, and then each quarter's square of bytes.
+        constexpr word_vector transposed = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+        words = _mm512_maskz_permutexvar_epi32(0xFFFF, __m512i(transposed), words);
         words = _mm512_shuffle_epi8(
             words, _mm512_set4_epi32(0x0F0B0703, 0x0E0A0602, 0x0D090501, 0x0C080400));
       }

@@ -1,5 +1,4 @@
-// Hopper's asynchronous machinery, one wrapper per instruction: barriers in shared memory, the copy
-// engine (TMA) and clusters.
+// Hopper's asynchronous machinery, one wrapper per instruction: mbarriers, TMA and clusters.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +25,7 @@ __device__ inline void barrier_init(std::uint32_t barrier, int arrivals) {
                : "memory");
 }
 
-/// Makes initialised barriers visible to the cluster and its copy engines.
+/// Makes initialised barriers visible to the cluster and to TMA.
 __device__ inline void barrier_init_fence() {
   asm volatile("fence.mbarrier_init.release.cluster;" : : : "memory");
 }
@@ -74,8 +73,7 @@ __device__ inline void barrier_track_copies(std::uint32_t barrier) {
   asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" : : "r"(barrier) : "memory");
 }
 
-/// Orders ordinary loads and stores of shared memory before the accesses of wgmma and the copy
-/// engine.
+/// Orders ordinary loads and stores of shared memory before the accesses of wgmma and TMA.
 __device__ inline void async_proxy_fence() {
   asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
 }
@@ -104,7 +102,7 @@ __device__ inline void tensor_load(std::uint32_t to, const tensor_map& map, std:
       : "memory");
 }
 
-/// The same, for lines that L2 should give up before any others. Any policy, even the normal one,
+/// The same with L2's evict-first policy. Any policy, even the normal one,
 /// slows down lines that several multiprocessors read.
 __device__ inline void tensor_load_once(std::uint32_t to, const tensor_map& map,
                                         std::uint32_t barrier, int offset, int line, int problem) {
@@ -127,7 +125,7 @@ __device__ inline void tensor_prefetch(const tensor_map& map, int offset, int li
                : "l"(&map), "r"(offset), "r"(line), "r"(problem));
 }
 
-/// A tensor_load to the same place in both work-groups of a cluster of two.
+/// A multicast tensor_load, to the same place in both work-groups of a cluster of two.
 __device__ inline void tensor_load_to_pair(std::uint32_t to, const tensor_map& map,
                                            std::uint32_t barrier, int offset, int line,
                                            int problem) {
@@ -149,7 +147,7 @@ __device__ inline bool elect_one() {
   return elected != 0;
 }
 
-/// Starts to copy one box out.
+/// Starts a TMA store of one box.
 __device__ inline void tensor_store(const tensor_map& map, std::uint32_t from, int offset, int line,
                                     int problem) {
   asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];"
@@ -169,7 +167,7 @@ __device__ inline void wait_for_store_reads() {
   asm volatile("cp.async.bulk.wait_group.read %0;" : : "n"(Pending) : "memory");
 }
 
-/// Or else zero. Without a branch, so that many can be in flight.
+/// A predicated load: 0 if `wanted` is false. It has no branch, so that many can be in flight.
 __device__ inline std::uint32_t load_word_if(bool wanted, const std::uint32_t* from) {
   std::uint32_t word = 0;
   asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p ld.global.b32 %0, [%1]; }"
@@ -182,7 +180,7 @@ __device__ inline void prefetch_to_l2(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
 }
 
-/// Brings a word to L1 without a wait, as a side effect of copying it to one that nobody reads.
+/// Prefetches a word to L1, by a cp.async to a word of shared memory that nobody reads.
 __device__ inline void warm(const void* word, std::uint32_t unread_word) {
   asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" : : "r"(unread_word), "l"(word));
 }
@@ -239,7 +237,8 @@ __device__ inline void claim_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" : : "n"(Count));
 }
 
-/// A kernel that may start early does its set-up, and waits here before it touches global memory.
+/// With programmatic dependent launch, a kernel does its set-up early, and waits here before it
+/// touches global memory.
 __device__ inline void wait_for_earlier_kernel() {
   asm volatile("griddepcontrol.wait;" : : : "memory");
 }

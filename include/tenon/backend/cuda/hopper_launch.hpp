@@ -33,7 +33,7 @@ struct tensor_shape {
   }
 };
 
-/// TMA moves bits, but for tf32, which it also rounds.
+/// TMA copies bits, except that it rounds tf32.
 inline CUtensorMapDataType copied_as(matrix_type type) {
   if (type == matrix_type::tf32) return CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
   switch (size_of(type)) {
@@ -73,7 +73,8 @@ inline tensor_map make_tensor_map(const tensor_shape& shape, int box_lines) {
 
 inline constexpr int hopper_threads = 384;
 
-// The host cannot see whether sm_90a was among the targets, so the entry tells it by its bounds.
+// The host cannot see whether sm_90a was among the targets, so it reads that off the kernel's
+// launch bounds.
 #ifdef TENON_HOPPER_PASS
 #define TENON_HOPPER_BOUNDS __launch_bounds__(hopper_threads, 1)
 #else

@@ -17,7 +17,7 @@ struct copy_form {
   int outer = is_a ? axis::m : axis::n, inner = axis::k;
 };
 
-/// A copy's lines as A or B again.
+/// A copy's lines, transposed if need be so that they are A or B.
 inline dynamic_matrix as_operand(const dynamic_matrix& lines, const copy_form& form) {
   return form.is_a == form.k_major ? lines : lines.transposed();
 }

@@ -1,4 +1,4 @@
-// Adding the parts of a tile whose K was split.
+// Split K: adding the parts of a tile in a fixed order.
 #pragma once
 
 #include <cstddef>
@@ -37,7 +37,7 @@ struct split_k {
            static_cast<std::size_t>(tiles.job_count() * tile_size) * sizeof(Sum);
   }
 
-  /// In that many bytes.
+  /// `memory` has bytes_for() bytes.
   template <class Tiling>
   TENON_HOST_INLINE split_k(const queue& q, std::byte* memory, const Tiling& tiles,
                             int subtile_count, int tile_size)
@@ -62,7 +62,7 @@ struct split_k {
 
   /// Hands in a subtile of one part. The last to arrive gets true and the total, summed in the
   /// order of the parts whoever that is. for_each(f) calls f(sums, index) on each of a work-item's
-  /// runs of Run sums. Together parts are read at once.
+  /// runs of Run sums. It loads `Together` parts at a time.
   template <int Run, int Together, class Item, class ForEach>
   TENON_INLINE bool combine(const Item& item, const tile_job& job, int subtile,
                             ForEach for_each) const {
@@ -109,12 +109,12 @@ struct split_k {
     return round_up(static_cast<std::size_t>(count) * sizeof(int), 256);
   }
 
-  /// The last also puts the counter back to zero.
+  /// The last to arrive also resets the counter.
   template <class Item>
   TENON_INLINE bool is_last(const Item& item, int* counter, [[maybe_unused]] bool waits) const {
     bool last = false;
     if constexpr (is_detected<watch_call, Item>) {
-      // About ten microseconds. The others may not even have started.
+      // It gives up after about ten microseconds, since the other parts may not even have started.
       constexpr int patience = 32;
       TENON_NO_UNROLL
       for (int left = waits ? patience : 0; left != 0; left = last ? 0 : left - 1)

@@ -25,7 +25,7 @@ class warp_epilogue {
   /// Whether a pass is so short that looking its matrix up costs as much.
   static constexpr bool is_in_registers = true;
 
-  /// `place` is not empty, and `staging` has room for a epilogue_staging.
+  /// `place` is not empty, and `staging` has room for an epilogue_staging.
   TENON_INLINE warp_epilogue(const Item& item, const block_tile& place, void* staging,
                              Fragment& values)
       : item_(item), place_(place), staged_{static_cast<Value*>(staging)}, values_(values) {
@@ -41,7 +41,7 @@ class warp_epilogue {
     for (int i = 0; i < Fragment::register_count; ++i) f(values_.registers[i]);
   }
 
-  /// The same in a real loop, for an f that is long.
+  /// The same in a rolled loop, for an f that is too long to compile for each register.
   template <class F>
   TENON_INLINE void apply_once_compiled(F f) {
     Store::settle();
@@ -61,7 +61,7 @@ class warp_epilogue {
                    });
   }
 
-  /// Calls f(a patch of To), which takes this one's place.
+  /// Converts the values to To, and calls f(a patch of those).
   template <class To, class F>
   TENON_INLINE void as(F f) {
     if constexpr (std::is_same_v<To, Value>) {
@@ -98,7 +98,7 @@ class warp_epilogue {
     };
     const auto meet = [&](int i, int j, Value other) TENON_INLINE_LAMBDA {
       f(values_.registers[Fragment::slot(i, j)], other);
-      // Or nvcc shares f between the branches, with a second register for each value.
+      // Otherwise nvcc merges f from both branches, which takes a second register for each value.
       Item::pin(values_.registers[Fragment::slot(i, j)]);
     };
     if (by_row) {

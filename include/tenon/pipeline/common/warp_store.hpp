@@ -143,7 +143,7 @@ struct warp_store {
                     offsets[i] * to.element_bytes;
     }
 
-    /// To `first` words along each row, from where `words` more exist.
+    /// Writes the piece at word `first` of each row. The rows have `words` words from there on.
     TENON_INLINE void write(const piece& from, int first, int words) const {
       for (int sweep = 0; sweep < piece::cols; sweep += across * per_chunk) {
         if (sweep + word_ >= words) return;

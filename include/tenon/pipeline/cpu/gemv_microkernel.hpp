@@ -71,7 +71,7 @@ class gemv_microkernel {
     });
   }
 
-  /// By halves, which compilers turn into shuffles.
+  /// A horizontal sum. It adds halves, which compile to shuffles.
   template <int Bytes = simd_bytes, class Vector>
   TENON_HOST_INLINE static auto total_of(const Vector& values) {
     using element = typename simd_traits<sum>::element;

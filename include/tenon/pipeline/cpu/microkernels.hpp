@@ -134,7 +134,7 @@ struct simd_microkernel {
             tile.step(a + i * a_step, p.a_stride, b + i * p.b_stride, part);
           });
         };
-        // On Intel's CPUs, a masked load takes the place of a multiplication.
+        // On Intel's CPUs a masked load uses an FMA port, so whole panels avoid it.
         is_whole ? run(nullptr) : run(&last);
       } else if (__builtin_expect(a_step == per_word<left>, 1)) {
         tile.multiply(a, p.a_stride, b, p.b_stride, steps);
@@ -187,7 +187,7 @@ struct amx_microkernel {
   static constexpr int row_step = 16;
   static constexpr int col_step = 32;
   static constexpr int depth_step = 16 * per_word<A>;
-  /// Half its peak, since it waits for its loads.
+  /// Half of AMX's peak, since tile loads are the limit.
   static constexpr int products_per_cycle = 8 * depth_step;
   static constexpr bool reads_along_k = dot_product<A, B>::exists;
   static constexpr bool reads_exactly = false;
@@ -211,14 +211,14 @@ struct amx_microkernel {
   }
 
  private:
-  /// With two tiles of sums, only the upper half of a strip.
+  /// With two tiles of sums, it computes only the strip's upper 16 rows.
   template <int Tiles>
   TENON_HOST_INLINE static void multiply_panel(const product& p, int panel) {
     using amx = Instructions;
     const auto quarter = [&](auto* first, index_t stride, int i) {
       return first + i / 2 * 16 * stride + panel * cols + i % 2 * 16;
     };
-    // A tile's store waits for each line that it misses.
+    // tilestored stalls on each cache miss, so prefetch the sums.
     for (int i = 0; p.sums != p.earlier && i < 16 * Tiles; ++i)
       __builtin_prefetch(quarter(p.sums, p.sums_stride, i % 2) + i / 2 * p.sums_stride, 1);
     static_for<Tiles>([&](auto i) {
@@ -268,7 +268,7 @@ struct microkernels_for {
   using amx = amx_microkernel<Instructions, bfloat16, bfloat16>;
 };
 
-/// Where A has the wrong sign for the instruction, it is packed with its top bits flipped.
+/// The instruction fixes A's sign, so an A of the other sign is packed XOR 0x80.
 template <class A, class B>
 struct microkernels_for<A, B, std::enable_if_t<std::is_integral_v<A>>> {
   using left = byte_partner<B>;
@@ -298,8 +298,8 @@ void adjust_packed([[maybe_unused]] Packed* values, [[maybe_unused]] int count) 
   }
 }
 
-/// Calls f(type_tag<the best micro-kernel>) for these products, or without them for large ones. Amx
-/// is void, the AMX instructions, or a host model of them.
+/// Calls f(type_tag<the best micro-kernel>) for these products or, if that is null, for large ones.
+/// Amx is void, the AMX instructions, or a host model of them.
 template <class A, class B, class Amx, class F>
 TENON_HOST_INLINE decltype(auto) with_microkernel([[maybe_unused]] const tile_schedule* products,
                                                   F f) {

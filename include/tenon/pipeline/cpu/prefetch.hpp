@@ -6,8 +6,8 @@
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-/// Lines of `bytes` each to bring into the cache. A long burst would fill the queue of misses, and
-/// stop the products until it has drained.
+/// Lines of `bytes` each to bring into the cache. A long burst would fill the line fill buffers,
+/// and stall the products.
 struct prefetch_range {
   const void* line = nullptr;
   index_t stride_bytes = 0;

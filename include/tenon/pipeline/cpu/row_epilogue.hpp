@@ -62,7 +62,8 @@ struct row_epilogue {
       using T = typename decltype(tag)::type;
       store_by_place(dynamic_view<T>{to},
                      [=](Value x, index_t /*row*/, index_t /*col*/) TENON_INLINE_LAMBDA {
-                       // An encoder only converts to these, which store_run does faster.
+                       // For these types the encoder is a plain conversion, which store_run
+                       // vectorises.
                        if constexpr (narrows_in_hardware<T>) {
                          return x;
                        } else {
@@ -119,7 +120,8 @@ struct row_epilogue {
   }
 
  private:
-  /// Stores wait for their misses one after another, and short rows end before the hardware helps.
+  /// Store misses are served one at a time, and a short row ends before the hardware prefetcher
+  /// starts.
   template <class Destination, class T>
   TENON_HOST_INLINE static void fetch_later_row([[maybe_unused]] const Destination& to,
                                                 [[maybe_unused]] const T* row,

@@ -18,7 +18,7 @@ inline constexpr int unaligned_tile_side = 64;
 constexpr int hopper_widest(matrix_type type) { return is_fp8(type) ? 128 : 256; }
 
 struct hopper_input {
-  /// Whether one load can serve two work-groups.
+  /// Whether a cluster of two can share it by multicast.
   bool can_multicast;
   bool k_major;
   /// Whether its lines start in the middle of L2's sectors of 32 bytes.
@@ -29,7 +29,7 @@ struct hopper_input {
   bool is_irregular = false;
 };
 
-/// A work-group's tile, and the operand that two of them share, if any.
+/// A work-group's tile, and the operand that a cluster of two multicasts, if any.
 struct hopper_plan {
   int rows, cols;
   bool multicasts_a, multicasts_b;
@@ -42,10 +42,10 @@ struct hopper_plan {
   int cluster_cols() const { return multicasts_a ? 2 * cols : cols; }
 };
 
-/// Whether the device is a Hopper, and the sizes fit its copy engine's coordinates.
+/// Whether the device is a Hopper, and the sizes fit TMA's coordinates.
 TENON_API bool suits_hopper(const device_info& device, const tile_schedule& schedule);
 
-/// The tile, pairing and split that a cost model expects to finish first.
+/// The tile, multicast and split that a cost model expects to finish first.
 TENON_API hopper_plan plan_for_hopper(const tile_schedule& schedule, matrix_type type,
                                       hopper_input a, hopper_input b, const device_info& device);
 

@@ -115,8 +115,9 @@ struct double_product {
   TENON_INLINE static void settle(const Group& /*group*/, sums& /*total*/) {}
 
  private:
-  /// Any order of K will do. With lanes at 0, 3, 12 and 15, and a step flipping the middle bits,
-  /// neither orientation has a bank conflict, and each address is another's with some bits flipped.
+  /// A product may take K in any order. Four lanes start at k = 0, 3, 12 and 15, and each step XORs
+  /// the middle bits. Neither orientation then has a bank conflict, and each address is one XOR
+  /// from the first.
   struct reader {
     int own, next_step, next_eight;
 
