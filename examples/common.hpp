@@ -5,8 +5,13 @@
 #include <cstdio>
 #include <exception>
 #include <random>
+#include <string>
 #include <tenon/tiles.hpp>
 #include <vector>
+
+#ifdef SYCL_LANGUAGE_VERSION
+#include <sycl/sycl.hpp>
+#endif
 
 namespace example {
 
@@ -48,16 +53,22 @@ bool agrees(const std::vector<T>& found, double tolerance, Expected expected) {
 template <class Run>
 int on_every_device(Run run) {
   int status = 0;
-  for (const tenon::device_info& device : tenon::devices()) {
+  const auto run_on = [&](const std::string& name, auto open) {
     try {
-      const bool right = run(tenon::queue(device.id));
-      std::printf("%s: %s\n", device.id.c_str(), right ? "right" : "WRONG");
+      const bool right = run(open());
+      std::printf("%s: %s\n", name.c_str(), right ? "right" : "WRONG");
       if (!right) status = 1;
     } catch (const tenon::error& problem) {
-      std::printf("%s: not run: %s\n", device.id.c_str(), problem.what());
+      std::printf("%s: not run: %s\n", name.c_str(), problem.what());
       if (problem.kind() != tenon::error_kind::unavailable) status = 1;
     }
-  }
+  };
+#ifdef SYCL_LANGUAGE_VERSION
+  run_on("sycl", [] { return tenon::queue(sycl::queue()); });
+#else
+  for (const tenon::device_info& device : tenon::devices())
+    run_on(device.id, [&] { return tenon::queue(device.id); });
+#endif
   return status;
 }
 

@@ -71,7 +71,7 @@ TEST(amx, an_accumulator_becomes_an_a_on_the_model) {
   matrix<bfloat16> out(tokens, width, all(-1));
   example::attention<width, bfloat16>(test_queue(), 1, {zeros.view()}, {keys.view()},
                                       {values.view()}, {out.view()}, true, route<true>{});
-  EXPECT_TRUE(holds(out, values));
+  EXPECT_TRUE(holds(out, [](index_t, index_t col) { return col; }));
 }
 
 TEST(amx, tiles_fall_back_when_refused) {

@@ -47,7 +47,7 @@ def test_the_attention_example_runs(root, build, icpx, succeed, tmp_path):
     library = [f"-L{build}/src", f"-Wl,-rpath,{build}/src", "-ltenon"]
     flags = ["-O2", "-fsycl-device-code-split=per_kernel"]
     succeed(*icpx, *flags, root / "examples/attention.cpp", *library, cwd=tmp_path)
-    assert "sycl:0: right" in succeed(tmp_path / "a.out")
+    assert "sycl: right" in succeed(tmp_path / "a.out")
 
 
 def test_files_without_kernels_build_with_any_compiler(root, prefix, icpx, succeed):
