@@ -120,9 +120,9 @@ void compare_group(report& table, const queue& q, const std::string& suite, meas
        }},
       {"tenon::grouped_gemm", [&](int call) {
          const auto [rows, results] = members(call);
-         std::vector<gemm_operands> problems;
+         std::vector<gemm_operands> problems(rows.size());
          for (std::size_t i = 0; i < rows.size(); ++i)
-           problems.push_back({rows[i], product.b(call), results[i]});
+           problems[i] = {rows[i], product.b(call), results[i]};
          grouped_gemm(q, problems);
        }}};
   table.add({suite, measure::to_string(problem_shape{size, size, size}) + " as a group", q,

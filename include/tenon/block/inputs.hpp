@@ -37,7 +37,7 @@ struct input {
   static_assert((Rows == axis::m || Rows == axis::k || is_fixed_width(Rows)) &&
                     (Cols == axis::k || is_fixed_width(Cols) ||
                      (Cols == axis::n && Rows != axis::m)) &&
-                    !(Rows == axis::k && Cols == axis::k),
+                    (Rows != axis::k || Cols != axis::k),
                 "tenon: an input is an A of <axis::m, inner> or a B of <inner, outer>. inner is "
                 "axis::k or a width; outer is axis::n, axis::k or a width; only one may be "
                 "axis::k; and a width is a positive multiple of 16.");

@@ -180,7 +180,7 @@ class cpu_accumulator : public joint_matrix<typename Group::sub_group, typename 
       if (from.data != sums().data) return add<Microkernel>({from.data, from.stride, steps}, b);
     }
     typename Group::memory_type::template block<A::col_axis> copy(group.memory);
-    const index_t stride = copy.stride() * index_t{sizeof(Sum) / sizeof(packed)};
+    const index_t stride = copy.stride() * per_word<packed>;
     auto* const first = reinterpret_cast<packed*>(copy.data());
     for (int row = 0; row < from.used_rows; ++row) {
       packed* const to = first + row * stride;

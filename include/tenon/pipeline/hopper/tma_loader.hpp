@@ -61,10 +61,11 @@ class tma_loader {
 
   /// Brings a GEMM's slab to L2. It runs before the kernel may read a source's tables.
   TENON_INLINE void prefetch(int k) const {
-    if constexpr (Operand::loader == loaded_by::tma_by_layers) return;
-    TENON_NO_UNROLL
-    for (int done = 0; done < count_; done += k_major() ? most_count : width)
-      hopper::tensor_prefetch(*map_, k_major() ? k : first_ + done, k_major() ? first_ : k, layer_);
+    if constexpr (Operand::loader != loaded_by::tma_by_layers) {
+      TENON_NO_UNROLL
+      for (int done = 0; done < count_; done += k_major() ? most_count : width)
+        hopper::tensor_prefetch(*map_, k_major() ? k : first_ + done, k_major() ? first_ : k, layer_);
+    }
   }
 
  private:
