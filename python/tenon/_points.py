@@ -35,7 +35,7 @@ class Voxels(NamedTuple):
 
             from tenon.torch._point_operators import voxel_means
 
-            means = voxel_means(rows, torch.as_tensor(voxel_of_point), count)
+            means = voxel_means(rows, torch.as_tensor(voxel_of_point, device=rows.device), count)
         else:
             means = _core.voxel_means(describe, rows, voxel_of_point, count)
         return means[:, 0] if features.ndim == 1 else means

@@ -238,6 +238,18 @@ def test_open3ds_voxels_and_dense_rows(device):
         assert dense.tolist() == [[0, 9], [9, 9], [1, 2]]
 
 
+def test_pytorchs_default_device_moves_nothing(device):
+    points = torch.tensor([[0.1, 0, 0], [0.2, 0, 0], [0.9, 0, 0]], device=device)
+    splits = torch.tensor([0, 3], device=device)
+    with torch.device("meta"):
+        means = tenon.voxelize(points, 0.5).mean(points[:, 0])
+        lists = ops.voxelize(points, splits, [0.5] * 3, [0] * 3, [1] * 3)
+        dense = ops.ragged_to_dense(points[:, 0], splits, 4, 7.0)
+    assert means.tolist() == pytest.approx([0.15, 0.9])
+    assert lists.voxel_point_row_splits.tolist() == [0, 2, 3]
+    assert dense[0].tolist() == pytest.approx([0.1, 0.2, 0.9, 7])
+
+
 def test_lists_are_inverted_and_summed(device):
     with torch.device(device):
         index, splits = torch.tensor([2, 0, 2, 0, 3]), torch.tensor([0, 2, 2, 5])

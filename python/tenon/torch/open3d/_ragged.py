@@ -19,8 +19,14 @@ class VoxelLists(NamedTuple):
     voxel_batch_splits: Tensor
 
 
+def as_tensor(given: Any, dtype: torch.dtype | None = None) -> Tensor:
+    """Unlike torch.as_tensor, it moves nothing to PyTorch's default device."""
+    device = given.device if isinstance(given, Tensor) else "cpu"
+    return torch.as_tensor(given, dtype=dtype, device=device)
+
+
 def _checked_splits(call: Arguments, given: Any, rows: Tensor) -> Tensor:
-    splits: Tensor = torch.as_tensor(call.integers("row_splits", given, "int64"))
+    splits = as_tensor(call.integers("row_splits", given, "int64"))
     is_valid = splits.ndim == 1 and len(splits) > 0
     if not is_valid or (splits[0] < 0) | (splits[-1] > len(rows)) | (splits.diff() < 0).any():
         raise ValueError(f"{call.call}: row_splits must rise, and lie from 0 to {len(rows)}.")
@@ -55,7 +61,7 @@ def voxelize(
     call = Arguments("voxelize")
     points = call.reals("points", points)
     size, low, high = (
-        torch.as_tensor(given).detach().to("cpu", points.dtype)
+        as_tensor(given).detach().to("cpu", points.dtype)
         for given in (voxel_size, points_range_min, points_range_max)
     )
     if points.ndim != 2 or not size.shape == low.shape == high.shape == points.shape[1:]:
@@ -109,7 +115,7 @@ def ragged_to_dense(
     call = Arguments("ragged_to_dense")
     splits = _checked_splits(call, row_splits, values)
     (width,) = call.sizes("out_col_size", out_col_size, 1)
-    default = torch.as_tensor(default_value).to(values)
+    default = as_tensor(default_value).to(values)
     if width < 0 or default.numel() != math.prod(values.shape[1:]):
         raise ValueError(
             f"{call.call}: out_col_size is {width} and default_value has shape "

@@ -12,7 +12,7 @@ from tenon._libraries import describe, is_recorded
 from tenon._points import Metric, search
 from tenon.torch._eager import eager
 from tenon.torch._point_operators import convolve_list, recorded_search
-from tenon.torch.open3d._ragged import ragged_to_dense, voxelize
+from tenon.torch.open3d._ragged import as_tensor, ragged_to_dense, voxelize
 
 __all__ = [
     "build_spatial_hash_table",
@@ -71,8 +71,8 @@ def _search(
         return _search_at_once(call, points, queries, *arguments, is_wide=is_wide)
     radius, k, *splits = arguments[:4]
     if radius is not None:
-        radius = torch.as_tensor(radius, dtype=torch.float64).detach()
-    splits = [given if given is None else torch.as_tensor(given) for given in splits]
+        radius = as_tensor(radius, torch.float64).detach()
+    splits = [given if given is None else as_tensor(given) for given in splits]
     positions = call.reals("points", points), call.reals("queries", queries)
     return Neighbours(*recorded_search(*positions, radius, k, *splits, *arguments[4:], is_wide))
 
