@@ -279,14 +279,6 @@ TYPED_TEST(block_layer, multiplies_8_bit_integers) {
   }
 }
 
-/// `count` copies of `value`, which end where `memory` does.
-template <class T>
-T* before_guard(const guarded_memory& memory, index_t count, T value) {
-  T* const first = memory.tail<T>(static_cast<std::size_t>(count));
-  std::fill_n(first, count, value);
-  return first;
-}
-
 // These two tests sweep sizes, since a vectorised loop may overrun at only some trip counts.
 TYPED_TEST(block_layer, asks_a_source_for_nothing_beyond_k) {
   constexpr index_t m = 3, n = 5;
@@ -295,8 +287,8 @@ TYPED_TEST(block_layer, asks_a_source_for_nothing_beyond_k) {
   const guarded_memory for_neighbours(4096), for_weights(4096);
   for (int taps = 1; taps <= 50; ++taps) {
     const index_t k = index_t{taps} * channels;
-    const int* const neighbours = before_guard(for_neighbours, m * taps, 0);
-    const matrix_view<std::int8_t> weights{before_guard<std::int8_t>(for_weights, k * n, 1), k, n};
+    const int* const neighbours = for_neighbours.tail(m * taps, 0);
+    const matrix_view<std::int8_t> weights{for_weights.tail<std::int8_t>(k * n, 1), k, n};
     matrix<float> d(m, n, all(0));
     this->multiply(tile_schedule{m, n, k},
                    neighbour_features{features.view().data, neighbours, taps, channels},
@@ -309,10 +301,10 @@ TYPED_TEST(block_layer, touches_nothing_beyond_dense_matrices) {
   const guarded_memory for_a(1 << 16), for_b(1 << 16), for_d(1 << 18);
   for (index_t size = 1; size <= 200; size += 3) {
     const index_t count = size * size;
-    const matrix_view<std::uint8_t> a{before_guard<std::uint8_t>(for_a, count, 1), size, size};
-    const matrix_view<std::int8_t> b{before_guard<std::int8_t>(for_b, count, 1), size, size};
+    const matrix_view<std::uint8_t> a{for_a.tail<std::uint8_t>(count, 1), size, size};
+    const matrix_view<std::int8_t> b{for_b.tail<std::int8_t>(count, 1), size, size};
     for (const bool by_columns : {false, true}) {
-      const matrix_view<std::int32_t> d{before_guard<std::int32_t>(for_d, count, 0), size, size};
+      const matrix_view<std::int32_t> d{for_d.tail<std::int32_t>(count, 0), size, size};
       this->multiply(tile_schedule{size, size, size}, by_columns ? a.transposed() : a,
                      by_columns ? b.transposed() : b, d);
       test_queue().wait();

@@ -211,11 +211,9 @@ TEST(gemm_cases, sums_are_kept_in_f32) {
 template <class T, class D = T>
 void check_against_guards(index_t m, index_t n, index_t k) {
   const guarded_memory for_a(m * k * sizeof(T)), for_b(k * n * sizeof(T)), for_d(m * n * sizeof(D));
-  const matrix_view<T> a{for_a.tail<T>(m * k), m, k};
-  const matrix_view<T> b{for_b.tail<T>(k * n), k, n};
+  const matrix_view<T> a{for_a.tail(m * k, T(1)), m, k};
+  const matrix_view<T> b{for_b.tail(k * n, T(1)), k, n};
   const matrix_view<D> d{for_d.tail<D>(m * n), m, n};
-  std::fill_n(a.data, m * k, T(1));
-  std::fill_n(b.data, k * n, T(1));
   for (int form = 0; form < 8; ++form) {
     std::fill_n(d.data, m * n, D(0));
     gemm(test_queue(), (form & 1) != 0 ? matrix_view<T>{a.data, m, k, 1, m} : a,

@@ -1,6 +1,7 @@
 // Memory between two unmapped pages, which both the host and the test's device can reach.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 
 namespace tenon::test {
@@ -19,6 +20,12 @@ class guarded_memory {
   template <class T>
   T* tail(std::size_t count) const {
     return reinterpret_cast<T*>(end()) - count;
+  }
+
+  /// The same, each set to `value`.
+  template <class T>
+  T* tail(std::size_t count, T value) const {
+    return std::fill_n(tail<T>(count), count, value) - count;
   }
 
  private:

@@ -41,8 +41,7 @@ class transfers : public conformance {
     const index_t origin = array.stride < 0 ? (array.height - 1) * -array.stride : 0;
     scramble(start, bytes);
     scramble(second.begin(), dense_bytes);
-    int* const visits = third.tail<int>(most_lanes);
-    std::fill_n(visits, most_lanes, 0);
+    int* const visits = third.tail(most_lanes, 0);
 
     std::vector<std::byte> memory(start, start + bytes);
     std::vector<std::byte> dense(second.begin(), second.begin() + dense_bytes);
