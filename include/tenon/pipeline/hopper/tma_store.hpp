@@ -47,7 +47,9 @@ struct tma_store {
   template <class T, class Fragment, class F>
   TENON_INLINE bool try_store(void* staging, const block_tile& place, const Fragment& sums,
                               F& f) const {
-    if constexpr (sizeof(T) >= 2 && Fragment::cols % 64 == 0) {
+    // A box must be whole atoms of the lane map.
+    if constexpr (sizeof(T) >= 2 && Fragment::cols % 64 == 0 &&
+                  line_bytes / sizeof(T) % Fragment::col_map::span == 0) {
       constexpr int least = Fragment::cols == 256 ? 192 : Fragment::cols;
       if (map == nullptr || place.rows < Fragment::rows ||
           (place.cols < Fragment::cols && place.cols != least))
