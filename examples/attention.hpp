@@ -44,13 +44,15 @@ struct attention_body {
       }
       joint_matrix_reduce(sg, scores, fresh, maximum{});
       shrink = top;
-      joint_vector_apply(sg, top, fresh, [c](float& t, float f) { t = maximum{}(t, f * c); });
+      // The maximum may lag by 8, so that most steps need not rescale `out`.
+      joint_vector_apply(sg, top, fresh, [c](float& t, float f) { t = f * c > t + 8 ? f * c : t; });
       joint_vector_apply(sg, shrink, top, [](float& s, float t) { s = fast_exp2(s - t); });
       joint_matrix_broadcast(sg, scores, top, [c](float& x, float t) { x = fast_exp2(x * c - t); });
       joint_matrix_reduce(sg, scores, fresh, plus{});
       joint_vector_apply(sg, total, shrink, [](float& t, float s) { t *= s; });
       joint_vector_apply(sg, total, fresh, [](float& t, float f) { t += f; });
-      joint_matrix_broadcast(sg, out, shrink, [](float& x, float s) { x *= s; });
+      if (joint_vector_any_of(sg, shrink, [](float s) { return s != 1; }))
+        joint_matrix_broadcast(sg, out, shrink, [](float& x, float s) { x *= s; });
       block_mad(group, out, scores, v);
     }
     block_wait(group, out);

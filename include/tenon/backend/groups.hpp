@@ -33,6 +33,9 @@ TENON_INLINE T reduce_across(const Item& item, T value, Operation operation) {
   return value;
 }
 
+template <class Item>
+using vote_of = decltype(Item::vote_any(true));
+
 }  // namespace detail
 
 /// The work-items that hold a tile together: one on a CPU, 32 on CUDA, 64 on HIP, and
@@ -123,6 +126,15 @@ TENON_INLINE T group_broadcast(const basic_sub_group<Item>& group, T value, int 
 template <class Item, class T, class Operation>
 TENON_INLINE T reduce_over_group(const basic_sub_group<Item>& group, T value, Operation operation) {
   return detail::reduce_across<Item::lanes, 1>(detail::access::item(group), value, operation);
+}
+
+template <class Item>
+TENON_INLINE bool any_of_group(const basic_sub_group<Item>& group, bool own) {
+  if constexpr (detail::is_detected<detail::vote_of, Item>) {
+    return Item::vote_any(own);
+  } else {
+    return reduce_over_group(group, int{own}, maximum{}) != 0;
+  }
 }
 
 TENON_END_NAMESPACE

@@ -324,4 +324,16 @@ TENON_INLINE void joint_vector_apply(Group group, joint_vector<Tile0, Axis, T0>&
   }
 }
 
+/// Whether test(value) holds for some value. Every work-item gets the same answer.
+template <class Group, class Tile, per Axis, class T, class Test>
+TENON_INLINE bool joint_vector_any_of(Group group, const joint_vector<Tile, Axis, T>& vector,
+                                      Test test) {
+  const auto& item = detail::access::item(group);
+  const auto& data = detail::access::data(vector);
+  int found = 0;
+  data.for_each(item.lane(), [&](int i, int /*position*/)
+                                 TENON_INLINE_LAMBDA { found |= test(data.values[i]) ? 1 : 0; });
+  return any_of_group(basic_sub_group<std::decay_t<decltype(item)>>(item), found != 0);
+}
+
 TENON_END_NAMESPACE

@@ -91,12 +91,25 @@ struct reduce_kernel {
 
     joint_vector_load(sg, rows, call.offsets);
     joint_vector_load(sg, cols, call.offsets, Kind::cols - 1);
-    joint_vector_fill(sg, ones, 1);
+    joint_vector_fill(sg, ones, finds_the_one_zero(sg, ones) ? 1 : 0);
     joint_vector_apply(sg, rows, [](auto& x) { x *= 2; });
     joint_vector_apply(sg, ones, rows, [](auto& one, auto& x) { x += one; });
     joint_matrix_broadcast(sg, tile, rows, [](T& x, auto value) { x = convert<T>(x + value); });
     joint_matrix_broadcast(sg, tile, cols, [](T& x, auto value) { x = convert<T>(x - value); });
     write_dense(sg, tile, call.tile);
+  }
+
+  /// Only some lanes keep the last value, and the zeros in the padding must not count.
+  template <class Vector>
+  TENON_INLINE static bool finds_the_one_zero(group sg, Vector& vector) {
+    float ones[Vector::size];
+    for (float& one : ones) one = 1;
+    const auto is_zero = [](auto x) { return x == 0; };
+    joint_vector_fill(sg, vector, 0);
+    joint_vector_load(sg, vector, &ones[0], Vector::size - 1);
+    const bool with_a_zero = joint_vector_any_of(sg, vector, is_zero);
+    joint_vector_load(sg, vector, &ones[0]);
+    return with_a_zero && !joint_vector_any_of(sg, vector, is_zero);
   }
 };
 

@@ -34,6 +34,8 @@ class work_item : public ptx_memory {
     return by_words(value, [lane](std::uint32_t word) { return __shfl_sync(~0U, word, lane); });
   }
 
+  TENON_INLINE static bool vote_any(bool own) { return __any_sync(~0U, own) != 0; }
+
   TENON_INLINE static void sub_group_barrier() { __syncwarp(); }
   TENON_INLINE static void work_group_barrier() { __syncthreads(); }
 
