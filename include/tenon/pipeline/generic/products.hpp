@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 
 #include "tenon/matrix/mad.hpp"
@@ -123,6 +124,13 @@ struct tile_product : generic_product<tile_product<Item, A, B, Rows, Cols>> {
  private:
   static constexpr int step = 32 / int{sizeof(stored_type<A>)};
 
+  /// The tf32 instruction would truncate, which biases every sum towards zero. Adding half a unit
+  /// in floating point keeps NaN with no test, and so takes half of round_to_tf32's instructions.
+  TENON_INLINE static float rounded(float x) {
+    const auto power = bit_cast<float>(bit_cast<std::uint32_t>(x) & 0xFF800000U);
+    return bit_cast<float>(bit_cast<std::uint32_t>(power * 0x1p-11F + x) & 0xFFFFE000U);
+  }
+
   template <class Left, class Right, bool BKMajor, class Fragment, class SlabB>
   TENON_INLINE static void add_step(const Item& item, sums& total, Fragment& left, const SlabB& b,
                                     int col, int k) {
@@ -132,9 +140,8 @@ struct tile_product : generic_product<tile_product<Item, A, B, Rows, Cols>> {
         item, right, reinterpret_cast<const stored_type<Right>*>(b.template at<BKMajor>(col, k)),
         SlabB::template line_start<BKMajor>(1));
     if constexpr (std::is_same_v<A, precision::tf32>) {
-      // The instruction would truncate, which biases every sum towards zero.
-      remap(item, left, left, [](float x) { return round_to_tf32(x); });
-      remap(item, right, right, [](float x) { return round_to_tf32(x); });
+      remap(item, left, left, [](float x) { return rounded(x); });
+      remap(item, right, right, [](float x) { return rounded(x); });
     }
     Item::tiles::template mad<Left, Right>(item, total, left, right);
   }

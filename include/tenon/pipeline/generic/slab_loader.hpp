@@ -62,16 +62,19 @@ class slab_loader {
         });
       }
     }
+    // The sign of k is zero, but the compiler cannot tell. It would otherwise hoist this rare
+    // path's addresses out of the main loop, into registers that the products need.
+    const int worker = worker_ + (can_stream ? static_cast<int>(step.k >> 63) : 0);
     const slab_bounds bounds =
         bounds_of(k_major, span_of<axes::outer>(tile_, step), span_of<axes::inner>(tile_, step));
     if constexpr (is_dense<Lines> && Item::lanes != 1) {
-      fill_compactly(to, worker_, from_.lines.first, k_major, bounds);
+      fill_compactly(to, worker, from_.lines.first, k_major, bounds);
     } else {
       with_orientation<Slab::known>(k_major, [&](auto along_k) TENON_INLINE_LAMBDA {
         using known = decltype(along_k);
         stage_slab<Item, Workers, known::value ? Slab::count : Slab::depth,
                    known::value ? Slab::depth : Slab::count>(
-            worker_, from_.lines, bounds, [&](int line, int offset) {
+            worker, from_.lines, bounds, [&](int line, int offset) {
               return to + (Slab::template line_start<known::value>(line) + offset);
             });
       });
