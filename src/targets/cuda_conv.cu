@@ -10,10 +10,6 @@ namespace {
 
 using element = TENON_ELEMENT;
 constexpr bool is_16_bit = sizeof(element) == 2;
-int knob(const char* name, int otherwise) {
-  const char* v = getenv(name);
-  return v ? atoi(v) : otherwise;
-}
 
 /// Returns false if the device has too little local memory.
 template <int SubtileRows, int SubtileCols, int Down, int Across, int DepthBytes, class Call>
@@ -35,7 +31,7 @@ struct taps_pipeline {
   static void run(const queue& q, const Call& call) {
     const index_t cols = call.schedule.n;
     if constexpr (is_16_bit) {
-      if (cols > knob("K_TAPS", 64) && run_hopper_pipeline(q, call)) return;
+      if (cols > 64 && run_hopper_pipeline(q, call)) return;
       if (cols <= 16 && try_tiles<32, 16, 4, 1, 64>(q, call)) return;
       // With few tiles, the time is that of one tile's chain of steps, so they are made deep.
       if (call.schedule.problems * ceil_div(cols, 64) <= 2 * q.info().compute_units &&
@@ -55,7 +51,7 @@ struct pairs_pipeline {
   static void run(const queue& q, const Call& call) {
     const index_t rows = call.schedule.m, cols = call.schedule.n;
     if constexpr (is_16_bit) {
-      if (min(rows, cols) > knob("K_PAIRS", 64) && run_hopper_pipeline(q, call)) return;
+      if (min(rows, cols) > 64 && run_hopper_pipeline(q, call)) return;
       if (min(rows, cols) > 64 && try_tiles<64, 64, 2, 2, 64>(q, call)) return;
     }
     if constexpr (sizeof(element) <= 4) {
@@ -72,7 +68,9 @@ struct cuda_target {
   static constexpr bool takes_tiles = true;
 
   static index_t segment_length(const queue& q, index_t pairs, index_t rows, index_t cols) {
-    return segment_for_gpu(q, pairs, rows, cols, knob("K_WAVES", 8));
+    // Hopper has one work-group on a multiprocessor, and it does best with two long jobs.
+    const bool on_wgmma = is_16_bit && min(rows, cols) > 64 && q.info().instruction_set == "sm_90";
+    return segment_for_gpu(q, pairs, rows, cols, !on_wgmma ? 8 : cols > 128 ? 4 : 2);
   }
 };
 

@@ -49,7 +49,9 @@ struct pair_segments {
   TENON_INLINE range operator[](index_t segment) const {
     int tap = 0;
     for (int left = pairs.taps; left > 1; left -= left / 2) {
-      if (first_of(tap + left / 2) <= segment) tap += left / 2;
+      // first_of(next) <= segment, without its division.
+      const int next = tap + left / 2;
+      if (pairs.start(next) < (segment - next + 1) * length) tap = next;
     }
     const index_t begin = (segment - tap) * length;
     return {max(begin, pairs.start(tap)), min(begin + length, pairs.start(tap + 1))};

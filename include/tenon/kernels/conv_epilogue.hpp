@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "tenon/block/accumulator.hpp"
+#include "tenon/block/dynamic_matrix.hpp"
 #include "tenon/core/activation.hpp"
 #include "tenon/kernels/activations.hpp"
 
@@ -34,6 +35,17 @@ struct conv_epilogue {
   const T* bias;
   activation kind;
 
+  /// The bias, and the numbers of the rows that a tile scatters to.
+  template <class F>
+  TENON_INLINE void for_each_vector([[maybe_unused]] index_t problem, F f) const {
+    if (bias != nullptr)
+      f(dynamic_matrix{{const_cast<T*>(bias), matrix_type_of<T>, 0, 0, 0, 1}, sizeof(T)});
+    if constexpr (gathers_rows<single_problem<Destination>>) {
+      auto* const rows = const_cast<std::int32_t*>(out.of_problem(problem).indices);
+      f(dynamic_matrix{{rows, matrix_type::sint32, 0, 0, 1, 0}, sizeof(std::int32_t)});
+    }
+  }
+
   template <class Group>
   TENON_INLINE void operator()(Group& group, block_accumulator<Group>& sums,
                                const block_tile& /*tile*/) const {
@@ -43,6 +55,8 @@ struct conv_epilogue {
     if constexpr (Group::sub_group::size == 1) {
       if (kind == activation::none && bias == nullptr) return block_store(group, sums, out);
     }
+    // One wait here, so that each store below is not compiled with its own.
+    if constexpr (Group::sub_group::size != 1) block_wait(group, sums);
     if (kind != activation::none && kind != activation::relu) {
       block_store(group, sums, out,
                   [added = bias, chosen = kind](sum x, index_t /*row*/, index_t col)

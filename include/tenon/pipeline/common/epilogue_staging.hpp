@@ -82,12 +82,27 @@ struct epilogue_staging {
     }
     const int height = min(place.rows, int{rows});
     const int width = min(place.cols, int{cols});
+    // A narrow piece's rows are shared out too, so that few lanes are idle.
+    const int shift = Item::lanes <= 8 ? 6 : width <= 8 ? 3 : width <= 16 ? 4 : 6;
+    constexpr int batch = Item::moves_chunks ? 4 : 1;
+    const int across = min(1 << shift, int{Item::lanes}), down = max(1, Item::lanes >> shift);
     TENON_NO_UNROLL
-    for (int col = item.lane(); col < width; col += Item::lanes) {
-      TENON_UNROLL_BY_FOUR
-      for (int row = 0; row < height; ++row) {
-        const T value = convert<T>(f(*at(row, col), place.row + row, place.col + col));
-        if (T* const out = to.address(place.row + row, place.col + col)) *out = value;
+    for (int col = item.lane() & (across - 1); col < width; col += across) {
+      TENON_NO_UNROLL
+      for (int first = item.lane() >> shift; first < height; first += batch * down) {
+        // All loads before any store, since the compiler must assume that the two overlap.
+        T* places[batch] = {};
+        T values[batch] = {};
+        TENON_UNROLL_ON_GPU
+        for (int i = 0, row = first; i < batch; ++i, row += down) {
+          if (row >= height) continue;
+          places[i] = to.address(place.row + row, place.col + col);
+          values[i] = convert<T>(f(*at(row, col), place.row + row, place.col + col));
+        }
+        TENON_UNROLL_ON_GPU
+        for (int i = 0; i < batch; ++i) {
+          if (places[i] != nullptr) *places[i] = values[i];
+        }
       }
     }
   }

@@ -25,53 +25,64 @@ class row_copier {
   /// Layers may be `other_stride` elements apart.
   TENON_INLINE row_copier(const matrix_view<const T>& matrix, index_t other_stride)
       : matrix_(matrix),
-        address_bits_(matrix.col_stride != 1
-                          ? 1
-                          : static_cast<unsigned>(
-                                reinterpret_cast<std::uintptr_t>(matrix.data) |
-                                sizeof(T) * (matrix.row_stride | matrix.cols | other_stride))) {}
+        line_bytes_(static_cast<unsigned>(matrix.row_stride * sizeof(T))),
+        address_bits_(
+            static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(matrix.data) |
+                                  sizeof(T) * (matrix.cols | other_stride)) |
+            line_bytes_ |
+            unsigned{matrix.col_stride != 1 || (matrix.row_stride * sizeof(T)) >> 32 != 0}) {}
+
+  TENON_INLINE bool moves_chunks() const {
+    return Item::moves_chunks && address_bits_ % chunk_bytes == 0;
+  }
+
+  /// `first`, some rows down, for a matrix that moves_chunks or words. It is one instruction.
+  TENON_INLINE const T* below(const T* first, int rows) const {
+    return reinterpret_cast<const T*>(reinterpret_cast<const std::byte*>(first) +
+                                      std::uint64_t{static_cast<unsigned>(rows)} * line_bytes_);
+  }
 
   /// Starts to copy the chunk at `col` of row(i), `offset` elements on, to place(i), for the first
   /// `count` of Count. What lies outside the matrix gives zeros.
   template <int Count, class Position, class Row, class Place>
   TENON_INLINE void copy(int count, index_t offset, Position col, Row row, Place place) const {
-    const auto exist = static_cast<int>(
-        max<Position>(0, min<Position>(per_chunk, static_cast<Position>(matrix_.cols) - col)));
-    const auto rows = static_cast<unsigned>(min<index_t>(matrix_.rows, index_t{1} << 31));
-    const auto for_each = [&](index_t step, auto copy_one) TENON_INLINE_LAMBDA {
-      const T* const first = matrix_.data + offset + col * step;
+    const Position left = static_cast<Position>(matrix_.cols) - col;
+    const unsigned rows =
+        left > 0 ? static_cast<unsigned>(min<index_t>(matrix_.rows, index_t{1} << 31)) : 0;
+    const auto for_each = [&](auto copy_one) TENON_INLINE_LAMBDA {
       TENON_UNROLL_ON_GPU
       for (int i = 0; i < Count; ++i) {
         const int own = row(i);
-        if (i < count)
-          copy_one(place(i), first + own * matrix_.row_stride,
-                   static_cast<unsigned>(own) < rows ? exist : 0);
+        if (i < count) copy_one(place(i), own, static_cast<unsigned>(own) < rows);
       }
     };
     if constexpr (Item::moves_chunks) {
-      if (__builtin_expect(address_bits_ % chunk_bytes == 0, 1)) {
-        return for_each(1, [](T* to, const T* from, int valid) TENON_INLINE_LAMBDA {
-          Item::template copy_async<chunk_bytes>(to, from, valid * int{sizeof(T)});
+      const T* const first = matrix_.data + offset + col;
+      if (__builtin_expect(moves_chunks(), 1)) {
+        return for_each([&](T* to, int own, bool exists) TENON_INLINE_LAMBDA {
+          Item::template copy_async<chunk_bytes>(to, below(first, own), exists ? chunk_bytes : 0);
         });
       }
       if (address_bits_ % 4 == 0) {
-        return for_each(1, [](T* to, const T* from, int valid) TENON_INLINE_LAMBDA {
+        return for_each([&](T* to, int own, bool exists) TENON_INLINE_LAMBDA {
           constexpr int bytes = max<int>(4, sizeof(T));
           TENON_UNROLL_ON_GPU
           for (int i = 0; i < per_chunk; i += per_word<T>)
-            Item::template copy_async<bytes>(to + i, from + i, i < valid ? bytes : 0);
+            Item::template copy_async<bytes>(to + i, below(first, own) + i,
+                                             exists && i < left ? bytes : 0);
         });
       }
     }
-    for_each(matrix_.col_stride, [&](T* to, const T* from, int valid) TENON_INLINE_LAMBDA {
+    for_each([&](T* to, int own, bool exists) TENON_INLINE_LAMBDA {
       TENON_NO_UNROLL
-      for (int i = 0; i < per_chunk; ++i) to[i] = i < valid ? from[i * matrix_.col_stride] : T{};
+      for (int i = 0; i < per_chunk; ++i)
+        to[i] = exists && i < left ? (&matrix_(own, col + i))[offset] : T{};
     });
   }
 
  private:
   matrix_view<const T> matrix_;
-  unsigned address_bits_;
+  unsigned line_bytes_, address_bits_;
 };
 
 /// One of Workers' part in filling slabs of Count rows of A, or columns of B, by Depth of K. With
@@ -114,10 +125,23 @@ class gather_loader {
     const auto target = [&](int i) TENON_INLINE_LAMBDA { return place(line_ + i * down, offset_); };
     if constexpr (by_layers) {
       const int layer = next_.values[0];
-      copier_.template copy<rounds>(
-          count, layer * layer_stride_of(lines_), col_,
-          [&](int i) TENON_INLINE_LAMBDA { return layer < 0 ? -1 : first_ + line_ + i * down; },
-          target);
+      const matrix_view<const T> first = matrix_of(lines_);
+      if (__builtin_expect(copier_.moves_chunks() && first.cols == run_length(), 1)) {
+        const T* const own = first.data + layer * layer_stride_of(lines_) + col_;
+        // Lines beyond the edge are left as they are: they reach only sums that nobody reads.
+        TENON_UNROLL_ON_GPU
+        for (int i = 0; i < rounds; ++i) {
+          if (line_ + i * down < count_)
+            Item::template copy_async<chunk_bytes>(target(i),
+                                                   copier_.below(own, first_ + line_ + i * down),
+                                                   layer < 0 ? 0 : chunk_bytes);
+        }
+      } else {
+        copier_.template copy<rounds>(
+            count, layer * layer_stride_of(lines_), col_,
+            [&](int i) TENON_INLINE_LAMBDA { return layer < 0 ? -1 : first_ + line_ + i * down; },
+            target);
+      }
     } else {
       copier_.template copy<rounds>(
           count, 0, k_major ? col_ : first_ + offset_,
@@ -131,6 +155,24 @@ class gather_loader {
       run_ += run_step_ + int{wraps};
     }
     read_indices();
+  }
+
+  /// Calls f(an index) on each 32 bytes of those that later steps will read, for a pipeline that
+  /// prefetches them. It is for the start of a job, or for each step of an MN-major operand.
+  template <class F>
+  TENON_INLINE void for_indices_ahead(int worker, F f) const {
+    constexpr int apart = 8;
+    if constexpr (!k_major) {
+      const position k = k_ + 4 * Depth + worker * apart;
+      if (worker < Depth / apart && k < end_) f(lines_.row_indices(0) + k);
+    } else if constexpr (!by_layers) {
+      constexpr int per_run = Count / apart;
+      const int row = worker % per_run * apart;
+      TENON_NO_UNROLL
+      for (int run = run_ + 1 + worker / per_run; row < count_ && run * run_length() < end_;
+           run += Workers / per_run)
+        f(lines_.row_indices(run) + (first_ + row));
+    }
   }
 
  private:

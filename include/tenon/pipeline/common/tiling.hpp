@@ -95,9 +95,13 @@ struct tiling {
       problem = number;
       in_problem = divmod(problem, down * across);
     }
-    index_t j = divmod(in_problem, band * wide);
-    const index_t first = in_problem * band;
-    const index_t i = first + divmod(j, min<index_t>(band, high - first));
+    index_t i = 0;
+    index_t j = in_problem;
+    if (high != 1) {
+      j = divmod(in_problem, band * wide);
+      const index_t first = in_problem * band;
+      i = first + divmod(j, min<index_t>(band, high - first));
+    }
     tile_job found = job(problem, i, j, part);
     found.tile_number = number;
     return found;
@@ -107,7 +111,7 @@ struct tiling {
   /// Under a causal mask the lowest tiles have the most steps, so they start first. Problems go in
   /// sections, whose inputs fit L2.
   TENON_INLINE tile_job job_from_the_bottom(index_t number, int part) const {
-    const index_t together = max<index_t>(1, 512 / down);
+    const index_t together = max<index_t>(1, 256 / down);
     index_t section = number;
     index_t i = divmod(section, together * down);
     const index_t first = section * together;

@@ -130,12 +130,23 @@ class cp_async_loader {
   const T* lines_[can_keep_lines ? plan::rounds : 1];
 };
 
-/// A gather_loader with the same calls.
+/// A gather_loader with the same calls. A load that misses L1 queues behind whole slabs, so it
+/// prefetches its indices.
 template <class T, int Count, class Operand, bool Skips>
 struct hopper_gatherer {
+  static constexpr bool k_major = Operand::known == orientation::k_major;
   gather_loader<work_item, producer_threads, Count, per_line<T>, Operand, Skips> loader;
+  std::uint32_t unread_word;
+  bool has_started = false;
 
-  TENON_INLINE void read(const block_step& /*step*/) const {}
+  TENON_INLINE void read(const block_step& /*step*/) {
+    if (k_major && has_started) return;
+    has_started = true;
+    loader.for_indices_ahead(producer_thread(), [&](const void* index) TENON_INLINE_LAMBDA {
+      hopper::warm(index, unread_word);
+    });
+  }
+
   TENON_INLINE void fill(std::byte* to, const block_step& step) {
     loader.fill(step.k, [&](int line, int offset) TENON_INLINE_LAMBDA {
       return chunk_in < T, Operand::known == orientation::k_major > (to, line, offset);
@@ -147,9 +158,11 @@ struct hopper_gatherer {
 template <class Factor, int Count, bool Skips, class Operand>
 TENON_INLINE auto make_cp_async_loader(const Operand& from, span outer,
                                        [[maybe_unused]] const tile_job& job,
-                                       [[maybe_unused]] bool has_stages) {
+                                       [[maybe_unused]] bool has_stages,
+                                       [[maybe_unused]] std::uint32_t unread_word) {
   if constexpr (is_gathered<Operand> && !std::is_same_v<Factor, precision::tf32>) {
-    return hopper_gatherer<Factor, Count, Operand, Skips>{{producer_thread(), from, outer, job}};
+    return hopper_gatherer<Factor, Count, Operand, Skips>{{producer_thread(), from, outer, job},
+                                                          unread_word};
   } else {
     return cp_async_loader<Factor, Count, Operand>(from, outer, has_stages);
   }

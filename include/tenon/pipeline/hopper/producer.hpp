@@ -135,7 +135,7 @@ class producer {
       return make_cp_async_loader<T, config::template extent<outer>,
                                   has_gaps<typename Arguments::schedule_type>>(
           from.source.of_problem(job.tile.problem), span_of<outer>(job.tile, {}), job,
-          from.by_threads() && job.k_begin < job.k_end);
+          from.by_threads() && job.k_begin < job.k_end, unread_word());
     } else {
       return no_loader{};
     }
@@ -143,10 +143,10 @@ class producer {
 
   TENON_INLINE void load(const tile_job& whole, [[maybe_unused]] bool is_first) {
     const tile_job own = arguments_.own_part(whole);
-    const auto by_tma = tuple_from<layout::count>([&](auto i) TENON_INLINE_LAMBDA {
+    auto by_tma = tuple_from<layout::count>([&](auto i) TENON_INLINE_LAMBDA {
       constexpr int input = decltype(i)::value;
       const auto& from = get<input>(arguments_.operands);
-      return tma_loader<config, input, std::decay_t<decltype(from)>>(from, own.tile);
+      return tma_loader<config, input, std::decay_t<decltype(from)>>(from, own);
     });
     if constexpr (Way == loading::general)
       for_each_map(arguments_, [&](const tma_matrix& maps) { maps.acquire(own.tile.problem); });
@@ -193,7 +193,7 @@ class producer {
   }
 
   template <class ByTma, class ByThreads>
-  TENON_INLINE void fill_slots(const tile_job& whole, const ByTma& by_tma, ByThreads& by_threads) {
+  TENON_INLINE void fill_slots(const tile_job& whole, ByTma& by_tma, ByThreads& by_threads) {
     announce(whole);
     if constexpr (config::resident_buffers != 0) {
       fill<-1>(residents_, {}, by_tma, by_threads);
@@ -211,7 +211,7 @@ class producer {
   }
 
   template <int Slot, class Position, class ByTma, class ByThreads>
-  TENON_INLINE void fill(const Position& at, const block_step& step, const ByTma& by_tma,
+  TENON_INLINE void fill(const Position& at, const block_step& step, ByTma& by_tma,
                          ByThreads& by_threads) const {
     const auto for_each = [&](bool copied, auto f) TENON_INLINE_LAMBDA {
       for_each_input<Slot>([&](auto i) TENON_INLINE_LAMBDA {
@@ -222,7 +222,10 @@ class producer {
       });
     };
     int bytes = 0;
-    for_each(false, [&](auto& tma, auto&, int) TENON_INLINE_LAMBDA { bytes += tma.bytes(); });
+    for_each(false, [&](auto& tma, auto&, int) TENON_INLINE_LAMBDA {
+      bytes += tma.bytes();
+      tma.locate(static_cast<int>(step.k));
+    });
     at.wait_until_empty();
     const std::uint32_t full = at.full(at.slot);
     if (leads() && hopper::elect_one()) {
@@ -246,9 +249,10 @@ class producer {
 
   // A load that misses L1 queues behind whole stages, so small inputs are prefetched.
 
-  TENON_INLINE static void warm(const void* word) {
-    hopper::warm(word, ring_position<config>::base() + config::unread_offset);
+  TENON_INLINE static std::uint32_t unread_word() {
+    return ring_position<config>::base() + config::unread_offset;
   }
+  TENON_INLINE static void warm(const void* word) { hopper::warm(word, unread_word()); }
 
   /// Of the next job, where that lies straight below. Each gathered row then serves only one tile.
   TENON_INLINE void warm_indices([[maybe_unused]] const block_tile& tile) const {
