@@ -4,6 +4,7 @@
 #include "tenon/backend/cpu/vector_copy.hpp"
 #include "tenon/block/dynamic_matrix.hpp"
 #include "tenon/block/either.hpp"
+#include "tenon/block/schedule.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {

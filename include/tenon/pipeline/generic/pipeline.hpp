@@ -52,8 +52,9 @@ struct generic_group
     std::byte* const memory =
         this->item.local_memory() +
         (shares ? Config::spare_offset : this->number * Config::staging_bytes);
+    const int turns = shares ? Config::subtiles : 1;
     TENON_NO_UNROLL
-    for (int turn = 0; turn < (shares ? Config::subtiles : 1); ++turn) {
+    for (int turn = 0; turn < turns; ++turn) {
       if (!shares || turn == this->number) f(reinterpret_cast<sum*>(memory));
       if (shares) this->item.work_group_barrier();
     }
