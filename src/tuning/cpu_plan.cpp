@@ -72,6 +72,9 @@ int choose_depth(const device_info& device, const tile_schedule& schedule, const
   if (is_one_pass(device, schedule, work)) return 8;
   if (is_thin(schedule, work) && streams_rows(device, schedule, work))
     return round_up(16, work.depth_step);
+  // Gathered lines are read once or twice, so they should still be near when they are.
+  if (work.gathers)
+    return even_piece(schedule.k, 128 * work.sum_bytes / work.element_bytes, work.depth_step);
   // Leaving room for the next slab, which is fetched meanwhile.
   const int words = !streams_rows(device, schedule, work) ? 256 : schedule.m <= 96 ? 64 : 128;
   // AMX idles while its sums are stored and loaded between steps, so its steps are deeper.

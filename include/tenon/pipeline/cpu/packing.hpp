@@ -235,18 +235,25 @@ TENON_NO_INLINE void pack_lines(Packed* to, const Operand& from, const slab_boun
   const int length = bounds.length;
   const index_t pitch = line_pitch<Packed>(length);
   int step = 0;
-  if constexpr (has_masks && std::is_floating_point_v<Packed> &&
+  if constexpr (std::is_floating_point_v<Packed> &&
                 std::is_same_v<Packed, typename Operand::value_type>) {
-    // On a line of one or two vectors, a loop would cost more than the copy.
-    static_for<2>([&](auto whole) TENON_INLINE_LAMBDA {
-      constexpr int before = decltype(whole)::value * simd_width<Packed>;
-      if (length <= before || length > before + simd_width<Packed>) return;
+    // On a line of up to 128 bytes, a loop would cost more than the copy.
+    constexpr int width = simd_width<Packed>;
+    static_for<128 / simd_bytes>([&](auto whole) TENON_INLINE_LAMBDA {
+      constexpr int before = decltype(whole)::value * width;
+      if (has_masks ? length <= before || length > before + width : length != before + width)
+        return;
       const simd_part last((length - before) * int{sizeof(Packed)});
       const simd<Packed> padding = simd_broadcast(&column_padding<Packed>);
       step = for_each_plain_step<Packed>(
           from.lines, bounds, [=](int own, const auto& found) TENON_INLINE_LAMBDA {
-            if (before != 0) simd_store(to + own * pitch, simd_load(found.lines[0]));
-            simd_store(to + own * pitch + before, last.load(found.lines[0] + before, padding));
+            Packed* const line = to + own * pitch;
+            const Packed* const source = found.lines[0];
+            static_for<decltype(whole)::value>([&](auto i) TENON_INLINE_LAMBDA {
+              simd_store(line + i * width, simd_load(source + i * width));
+            });
+            simd_store(line + before, has_masks ? last.load(source + before, padding)
+                                                : simd_load(source + before));
           });
     });
   }

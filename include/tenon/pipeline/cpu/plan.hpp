@@ -40,11 +40,13 @@ struct cpu_work {
   bool reads_exactly = false;
   /// Whether each of B's lines starts a line of the cache.
   bool b_aligned = false;
+  /// Whether an operand's rows are gathered along K.
+  bool gathers = false;
 
   auto fields() const {
     return std::tuple(rows, cols, row_step, col_step, depth_step, products_per_cycle, element_bytes,
                       sum_bytes, a_readable, b_readable, b_k_major, b_prepacked, b_stride_bytes,
-                      b_readable_along_k, a_col_stride_bytes, reads_exactly, b_aligned);
+                      b_readable_along_k, a_col_stride_bytes, reads_exactly, b_aligned, gathers);
   }
 };
 

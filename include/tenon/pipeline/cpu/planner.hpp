@@ -72,7 +72,8 @@ TENON_HOST_INLINE cpu_work describe_work(const Schedule& schedule, const Sources
               ? a.line_stride * index_t{sizeof(*a.lines)}
               : 0,
           Microkernel::reads_exactly,
-          is_aligned(b.lines, 64) && (b.line_stride | b.batch_stride) * sizeof(*b.lines) % 64 == 0};
+          is_aligned(b.lines, 64) && (b.line_stride | b.batch_stride) * sizeof(*b.lines) % 64 == 0,
+          any_packs_as_lines(sources)};
 }
 
 template <class Microkernel, class Layout, bool MaySplit, class Schedule, class Sources>

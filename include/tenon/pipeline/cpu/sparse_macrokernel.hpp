@@ -119,10 +119,11 @@ TENON_HOST_INLINE void add_gathered_strip(const block_tile& tile, const listed_s
   }
 }
 
-/// to += a·b. `to` has a spare row below the tile's, and b is packed.
+/// to += a·b. `to` has a spare row below the tile's, and b is packed. The arguments are copies, so
+/// that a store of sums does not force them to be read again.
 template <class Microkernel, class T, class Axes, class Sum>
-TENON_NO_INLINE void add_listed_rows(const block_tile& tile, const listed_slab<T, Axes>& a,
-                                     const slab_of_panels& b, const block_of_sums<Sum>& to) {
+TENON_NO_INLINE void add_listed_rows(block_tile tile, listed_slab<T, Axes> a, slab_of_panels b,
+                                     block_of_sums<Sum> to) {
   constexpr int height = Microkernel::rows;
   if (a.depth <= 0) return;
   int first = 0;
