@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "tenon/backend/generic/memory_fragment.hpp"
+#include "tenon/backend/groups.hpp"
 #include "tenon/pipeline/common/operand.hpp"
 #include "tenon/pipeline/common/split_k.hpp"
 

@@ -4,6 +4,7 @@
 
 #include <type_traits>
 
+#include "tenon/block/sources.hpp"
 #include "tenon/pipeline/cpu/macrokernel.hpp"
 
 TENON_BEGIN_NAMESPACE
