@@ -1,5 +1,10 @@
 #pragma once
 
+// sycl-tla's build defines this, and its examples include CUDA's headers without it.
+#ifndef CUTLASS_ENABLE_SYCL
+#define CUTLASS_ENABLE_SYCL 1
+#endif
+
 namespace cutlass {
 
 enum class Status : int {

@@ -1,16 +1,42 @@
-// Layout tags, and the strides that they stand for.
+// Layouts, and the strides that they stand for.
 #pragma once
 
 #include <cstdint>
 #include <type_traits>
 
 #include "tenon/dropin/cute/tensor.hpp"
+#include "tenon/dropin/cutlass/coord.h"
 
 namespace cutlass {
 namespace layout {
 
-struct RowMajor {};
-struct ColumnMajor {};
+class RowMajor {
+ public:
+  constexpr RowMajor(std::int64_t stride = 0) : stride_(stride) {}
+  static constexpr RowMajor packed(const MatrixCoord& extent) { return extent.column(); }
+
+  constexpr std::int64_t stride(int /*index*/ = 0) const { return stride_; }
+  constexpr std::int64_t operator()(const MatrixCoord& at) const {
+    return at.row() * stride_ + at.column();
+  }
+
+ private:
+  std::int64_t stride_;
+};
+
+class ColumnMajor {
+ public:
+  constexpr ColumnMajor(std::int64_t stride = 0) : stride_(stride) {}
+  static constexpr ColumnMajor packed(const MatrixCoord& extent) { return extent.row(); }
+
+  constexpr std::int64_t stride(int /*index*/ = 0) const { return stride_; }
+  constexpr std::int64_t operator()(const MatrixCoord& at) const {
+    return at.column() * stride_ + at.row();
+  }
+
+ private:
+  std::int64_t stride_;
+};
 
 }  // namespace layout
 

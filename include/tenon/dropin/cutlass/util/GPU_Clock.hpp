@@ -1,3 +1,5 @@
 #pragma once
 
-#include "tenon/dropin/detail/not_covered.hpp"
+#include "tenon/dropin/cutlass/util/sycl_timer.hpp"
+
+struct GPU_Clock : SYCLTimer {};

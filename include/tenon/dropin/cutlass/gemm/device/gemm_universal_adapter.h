@@ -11,6 +11,7 @@
 #include <sycl/sycl.hpp>
 #include <type_traits>
 
+#include "tenon/dropin/cute/util/compat.hpp"
 #include "tenon/dropin/cutlass/gemm/kernel/gemm_universal.hpp"
 #include "tenon/dropin/cutlass/layout/matrix.h"
 #include "tenon/dropin/detail/cutlass_gemm.hpp"
@@ -75,7 +76,9 @@ class GemmUniversalAdapter {
     if (!arguments_) return Status::kErrorInvalidProblem;
     if (const Status status = can_implement(*arguments_); status != Status::kSuccess) return status;
     try {
-      const ::tenon::queue q(queue != nullptr ? *queue : queue_ ? *queue_ : ::sycl::queue());
+      const ::tenon::queue q(queue != nullptr ? *queue
+                             : queue_         ? *queue_
+                                              : ::compat::get_default_queue());
       ::tenon::detail::run_cutlass_gemm<Kernel>(q, *arguments_);
       if (queue == nullptr) q.wait();
       return Status::kSuccess;
