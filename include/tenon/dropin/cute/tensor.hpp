@@ -92,23 +92,46 @@ constexpr auto append(const tuple<Modes...>& modes, [[maybe_unused]] Last last) 
   }
 }
 
+template <class Value, class Step>
+constexpr auto ceil_div(Value value, Step step) {
+  return (value + step - 1) / step;
+}
+template <class Value, class Step>
+constexpr auto round_up(Value value, Step step) {
+  return ::cute::ceil_div(value, step) * step;
+}
+
+struct identity {
+  template <class T>
+  constexpr T operator()(T value) const {
+    return value;
+  }
+};
+
 // NOLINTBEGIN(bugprone-sizeof-expression)
 template <class Engine, class... More>
 struct Tensor {
   static_assert(sizeof(Engine) == 0,
                 "Tenon's drop-in for sycl-tla does not cover CuTe's tensors and layouts: only "
-                "Shape, Stride and Int, as a GEMM's arguments.");
+                "Shape, Stride, Int and Layout, as a GEMM's arguments.");
 };
 // NOLINTEND(bugprone-sizeof-expression)
-template <class... Parts>
-using Layout = Tensor<tuple<Parts...>>;
 template <class... Arguments>
 auto make_tensor(const Arguments&... /*arguments*/) {
-  return Layout<Arguments...>{};
+  return Tensor<tuple<Arguments...>>{};
 }
 template <class... Arguments>
 auto make_layout(const Arguments&... /*arguments*/) {
-  return Layout<Arguments...>{};
+  return Tensor<tuple<Arguments...>>{};
 }
+
+/// Describes a collective's tiling. It cannot be evaluated.
+template <class Extents, class Steps = void>
+struct Layout {
+  template <class... Coordinates>
+  auto operator()(const Coordinates&... /*coordinates*/) const {
+    return Tensor<Layout, Coordinates...>{};
+  }
+};
 
 }  // namespace cute

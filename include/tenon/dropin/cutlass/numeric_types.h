@@ -8,6 +8,18 @@ namespace cutlass {
 using half_t = ::tenon::half;
 using bfloat16_t = ::tenon::bfloat16;
 
+/// Only round_to_nearest is covered.
+enum class FloatRoundStyle : int {
+  round_indeterminate,
+  round_toward_zero,
+  round_to_nearest,
+  round_to_nearest_satfinite,
+  round_toward_infinity,
+  round_toward_neg_infinity,
+  round_half_ulp_truncate,
+  round_half_ulp_trunc_dntz,
+};
+
 /// Has a float's bits, so a pointer to floats may be cast to it.
 struct tfloat32_t {
   float storage;

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "tenon/dropin/cute/tensor.hpp"
+#include "tenon/dropin/detail/cutlass_activation.hpp"
 #include "tenon/dropin/detail/cutlass_elements.hpp"
 #include "tenon/kernels/gemm.hpp"
 #include "tenon/pipeline/pipelines.hpp"
@@ -12,7 +13,7 @@
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-template <class C, class D, class Scalar>
+template <class C, class D, class Scalar, activation Activation>
 struct linear_combination {
   batched_view<const C> c;
   batched_view<D> d;
@@ -28,8 +29,9 @@ struct linear_combination {
     const auto weight = convert<real>(beta_on_device != nullptr ? *beta_on_device : beta);
     const batched_view<const C> source = c.of_problem(tile.problem);
     block_store(group, sum, d, [&](real value, index_t row, index_t col) TENON_INLINE_LAMBDA {
-      if (weight == 0) return scale * value;
-      return scale * value + weight * convert<real>(*source.address(row, col));
+      if (weight == 0) return activated<Activation>(scale * value);
+      return activated<Activation>(scale * value +
+                                   weight * convert<real>(*source.address(row, col)));
     });
   }
 };
@@ -71,7 +73,7 @@ void run_cutlass_gemm(const queue& q, const typename Kernel::Arguments& argument
   using scalar = cutlass_element<decltype(out.thread.alpha)>;
   constexpr bool has_c = !std::is_void_v<typename Kernel::ElementC>;
   const linear_combination<typename decltype(c)::value_type, typename decltype(d)::value_type,
-                           scalar>
+                           scalar, Kernel::CollectiveEpilogue::activation_kind>
       epilogue{c,
                d,
                convert<scalar>(out.thread.alpha),

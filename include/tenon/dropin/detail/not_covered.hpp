@@ -2,4 +2,4 @@
 #pragma once
 
 #error \
-    "Tenon's drop-in for sycl-tla does not cover this header. It has only the GEMM that CollectiveBuilder, GemmUniversal and GemmUniversalAdapter make: see Tenon's docs/migration.md."
+    "Tenon's drop-in for sycl-tla does not cover this header. It has only the GEMM that GemmUniversal and GemmUniversalAdapter make, and the helpers of its examples: see Tenon's docs/migration.md."

@@ -1,0 +1,4 @@
+#pragma once
+
+#include "tenon/dropin/cutlass/epilogue/collective/default_epilogue.hpp"
+#include "tenon/dropin/cutlass/epilogue/collective/xe_epilogue.hpp"

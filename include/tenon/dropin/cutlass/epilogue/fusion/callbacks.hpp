@@ -1,0 +1,3 @@
+#pragma once
+
+#include "tenon/dropin/cutlass/epilogue/fusion/operations.hpp"

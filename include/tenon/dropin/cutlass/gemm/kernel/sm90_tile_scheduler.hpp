@@ -1,0 +1,3 @@
+#pragma once
+
+#include "tenon/dropin/detail/not_covered.hpp"
