@@ -11,6 +11,8 @@
 namespace cute {
 
 using ::cutlass::bfloat16_t;
+using ::cutlass::float_e4m3_t;
+using ::cutlass::float_e5m2_t;
 using ::cutlass::half_t;
 using ::cutlass::tfloat32_t;
 using std::conditional_t;

@@ -7,6 +7,9 @@ namespace cutlass {
 
 using half_t = ::tenon::half;
 using bfloat16_t = ::tenon::bfloat16;
+// Named only so that the collectives can say that they are not covered.
+using float_e4m3_t = ::tenon::fp8_e4m3;
+using float_e5m2_t = ::tenon::fp8_e5m2;
 
 /// Only round_to_nearest is covered.
 enum class FloatRoundStyle : int {

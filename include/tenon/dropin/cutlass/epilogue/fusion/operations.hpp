@@ -37,5 +37,20 @@ template <class Output, class Compute, class Bias = Output, class Source = Outpu
           class Scalar = Compute, int Alignment = 0,
           FloatRoundStyle Round = FloatRoundStyle::round_to_nearest>
 struct LinCombPerColBias;
+template <class Output, class Compute, class Store, class Source = Output, class Scalar = Compute,
+          FloatRoundStyle Round = FloatRoundStyle::round_to_nearest>
+struct LinCombSoftmaxRow;
+template <class Output, class Compute, class Store, class Source = Output, class Scalar = Compute,
+          FloatRoundStyle Round = FloatRoundStyle::round_to_nearest>
+struct LinCombSplitK;
+template <class AuxLayout, template <class> class Activation, class Output, class Compute,
+          class Aux = Output, class Source = Output, class Scalar = Compute, int AuxAlignment = 0,
+          FloatRoundStyle Round = FloatRoundStyle::round_to_nearest>
+struct LinCombDeEltAct;
+template <class AuxLayout, template <class> class Activation, class Output, class Compute,
+          class Aux = Output, class Bias = Output, class Source = Output, class Scalar = Compute,
+          int AuxAlignment = 0, int BiasAlignment = 0,
+          FloatRoundStyle Round = FloatRoundStyle::round_to_nearest>
+struct LinCombPerRowBiasEltActAux;
 
 }  // namespace cutlass::epilogue::fusion

@@ -22,6 +22,8 @@ struct SiLu : ::tenon::detail::cutlass_activation<::tenon::activation::silu, T> 
 template <class T>
 struct Clamp;
 template <class T>
+struct dReLU;
+template <class T>
 struct HardSwish;
 template <class T>
 struct LeakyReLU;
