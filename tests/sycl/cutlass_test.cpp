@@ -1,11 +1,20 @@
 // sycl-tla's GEMM, in the variations that programs make of it.
 #include <cutlass/gemm/device/gemm_universal_adapter.h>
+#include <cutlass/util/command_line.h>
+#include <cutlass/util/reference/device/gemm_complex.h>
+#include <cutlass/util/reference/device/tensor_compare.h>
+#include <cutlass/util/reference/device/tensor_relu.h>
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <cutlass/epilogue/collective/collective_builder.hpp>
+#include <cutlass/epilogue/collective/default_epilogue.hpp>
+#include <cutlass/epilogue/collective/xe_epilogue.hpp>
 #include <cutlass/gemm/collective/collective_builder.hpp>
+#include <cutlass/util/initialize_block.hpp>
 #include <cutlass/util/packed_stride.hpp>
+#include <set>
+#include <vector>
 
 #include "support/dice.hpp"
 #include "support/expect.hpp"
@@ -163,6 +172,175 @@ TEST(cutlass_gemm, refuses_what_it_cannot_run) {
   EXPECT_EQ(status_after([](auto& x) { x.epilogue.thread.beta = 1; }),
             Status::kErrorInvalidProblem);
   EXPECT_EQ(plain_gemm().run(), Status::kErrorInvalidProblem);
+}
+
+// These come to the kernel of plain_gemm, so only an activation adds one to compile.
+namespace fusion = cutlass::epilogue::fusion;
+namespace thread = cutlass::epilogue::thread;
+using by_rows = cutlass::gemm::TagToStrideC_t<RowMajor>;
+using xe_tile = Shape<_256, _256, _32>;
+using fma_tiling = TiledMMAHelper<MMA_Atom<UniversalFMA<float>>, Layout<xe_tile>,
+                                  Layout<Shape<_8, _4, _1>, Stride<_4, _1, _0>>>::TiledMMA;
+static_assert(std::is_same_v<decltype(tile_shape(fma_tiling())), xe_tile>);
+
+template <class Policy, class Epilogue>
+using spelt_out = cutlass::gemm::device::GemmUniversalAdapter<cutlass::gemm::kernel::GemmUniversal<
+    Shape<int, int, int, int>,
+    cutlass::gemm::collective::CollectiveMma<
+        Policy, xe_tile, float, by_rows, float, cutlass::gemm::TagToStrideB_t<RowMajor>, fma_tiling,
+        void, void, void, identity, void, void, void, identity>,
+    Epilogue>>;
+
+template <class Operation>
+using xe_epilogue = cutlass::epilogue::collective::CollectiveEpilogue<
+    cutlass::epilogue::IntelXeGeneric, xe_tile, void, float, by_rows, float, by_rows,
+    fusion::FusionCallbacks<cutlass::epilogue::IntelXeGeneric, Operation, xe_tile, xe_tile>, void,
+    void>;
+
+TEST(cutlass_gemm, takes_collectives_that_are_spelt_out) {
+  using namespace cutlass::epilogue;
+  using legacy = collective::CollectiveEpilogue<
+      IntelXeXMX16, xe_tile, float, by_rows, float, by_rows,
+      fusion::FusionCallbacks<IntelXeXMX16, fusion::LinearCombination<float, float>, xe_tile,
+                              xe_tile>,
+      XE_2D_U32x8x16_LD_N, void, void, XE_2D_U32x8x16_ST_N, void, void>;
+  using agnostic =
+      collective::DefaultEpilogue<float, by_rows, by_rows, thread::LinearCombination<float, 1>,
+                                  cutlass::gemm::EpilogueDefault>;
+  using identical = xe_epilogue<fusion::LinCombEltAct<thread::Identity, float, float>>;
+  const auto check = [](const auto& gemm) {
+    check_product<std::decay_t<decltype(gemm)>, RowMajor, RowMajor, RowMajor, RowMajor>(
+        37, 21, 19, 2, -0.5F, 2);
+  };
+  check(spelt_out<cutlass::gemm::MainloopXeL1Staged<2>, identical>{});
+  check(spelt_out<cutlass::gemm::MainloopIntelXeXMX16<2>, legacy>{});
+  check(spelt_out<cutlass::gemm::MainloopDeviceAgnostic, agnostic>{});
+}
+
+TEST(cutlass_gemm, activates_after_adding_c) {
+  using tenon::test::matrix;
+  using gemm = spelt_out<cutlass::gemm::MainloopXeL1Staged<2>,
+                         xe_epilogue<fusion::LinCombEltAct<thread::ReLU, float, float>>>;
+  const matrix<float> a(5, 7, whole_numbers(1)), b(7, 9, whole_numbers(2)),
+      c(5, 9, whole_numbers(3));
+  sycl::queue q = tenon::sycl_queue(test_queue());
+  for (const float beta : {0.0F, 3.0F}) {
+    matrix<float> d(5, 9, all(NAN));
+    const gemm::Arguments arguments{
+        GemmUniversalMode::kGemm,
+        {5, 9, 7, 1},
+        {a.view().data, {7, {}, 0}, b.view().data, {{}, 9, 0}},
+        {{-2, beta}, c.view().data, {9, {}, 0}, d.view().data, {9, {}, 0}}};
+    ASSERT_EQ(gemm{}(arguments, nullptr, &q), Status::kSuccess);
+    q.wait();
+    EXPECT_TRUE(holds(d, [&](index_t row, index_t col) {
+      return std::max<double>(0, -2 * product_of(a, b, 7)(row, col) + beta * c(row, col));
+    }));
+  }
+}
+
+template <template <class> class Activation>
+void check_activation(double (*exact)(double)) {
+  constexpr auto kind =
+      xe_epilogue<fusion::LinCombEltAct<Activation, float, float>>::activation_kind;
+  for (const float x : {-2.5F, -0.25F, 0.0F, 1.0F, 2.5F}) {
+    EXPECT_NEAR(Activation<float>{}(x), exact(x), 1e-6);
+    EXPECT_NEAR(tenon::detail::activated<kind>(x), exact(x), 1e-6);
+  }
+}
+
+TEST(cutlass_activations, follow_their_formulas) {
+  check_activation<thread::Identity>([](double x) { return x; });
+  check_activation<thread::ReLu>([](double x) { return std::max(x, 0.0); });
+  check_activation<thread::SiLu>([](double x) { return x / (1 + std::exp(-x)); });
+  check_activation<thread::GELU>([](double x) { return x * std::erfc(-x / std::sqrt(2.0)) / 2; });
+  check_activation<thread::GELU_taylor>([](double x) {
+    return x * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2;
+  });
+}
+
+using floats = std::vector<float>;
+using allocation = cutlass::DeviceAllocation<float>;
+
+allocation on_device(const floats& values) {
+  allocation block(values.size());
+  block.copy_from_host(values.data());
+  return block;
+}
+
+floats on_host(const allocation& block) {
+  floats values(block.size());
+  block.copy_to_host(values.data());
+  return values;
+}
+
+TEST(cutlass_helpers, allocations_start_at_zero_and_own_their_elements) {
+  allocation first = on_device({1, 2, 3});
+  const allocation second = first;
+  first.reset(2);
+  EXPECT_EQ(on_host(first), floats(2));
+  EXPECT_EQ(on_host(second), floats({1, 2, 3}));
+  EXPECT_EQ(allocation(0).get(), nullptr);
+}
+
+TEST(cutlass_helpers, blocks_are_filled_with_whole_numbers_by_seed) {
+  const auto filled = [](int seed, auto... bounds) {
+    allocation block(70000);
+    initialize_block(block, seed, bounds...);
+    return on_host(block);
+  };
+  const floats values = filled(1), bounded = filled(1, 5, 7);
+  EXPECT_EQ(std::set(values.begin(), values.end()),
+            std::set<float>({-4, -3, -2, -1, 0, 1, 2, 3, 4}));
+  EXPECT_EQ(std::set(bounded.begin(), bounded.end()), std::set<float>({5, 6, 7}));
+  EXPECT_TRUE(values == filled(1));
+  EXPECT_FALSE(values == filled(2));
+}
+
+TEST(cutlass_helpers, comparisons_can_fail) {
+  using namespace cutlass::reference::device;
+  const allocation a = on_device({1, 100, NAN}), b = on_device({1, 101, NAN});
+  EXPECT_TRUE(BlockCompareEqual(a.get(), b.get(), 1));
+  EXPECT_FALSE(BlockCompareEqual(a.get(), b.get(), 2));
+  EXPECT_FALSE(BlockCompareEqual(a.get(), a.get(), 3));
+  EXPECT_TRUE(BlockCompareRelativelyEqual(a.get(), b.get(), 2, 0.005F, 1.0F));
+  EXPECT_FALSE(BlockCompareRelativelyEqual(a.get(), b.get(), 2, 0.004F, 1.0F));
+  EXPECT_FALSE(BlockCompareRelativelyEqual(a.get(), b.get(), 3, 0.005F, 1.0F));
+}
+
+TEST(cutlass_helpers, the_reference_follows_layouts_and_batches) {
+  using cutlass::TensorRef;
+  constexpr auto plain = cutlass::ComplexTransform::kNone;
+  // Both problems share B, and each row of D ends in a gap.
+  const allocation a = on_device({1, 2, 3, 4, -1, 0, 0, 1}), b = on_device({5, 6, 7, 8});
+  const allocation c = on_device({1, 2, 3, 4, 5, 6, 7, 8}), d(12);
+  cutlass::reference::device::GemmComplex(
+      {2, 2, 2}, 2.0F, TensorRef(a.get(), RowMajor::packed({2, 2})), plain,
+      TensorRef(b.get(), ColumnMajor::packed({2, 2})), plain, -1.0F,
+      TensorRef(c.get(), RowMajor(2)), TensorRef(d.get(), RowMajor(3)), 0.0F, 2, 4, 0, 4, 6);
+  EXPECT_EQ(on_host(d), floats({33, 44, 0, 75, 102, 0, -15, -20, 0, 5, 8, 0}));
+  cutlass::reference::device::TensorReLu(
+      cutlass::TensorView(d.get(), RowMajor(3), cutlass::make_Coord(4, 1)));
+  EXPECT_EQ(on_host(d), floats({33, 44, 0, 75, 102, 0, 0, -20, 0, 5, 8, 0}));
+  EXPECT_EQ(RowMajor::packed({3, 5}).stride(0), 5);
+  EXPECT_EQ(ColumnMajor::packed({3, 5}).stride(0), 3);
+}
+
+TEST(cutlass_helpers, the_command_line_gives_values_and_defaults) {
+  const char* words[] = {"program", "--m=3", "--m=12", "--help", "--alpha=-0.5", "--n=many", "k"};
+  const cutlass::CommandLine line(7, words);
+  const auto value_of = [&](const char* name, auto otherwise) {
+    decltype(otherwise) value{};
+    line.get_cmd_line_argument(name, value, otherwise);
+    return value;
+  };
+  EXPECT_EQ(value_of("m", 1), 12);
+  EXPECT_EQ(value_of("k", 7), 7);
+  EXPECT_EQ(value_of("alpha", 1.0F), -0.5F);
+  EXPECT_TRUE(value_of("help", false));
+  EXPECT_THROW(value_of("n", 1), std::invalid_argument);
+  EXPECT_TRUE(line.check_cmd_line_flag("help"));
+  EXPECT_FALSE(line.check_cmd_line_flag("k"));
 }
 
 }  // namespace

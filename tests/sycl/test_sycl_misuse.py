@@ -4,6 +4,7 @@ import pytest
 
 PRELUDE = """
 #include <cutlass/epilogue/collective/collective_builder.hpp>
+#include <cutlass/epilogue/collective/collective_epilogue.hpp>
 #include <cutlass/gemm/collective/collective_builder.hpp>
 #include <cutlass/gemm/kernel/gemm_universal.hpp>
 #include <sycl/sycl.hpp>
@@ -20,6 +21,14 @@ template <class T = float, class Fusion = epilogue::fusion::LinearCombination<fl
 using out = typename epilogue::collective::CollectiveBuilder<arch::Agnostic, arch::OpMultiplyAdd,
     void, void, void, float, float, float, rows, 4, T, rows, 4,
     epilogue::collective::EpilogueScheduleAuto, Fusion>::CollectiveOp;
+using steps = gemm::TagToStrideC_t<rows>;
+template <class Policy, class T = float, class Transform = cute::identity>
+using mma = gemm::collective::CollectiveMma<Policy, void, float, steps, float, steps,
+    cute::UniversalFMA<float, T>, void, void, void, Transform, void, void, void, cute::identity>;
+template <auto Scale, class Schedule = gemm::EpilogueDefault>
+using plain_out = epilogue::collective::DefaultEpilogue<float, steps, steps,
+    epilogue::thread::LinearCombination<float, 1, float, float, Scale>, Schedule>;
+using scaling = epilogue::thread::ScaleType;
 """
 UNIVERSAL = "gemm::kernel::GemmUniversal"
 
@@ -29,7 +38,23 @@ MISTAKES = {
     "does not cover this layout": "in<float, arch::Agnostic, int> x;",
     "use KernelScheduleAuto": "in<float, arch::Agnostic, rows, int> x;",
     "these types: C, D, alpha": "out<int, epilogue::fusion::LinearCombination<int, float>> x;",
-    "does not cover this epilogue": "out<float, epilogue::fusion::ScaledAcc<float, float>> x;",
+    "does not cover this epilogue": (
+        "out<float, epilogue::fusion::LinCombEltAct<epilogue::thread::Clamp, float, float>> x;"
+    ),
+    "does not cover this rounding": """
+        out<float, epilogue::fusion::LinearCombination<float, float, float, float,
+                                                       FloatRoundStyle::round_toward_zero>> x;""",
+    "that narrows D": "out<float, epilogue::fusion::LinearCombination<half_t, float>> x;",
+    "does not cover this scaling": "plain_out<scaling::NoBetaScaling> x;",
+    "use gemm::EpilogueDefault": "plain_out<scaling::Default, gemm::EpilogueTransposed> x;",
+    "does not cover this CollectiveEpilogue": (
+        "epilogue::collective::CollectiveEpilogue<epilogue::IntelXeGenericGroup> x;"
+    ),
+    "does not cover this main loop": (
+        "mma<gemm::MainloopXeL1Staged<2, gemm::KernelXeCooperative>> x;"
+    ),
+    "does not cover converted operands": "mma<gemm::MainloopDeviceAgnostic, tfloat32_t> x;",
+    "does not cover transformed operands": "mma<gemm::MainloopDeviceAgnostic, float, int> x;",
     "does not cover this problem shape": f"{UNIVERSAL}<Shape<int>, in<>, out<>> x;",
     "does not cover this tile scheduler": (
         f"{UNIVERSAL}<Shape<int, int, int>, in<>, out<>, gemm::StreamKScheduler> x;"
