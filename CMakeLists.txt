@@ -69,6 +69,8 @@ target_include_directories(tenon_dropin INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/tenon/dropin>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/tenon/dropin>)
 target_link_libraries(tenon_dropin INTERFACE tenon_headers)
+include(cmake/dropin_targets.cmake)
+tenon_name_sycl_targets(tenon_dropin)
 
 add_subdirectory(src)
 add_subdirectory(blas)
@@ -99,6 +101,6 @@ write_basic_package_version_file(tenon-config-version.cmake COMPATIBILITY AnyNew
 install(TARGETS tenon tenon_blas tenon_headers tenon_dropin EXPORT tenon-targets)
 install(DIRECTORY include/tenon TYPE INCLUDE PATTERN .clang-tidy EXCLUDE)
 install(EXPORT tenon-targets NAMESPACE tenon:: DESTINATION ${package_folder})
-install(FILES cmake/tenon-config.cmake ${PROJECT_BINARY_DIR}/tenon-config-version.cmake
+install(FILES cmake/tenon-config.cmake cmake/dropin_targets.cmake ${PROJECT_BINARY_DIR}/tenon-config-version.cmake
         DESTINATION ${package_folder})
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tenon)

@@ -12,7 +12,12 @@ struct any_launcher {
   template <class Kernel>
   static void launch(const queue& q, const grid& groups, const Kernel& kernel,
                      const launch_options& options) {
+#ifdef TENON_SYCL_COMPILER
+    if (q.kind() == device_kind::sycl) return sycl_launcher::launch(q, groups, kernel, options);
+    throw_not_compiled_for(q.info(), "tenon::launch");
+#else
     ::tenon::launch(q, groups, kernel, options);
+#endif
   }
 };
 

@@ -26,7 +26,7 @@ void launch(const queue& q, const grid& groups, const Kernel& kernel,
       "views and numbers, but no container or buffer.");
 #ifdef TENON_SYCL_COMPILER
   if (q.kind() == device_kind::sycl)
-    return detail::sycl_launcher::launch(q, groups, kernel, options);
+    return detail::sycl_launcher::launch_with_tiles(q, groups, kernel, options);
 #endif
 #ifdef TENON_GPU_COMPILER
   if (q.kind() == detail::gpu_kind) return detail::gpu_launcher::launch(q, groups, kernel, options);

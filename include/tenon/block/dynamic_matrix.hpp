@@ -111,6 +111,8 @@ struct dynamic_matrix {
     } else {
       one.first.data = static_cast<std::byte*>(first.data) + problem * batch_bytes;
     }
+    one.first.data = detail::as_global(one.first.data);
+    one.rows.data = detail::as_global(rows.data);
     return one;
   }
 };

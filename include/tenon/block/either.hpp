@@ -35,11 +35,6 @@ using first_of = typename alternatives<T>::first;
 template <class T>
 using second_of = typename alternatives<T>::second;
 
-template <class T>
-struct type_tag {
-  using type = T;
-};
-
 /// Calls f(type_tag<T>) for the T that `type` names, which is one of these.
 template <class First, class... Others, class F>
 TENON_INLINE void with_type([[maybe_unused]] matrix_type type, const F& f) {

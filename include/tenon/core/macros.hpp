@@ -17,6 +17,13 @@
 #define TENON_PTX_PASS __SYCL_CUDA_ARCH__
 #endif
 
+/// Defined while a HIP or SYCL compiler is making code for AMD, or a SYCL compiler SPIR-V.
+#if defined(__AMDGCN__) && (defined(__HIP_DEVICE_COMPILE__) || defined(__SYCL_DEVICE_ONLY__))
+#define TENON_AMD_PASS 1
+#elif defined(__SYCL_DEVICE_ONLY__) && defined(__SPIR__)
+#define TENON_SPIRV_PASS 1
+#endif
+
 // Under sanitizers, forced inlining makes functions that take minutes to compile.
 #ifdef TENON_NO_FORCED_INLINING
 #define TENON_INLINE_LAMBDA
@@ -39,7 +46,7 @@
 #endif
 
 // Intel's CPU compiler for SYCL spends seconds on a vector form of each function that is left.
-#if defined(__SYCL_DEVICE_ONLY__) && !defined(TENON_PTX_PASS)
+#ifdef TENON_SPIRV_PASS
 #define TENON_NO_INLINE __attribute__((always_inline))
 #else
 #define TENON_NO_INLINE __attribute__((noinline))

@@ -60,6 +60,13 @@ TENON_INLINE void write_as(void* to, const T& value) {
   __builtin_memcpy(to, static_cast<const void*>(&value), sizeof(T));
 }
 
+#ifdef TENON_SPIRV_PASS
+/// Intel's GPU compiler keeps both sides of a 16-byte memcpy in memory.
+using chunk_vector = std::uint32_t __attribute__((ext_vector_type(4), may_alias));
+template <class T>
+inline constexpr bool is_chunk = sizeof(T) == 16 && alignof(T) == 16;
+#endif
+
 /// The same for memory that is aligned as T is, which a GPU can then reach in one access.
 template <class T>
 TENON_INLINE T read_aligned(const void* from) {
@@ -67,6 +74,12 @@ TENON_INLINE T read_aligned(const void* from) {
   // nvcc splits a memcpy into bytes, whatever it is told about the alignment.
   return *static_cast<const T*>(from);
 #else
+#ifdef TENON_SPIRV_PASS
+  if constexpr (is_chunk<T>) {
+    const chunk_vector words = *static_cast<const chunk_vector*>(from);
+    return read_as<T>(&words);
+  }
+#endif
   return read_as<T>(__builtin_assume_aligned(from, alignof(T)));
 #endif
 }
@@ -76,6 +89,12 @@ TENON_INLINE void write_aligned(void* to, const T& value) {
 #ifdef __CUDA_ARCH__
   *static_cast<T*>(to) = value;
 #else
+#ifdef TENON_SPIRV_PASS
+  if constexpr (is_chunk<T>) {
+    *static_cast<chunk_vector*>(to) = read_as<chunk_vector>(&value);
+    return;
+  }
+#endif
   write_as(__builtin_assume_aligned(to, alignof(T)), value);
 #endif
 }
@@ -121,6 +140,41 @@ template <int Count, class F>
 TENON_INLINE void static_for(F f) {
   static_for(f, std::make_integer_sequence<int, Count>{});
 }
+
+#ifdef TENON_SPIRV_PASS
+inline constexpr bool in_spirv_pass = true;
+#else
+inline constexpr bool in_spirv_pass = false;
+#endif
+
+/// pair[i]. Under SPIR-V, one run-time index would move all of a kernel's arguments to private
+/// memory, where nothing is known to be uniform.
+template <class T>
+TENON_INLINE std::conditional_t<in_spirv_pass, T, const T&> one_of_two(const T (&pair)[2], int i) {
+  if constexpr (in_spirv_pass) {
+    const T first = pair[0], second = pair[1];
+    return i == 0 ? first : second;
+  } else {
+    return pair[i];
+  }
+}
+
+/// Intel's GPU compiler tests the address space at each access through a pointer that was a member
+/// of a kernel.
+template <class T>
+TENON_INLINE T* as_global(T* pointer) {
+#ifdef TENON_SPIRV_PASS
+  return reinterpret_cast<__attribute__((opencl_global)) T*>(
+      reinterpret_cast<std::uintptr_t>(pointer));
+#else
+  return pointer;
+#endif
+}
+
+template <class T>
+struct type_tag {
+  using type = T;
+};
 
 }  // namespace detail
 TENON_END_NAMESPACE

@@ -129,7 +129,7 @@ struct fused_epilogue {
     if (reals.alpha != 1) scale(patch, reals.alpha);
     TENON_NO_UNROLL
     for (int i = 0; i < matrices.factor_count; ++i) {
-      patch.template combine_vector<float>(matrices.factors[i].of_problem(problem),
+      patch.template combine_vector<float>(one_of_two(matrices.factors, i).of_problem(problem),
                                            [](real& x, real y) { x *= y; });
     }
     if constexpr (std::is_same_v<Sum, double>) {
@@ -149,23 +149,24 @@ struct fused_epilogue {
         dynamic_matrix row{matrices.addends[0].first};
         // It is so already, but now the compiler knows.
         row.first.col_stride = 1;
+        row.first.data = as_global(row.first.data);
         return patch.template combine_vector<Types...>(row, [](Value& x, Value y) { x += y; });
       }
     }
     TENON_NO_UNROLL
     for (int i = 0; i < matrices.addend_count; ++i) {
-      patch.template combine<Types...>(
-          matrices.addends[i].of_problem(problem),
-          [weight = scalars.weights[i]](Value& x, Value y) { x = multiply_add(weight, y, x); });
+      patch.template combine<Types...>(one_of_two(matrices.addends, i).of_problem(problem),
+                                       [weight = one_of_two(scalars.weights, i)](
+                                           Value& x, Value y) { x = multiply_add(weight, y, x); });
     }
   }
 
   template <class Patch>
   TENON_INLINE void activate(Patch& patch) const {
     using kind = tenon::activation;
-    if constexpr (std::is_same_v<Sum, double>) {
+    if constexpr (std::is_same_v<Sum, double> || Patch::rolls_long_code) {
       if (activation != kind::none) {
-        patch.apply_once_compiled([chosen = activation](double& x) {
+        patch.apply_once_compiled([chosen = activation](real& x) TENON_INLINE_LAMBDA {
           x = chosen == kind::gelu ? gelu(x) : chosen == kind::silu ? silu(x) : gelu_tanh(x);
         });
       }

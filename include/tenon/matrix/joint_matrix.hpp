@@ -105,9 +105,6 @@ struct joint_matrix {
   static_assert(Use == use::accumulator || Layout != layout::dynamic,
                 "tenon::joint_matrix: an A or B tile needs its layout in its type: add "
                 "layout::row_major, layout::col_major or layout::ext_intel_packed.");
-  static_assert(Use != use::accumulator || Layout == layout::dynamic,
-                "tenon::joint_matrix: an accumulator has no layout in its type. Leave it out, and "
-                "pass it to each load and store.");
 
   using value_type = detail::stored_type<T>;
   static constexpr std::size_t rows = Rows;

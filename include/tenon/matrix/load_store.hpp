@@ -69,35 +69,13 @@ TENON_INLINE void with_layout([[maybe_unused]] const Group& group, F f, Named...
   }
 }
 
-/// An array as it lies in memory, and the line and element at which a tile begins.
-struct array_bounds {
-  index_t height, width, line, offset;
-
-  /// How many lines a tile takes in memory, and how long they are.
-  template <layout Layout, class Fragment>
-  TENON_INLINE static constexpr place extent() {
-    using T = typename Fragment::value_type;
-    constexpr int rows =
-        round_up(Fragment::rows, Layout == layout::ext_intel_packed ? per_word<T> : 1);
-    constexpr place last = place_of<T, Layout>(rows - 1, Fragment::cols - 1);
-    return {last.line + 1, last.offset + 1};
-  }
-
-  TENON_INLINE bool holds(place tile) const {
-    return line >= 0 && offset >= 0 && line <= height - tile.line && offset <= width - tile.offset;
-  }
-
-  TENON_INLINE window visible(place tile) const {
-    const auto clamped = [](index_t value, int most) {
-      return static_cast<int>(min<index_t>(max<index_t>(value, 0), most));
-    };
-    return {clamped(-line, tile.line), clamped(height - line, tile.line),
-            clamped(-offset, tile.offset), clamped(width - offset, tile.offset)};
-  }
-};
-
 /// Stands for array_bounds in the unchecked calls.
 struct unbounded {};
+
+/// Whether a back end has a try_load and a try_store for a call with these bounds.
+template <class Tiles, class Bounds>
+inline constexpr bool checks_in_hardware =
+    is_detected<block_instructions_of, Tiles> && std::is_same_v<Bounds, array_bounds>;
 
 /// The stride's type for the back end. A checked call may begin anywhere in a line, so it makes no
 /// use of a promise.
@@ -128,12 +106,15 @@ TENON_INLINE void within([[maybe_unused]] Bounds bounds, [[maybe_unused]] index_
   }
 }
 
+template <class Item>
+using make_uniform_call = decltype(std::declval<Item>().make_uniform(std::declval<index_t&>()));
+
 /// Marks the arguments as uniform across the sub-group. Otherwise SYCL's CPU compiler, whose lanes
 /// are SIMD elements, loads each element separately.
-template <class Fragment, class Group, class... Arguments>
+template <class Group, class... Arguments>
 TENON_INLINE void share_arguments([[maybe_unused]] const Group& group,
                                   [[maybe_unused]] Arguments&... arguments) {
-  if constexpr (!is_mapped<Fragment> && !is_in_memory<Fragment>)
+  if constexpr (is_detected<make_uniform_call, typename item_behind<Group>::type>)
     (access::item(group).make_uniform(arguments), ...);
 }
 
@@ -143,9 +124,14 @@ TENON_INLINE void load_tile(const Group& group, Fragment& tile, Pointer from, in
   const auto* base = detail::plain_pointer(from);
   using P = std::remove_pointer_t<decltype(base)>;
   using Stride = typename stride_for<Pointer, Bounds>::type;
-  share_arguments<Fragment>(group, base, stride, bounds);
+  share_arguments(group, base, stride, bounds);
   const auto load = [&](auto chosen) TENON_INLINE_LAMBDA {
     using order = decltype(chosen);
+    if constexpr (checks_in_hardware<tiles_of<Group>, Bounds>) {
+      if (tiles_of<Group>::template try_load<order::value>(access::item(group), tile, base,
+                                                           Stride{stride}, bounds))
+        return;
+    }
     within<order::value, Fragment>(
         bounds, stride,
         [&](index_t first) TENON_INLINE_LAMBDA {
@@ -166,9 +152,14 @@ TENON_INLINE void store_tile(const Group& group, const Fragment& tile, Pointer t
   using P = std::remove_pointer_t<decltype(base)>;
   using Stride = typename stride_for<Pointer, Bounds>::type;
   static_assert(!std::is_const_v<P>, "tenon: a tile cannot be stored through a pointer to const.");
-  share_arguments<Fragment>(group, base, stride, bounds);
+  share_arguments(group, base, stride, bounds);
   const auto store = [&](auto chosen) TENON_INLINE_LAMBDA {
     using order = decltype(chosen);
+    if constexpr (checks_in_hardware<tiles_of<Group>, Bounds>) {
+      if (tiles_of<Group>::template try_store<order::value>(access::item(group), tile, base,
+                                                            Stride{stride}, bounds))
+        return;
+    }
     within<order::value, Fragment>(
         bounds, stride,
         [&](index_t first) TENON_INLINE_LAMBDA {

@@ -8,8 +8,9 @@
 #include <sycl/multi_ptr.hpp>
 #include <sycl/vector.hpp>
 
-#include "tenon/backend/sycl/work_item.hpp"
+#include "tenon/backend/sycl/lane.hpp"
 #include "tenon/matrix/ldg.hpp"
+#include "tenon/matrix/load_store.hpp"
 #include "tenon/matrix/prefetch.hpp"
 
 TENON_BEGIN_NAMESPACE
@@ -31,6 +32,24 @@ struct pointer_in<::sycl::ext::oneapi::experimental::annotated_ptr<T, Properties
     return pointer.get();
   }
 };
+
+#ifdef TENON_SPIRV_PASS
+template <class Properties>
+struct hinted_stride {
+  index_t elements;
+  TENON_INLINE operator index_t() const { return elements; }
+
+  template <class T>
+  TENON_INLINE static T* annotate(T* pointer) {
+    return ::sycl::ext::oneapi::experimental::annotated_ptr<T, Properties>(pointer).get();
+  }
+};
+
+template <class T, class Properties, class Bounds>
+struct stride_for<::sycl::ext::oneapi::experimental::annotated_ptr<T, Properties>, Bounds> {
+  using type = hinted_stride<Properties>;
+};
+#endif
 
 template <class List>
 struct level_in<::sycl::ext::oneapi::experimental::properties<List>> {

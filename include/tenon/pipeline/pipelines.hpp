@@ -16,6 +16,7 @@
 #endif
 #ifdef TENON_SYCL_COMPILER
 #include "tenon/pipeline/sycl_cpu/pipeline.hpp"
+#include "tenon/pipeline/xe/pipeline.hpp"
 #endif
 
 TENON_BEGIN_NAMESPACE
@@ -29,6 +30,11 @@ struct sycl_route {
   static void run(const queue& q, const Call& call) {
     if constexpr (Tuned) {
       if (run_sycl_cpu_pipeline(q, call)) return;
+      if constexpr (offers_xmx<typename Call::spec, 16>) {
+        if (q.info().arch == architecture::intel_xmx16 &&
+            run_xe_pipeline<xmx_launcher<16>>(q, call))
+          return;
+      }
     }
     generic_sycl_route::run(q, call);
   }
@@ -78,9 +84,11 @@ template <int SubtileRows, int SubtileCols, int Down, int Across, int DepthBytes
 struct generic_pipeline_with {
   template <class Call>
   static void run(const queue& q, const Call& call) {
-    detail::run_generic_pipeline<
-        detail::fixed_tiles<SubtileRows, SubtileCols, Down, Across, DepthBytes>,
-        detail::any_launcher>(q, call);
+    using tiles = detail::fixed_tiles<SubtileRows, SubtileCols, Down, Across, DepthBytes>;
+#ifdef TENON_SYCL_COMPILER
+    if (q.kind() == device_kind::sycl) return detail::run_generic_on_sycl<tiles>(q, call);
+#endif
+    detail::run_generic_pipeline<tiles, detail::any_launcher>(q, call);
   }
 };
 

@@ -77,6 +77,39 @@ TENON_INLINE void multiply_by_shuffles(const Group& group, Sums& sums, const A& 
   }
 }
 
+/// The same where a lane has whole columns of B and of the sums, so that only A is passed round.
+/// The loop over A's lanes stays rolled, and indexes a copy of B.
+template <class Group, class Sums, class A, class B>
+TENON_INLINE void multiply_by_broadcasts(const Group& group, Sums& sums, const A& a, const B& b) {
+  using T = typename Sums::value_type;
+  using a_cols = typename A::col_map;
+  static_assert(Sums::row_map::lanes == 1 && B::row_map::lanes == 1);
+  T right[A::local_cols * a_cols::lanes][Sums::local_cols] = {};
+  TENON_UNROLL_ON_GPU
+  for (int k = 0; k < B::rows; ++k) {
+    TENON_UNROLL_ON_GPU
+    for (int j = 0; j < Sums::local_cols; ++j) right[k][j] = convert<T>(b.get(k, j));
+  }
+  TENON_UNROLL_ON_GPU
+  for (int own = 0; own < A::local_cols; ++own) {
+    T left[A::local_rows];
+    TENON_UNROLL_ON_GPU
+    for (int i = 0; i < A::local_rows; ++i) left[i] = convert<T>(a.get(i, own));
+    TENON_NO_UNROLL
+    for (int lane = 0; lane < a_cols::lanes * a_cols::lane_step; lane += a_cols::lane_step) {
+      const int k = a_cols::position(lane, own);
+      TENON_UNROLL_ON_GPU
+      for (int row = 0; row < Sums::rows; ++row) {
+        const T factor =
+            group.broadcast(left[A::row_map::local_index(row)], A::row_map::owner(row) + lane);
+        TENON_UNROLL_ON_GPU
+        for (int j = 0; j < Sums::local_cols; ++j)
+          sums.set(row, j, multiply_add(factor, right[k][j], sums.get(row, j)));
+      }
+    }
+  }
+}
+
 /// `tile` without the low 13 bits of each float, which a tf32 product ignores.
 template <class Group, class Fragment>
 TENON_INLINE Fragment truncated_to_tf32(const Group& group, const Fragment& tile) {

@@ -36,7 +36,7 @@ TENON_INLINE T by_words(T value, F f) {
 /// them into one with a variable index, which moves the whole array to the stack.
 template <int Number>
 TENON_INLINE void keep_branch_apart() {
-#if !defined(__SYCL_DEVICE_ONLY__) || defined(TENON_PTX_PASS)
+#ifndef TENON_SPIRV_PASS
   asm volatile("" : : "n"(Number));
 #endif
 }

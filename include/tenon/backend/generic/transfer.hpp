@@ -59,6 +59,20 @@ TENON_INLINE bool lines_aligned(const T* /*first*/, aligned_stride /*stride*/,
   return bytes <= 16;
 }
 
+/// A stride may also bring the cache hints of the caller's pointer, which only count on the very
+/// pointer that an instruction gets.
+template <class Stride>
+using hints_call = decltype(Stride::annotate(static_cast<char*>(nullptr)));
+
+template <class T, class Stride>
+TENON_INLINE T* with_hints(T* pointer, Stride /*stride*/) {
+  if constexpr (is_detected<hints_call, Stride>) {
+    return Stride::annotate(pointer);
+  } else {
+    return pointer;
+  }
+}
+
 /// The lines and offsets of a tile that exist in memory, as half-open ranges.
 struct window {
   int first_line, end_line, first_offset, end_offset;
@@ -68,6 +82,53 @@ struct window {
            at.offset < end_offset;
   }
 };
+
+/// An array as it lies in memory, and the line and element at which a tile begins.
+struct array_bounds {
+  index_t height, width, line, offset;
+
+  /// How many lines a tile takes in memory, and how long they are.
+  template <layout Layout, class Fragment>
+  TENON_INLINE static constexpr place extent() {
+    using T = typename Fragment::value_type;
+    constexpr int rows =
+        round_up(Fragment::rows, Layout == layout::ext_intel_packed ? per_word<T> : 1);
+    constexpr place last = place_of<T, Layout>(rows - 1, Fragment::cols - 1);
+    return {last.line + 1, last.offset + 1};
+  }
+
+  TENON_INLINE bool holds(place tile) const {
+    return line >= 0 && offset >= 0 && line <= height - tile.line && offset <= width - tile.offset;
+  }
+
+  /// Whether Intel's 2D block instructions take the array, and this place in it.
+  template <class T>
+  TENON_INLINE bool suits_blocks(const T* base, index_t stride) const {
+    constexpr index_t size = sizeof(T), most = 1 << 24;
+    return is_aligned(base, 64) && stride <= most / size && stride * size % 16 == 0 &&
+           width <= stride && width >= 64 / size && (width | offset) % per_word<T> == 0 &&
+           height > 0 && height <= most;
+  }
+
+  /// The tile's place in 32 bits. Further out than this, it is as far outside.
+  TENON_INLINE place corner() const {
+    constexpr index_t most = 1 << 25;
+    return {static_cast<int>(max(-most, min(line, most))),
+            static_cast<int>(max(-most, min(offset, most)))};
+  }
+
+  TENON_INLINE window visible(place tile) const {
+    const auto clamped = [](index_t value, int most) {
+      return static_cast<int>(min<index_t>(max<index_t>(value, 0), most));
+    };
+    return {clamped(-line, tile.line), clamped(height - line, tile.line),
+            clamped(-offset, tile.offset), clamped(width - offset, tile.offset)};
+  }
+};
+
+/// Detects a back end with 2D block instructions. It has try_load, try_store and prefetch_lines.
+template <class Tiles>
+using block_instructions_of = std::enable_if_t<Tiles::has_blocks>;
 
 /// Stands for a window where no check is wanted.
 struct everywhere {

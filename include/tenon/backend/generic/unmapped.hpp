@@ -64,7 +64,10 @@ TENON_INLINE word_for<T> to_word(T value) {
   if constexpr (std::is_floating_point_v<T>) {
     return value;
   } else {
-    return detail::bit_cast<unsigned_of_size<sizeof(T)>>(value);
+    // The spare bit means nothing. Intel's compiler for Xe2 and Xe3 crashes if a narrow load goes
+    // unchanged to a run-time index of an array.
+    constexpr std::uint32_t spare = sizeof(T) < 4 ? 1U << 31 : 0;
+    return detail::bit_cast<unsigned_of_size<sizeof(T)>>(value) | spare;
   }
 }
 

@@ -7,7 +7,7 @@
 #include "tenon/backend/target.hpp"
 #include "tenon/core/numbers.hpp"
 
-#ifdef TENON_HIP_PASS
+#ifdef TENON_AMD_PASS
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
@@ -26,8 +26,7 @@ struct mfma_instructions {
 
   /// c += a·b, where a and b point to one lane's operand registers. Integers are signed.
   template <class T, class Group, class Sum>
-  __attribute__((device)) static void mfma(const Group& /*wave*/, Sum (&c)[4], const void* a,
-                                           const void* b) {
+  TENON_INLINE static void mfma(const Group& /*wave*/, Sum (&c)[4], const void* a, const void* b) {
 #define TENON_MFMA(name, ...)                                                                \
   write_as(c, __builtin_amdgcn_mfma_##name(read_as<__VA_ARGS__>(a), read_as<__VA_ARGS__>(b), \
                                            read_as<vector<Sum, 4>>(c), 0, 0, 0))

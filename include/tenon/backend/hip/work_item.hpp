@@ -2,11 +2,8 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 
-#include "tenon/backend/generic/plain_memory.hpp"
-#include "tenon/backend/hip/instructions.hpp"
-#include "tenon/backend/hip/tiles.hpp"
+#include "tenon/backend/hip/wave_lane.hpp"
 
 #ifdef TENON_HIP_PASS
 TENON_BEGIN_NAMESPACE
@@ -15,32 +12,17 @@ inline namespace TENON_TARGET {
 
 extern __attribute__((shared, aligned(64))) std::byte dynamic_shared_memory[];
 
-/// Built on the compiler's own built-ins, so that it needs none of ROCm's device libraries.
-class work_item : public plain_memory {
- public:
-  using tiles = wave_tiles<mfma_instructions>;
-  static constexpr int lanes = 64;
+struct work_item : wave_lane {
 #if !defined(__GFX9__)
   static_assert(lanes == 0, "tenon: HIP kernels need wavefronts of 64, as on gfx90a and gfx942.");
 #endif
 
-  TENON_INLINE static int lane() {
-    return static_cast<int>(__builtin_amdgcn_workitem_id_x() % lanes);
-  }
   TENON_INLINE static int sub_group_index() {
     return __builtin_amdgcn_readfirstlane(
         static_cast<int>(__builtin_amdgcn_workitem_id_x() / lanes));
   }
   TENON_INLINE static int sub_group_count() { return __builtin_amdgcn_workgroup_size_x() / lanes; }
   TENON_INLINE static std::byte* local_memory() { return dynamic_shared_memory; }
-
-  template <class T>
-  TENON_INLINE static T shuffle(T value, int lane) {
-    return by_words(value, [lane](std::uint32_t word) {
-      return static_cast<std::uint32_t>(
-          __builtin_amdgcn_ds_bpermute(4 * lane, static_cast<int>(word)));
-    });
-  }
 
   TENON_INLINE static void sub_group_barrier() {
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
@@ -58,7 +40,6 @@ class work_item : public plain_memory {
     return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
   }
   TENON_INLINE static void device_fence() { __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "agent"); }
-  TENON_INLINE static void fail(const char* /*message*/) { __builtin_trap(); }
 };
 
 }  // namespace TENON_TARGET

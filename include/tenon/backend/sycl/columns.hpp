@@ -163,10 +163,6 @@ struct column_tiles {
   template <class A, class Sum>
   static constexpr bool sums_in = std::is_same_v<Sum, sum_type<A>>;
 
-  /// Whether the pipeline should multiply this type on tiles.
-  template <class A>
-  static constexpr bool has_instructions = false;
-
   template <layout Layout, class Item, class Fragment, class T>
   TENON_INLINE static void load(const Item& item, Fragment& tile, const T* first, index_t stride) {
     constexpr int together = per_word<T>;

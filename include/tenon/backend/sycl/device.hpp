@@ -18,8 +18,8 @@ namespace detail {
 
 class sycl_device final : public device {
  public:
-  sycl_device(const ::sycl::queue& q, int native_targets)
-      : stream_(q), info_(describe_sycl_device(q.get_device(), native_targets)) {}
+  sycl_device(const ::sycl::queue& q, int chosen, int offered)
+      : stream_(q), info_(describe_sycl_device(q.get_device(), chosen, offered)) {}
 
   ~sycl_device() override {
     for (const block& own : scratch_) deallocate(own.memory);
@@ -123,8 +123,9 @@ class sycl_device final : public device {
 template <>
 struct native_queue<::sycl::queue> {
   static std::shared_ptr<device> open(const ::sycl::queue& q) {
-    return reporting_sycl("opening a queue",
-                          [&] { return std::make_shared<sycl_device>(q, native_target::chosen); });
+    return reporting_sycl("opening a queue", [&] {
+      return std::make_shared<sycl_device>(q, native_target::chosen, native_target::offered);
+    });
   }
 };
 

@@ -4,6 +4,7 @@
 #include <climits>
 #include <cstddef>
 #include <sycl/accessor.hpp>
+#include <sycl/ext/intel/experimental/grf_size_properties.hpp>
 #include <sycl/handler.hpp>
 #include <sycl/nd_range.hpp>
 
@@ -36,11 +37,61 @@ struct sycl_entry {
   }
 
   TENON_INLINE void run(::sycl::nd_item<1> item) const {
+    run_as(item, work_item(item, bytes_of(local)));
+  }
+
+  template <class Item>
+  TENON_INLINE void run_as(::sycl::nd_item<1> item, const Item& own) const {
     index_t number = first + static_cast<index_t>(item.get_group(0));
     const index_t z = divmod(number, groups.size[2]);
     const index_t y = divmod(number, groups.size[1]);
     const index_t id[3] = {number, y, z};
-    kernel(work_group(work_item(item, bytes_of(local)), id, groups.size));
+    [[clang::always_inline]] kernel(basic_work_group<Item>(own, id, groups.size));
+  }
+};
+
+/// It puts a kernel in an image of its own, which no other device ever compiles.
+inline constexpr auto needs_xmx =
+    ::sycl::ext::oneapi::experimental::device_has<::sycl::aspect::gpu,
+                                                  ::sycl::aspect::ext_intel_matrix>;
+
+/// Whether this pass has code for XMX with that many columns.
+template <int Lanes>
+constexpr bool pass_serves_xmx =
+    spirv_architecture == architecture::sycl_emulated ||
+    spirv_architecture == (Lanes == 8 ? architecture::intel_xmx8 : architecture::intel_xmx16);
+
+/// A kernel of tenon::work_group, for XMX with 16 columns.
+template <class Kernel>
+struct xmx_twin_entry : sycl_entry<Kernel> {
+  void operator()([[maybe_unused]] ::sycl::nd_item<1> item) const {
+#ifdef TENON_XMX_PASS
+    if constexpr (pass_serves_xmx<16>)
+      this->run_as(item, work_item(item, bytes_of(this->local), true));
+#endif
+  }
+
+  auto get(::sycl::ext::oneapi::experimental::properties_tag /*tag*/) const {
+    namespace oneapi = ::sycl::ext::oneapi::experimental;
+    return oneapi::properties{needs_xmx, oneapi::sub_group_size<16>};
+  }
+};
+
+/// A pipeline's kernel. Its sums need the large register file.
+template <class Kernel, int Lanes>
+struct xmx_entry : sycl_entry<Kernel> {
+  void operator()([[maybe_unused]] ::sycl::nd_item<1> item) const {
+#ifdef TENON_XMX_PASS
+    if constexpr (pass_serves_xmx<Lanes>)
+      this->run_as(item, xmx_item<Lanes>(item, bytes_of(this->local)));
+#endif
+  }
+
+  auto get(::sycl::ext::oneapi::experimental::properties_tag /*tag*/) const {
+    namespace oneapi = ::sycl::ext::oneapi::experimental;
+    return oneapi::properties{needs_xmx, oneapi::sub_group_size<Lanes>,
+                              oneapi::work_group_size<Kernel::exact_sub_groups * Lanes>,
+                              ::sycl::ext::intel::experimental::grf_size<256>};
   }
 };
 
@@ -66,7 +117,7 @@ struct sycl_cpu_entry {
 
   [[sycl::reqd_work_group_size(1)]] void operator()(
       [[maybe_unused]] ::sycl::nd_item<1> item) const {
-#ifndef TENON_PTX_PASS
+#if !defined(TENON_PTX_PASS) && !defined(TENON_AMD_PASS)
     kernel(first + static_cast<index_t>(item.get_group(0)), bytes_of(local));
 #endif
   }
@@ -86,6 +137,25 @@ class sycl_launcher {
                return entry;
              }
            });
+  }
+
+  /// The same for a kernel that may have tiles, which uses XMX where the device has it.
+  template <class Kernel>
+  static void launch_with_tiles(const queue& q, const grid& groups, const Kernel& kernel,
+                                const launch_options& options) {
+    if constexpr ((native_target::offered & native_target::xmx16) != 0) {
+      if (q.info().arch == architecture::intel_xmx16)
+        return launch_as<xmx_twin_entry<Kernel>, 16>(q, groups, kernel, options);
+    }
+    launch(q, groups, kernel, options);
+  }
+
+  template <class Entry, int Lanes, class Kernel>
+  static void launch_as(const queue& q, const grid& groups, const Kernel& kernel,
+                        const launch_options& options) {
+    submit(q, check_launch(q.info(), groups, options), options.sub_groups * Lanes,
+           options.local_memory_bytes,
+           [&](index_t first, const auto& local) { return Entry{{kernel, groups, first, local}}; });
   }
 
   /// Calls kernel(number, local memory) in work-groups of one work-item. For CPUs only.
@@ -112,6 +182,15 @@ class sycl_launcher {
                              make_entry(first, ::sycl::local_accessor<local_line>(lines, handler)));
       });
     }
+  }
+};
+
+template <int Lanes>
+struct xmx_launcher {
+  template <class Kernel>
+  static void launch(const queue& q, const grid& groups, const Kernel& kernel,
+                     const launch_options& options) {
+    sycl_launcher::launch_as<xmx_entry<Kernel, Lanes>, Lanes>(q, groups, kernel, options);
   }
 };
 

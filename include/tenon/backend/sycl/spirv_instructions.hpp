@@ -7,10 +7,10 @@
 #include <type_traits>
 #include <utility>
 
-#include "tenon/backend/generic/unmapped.hpp"
+#include "tenon/backend/generic/transfer.hpp"
 #include "tenon/core/layout.hpp"
 
-#if defined(__SYCL_DEVICE_ONLY__) && defined(__SPIR__)
+#ifdef TENON_SPIRV_PASS
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
@@ -34,16 +34,41 @@ struct spirv_matrix {
     return ::__spirv_CompositeConstruct<component, component, Rows, Cols, role>(value);
   }
 
+  /// Words need no packing.
+  template <layout Layout>
+  static constexpr auto order = static_cast<::__spv::MatrixLayout>(
+      Layout == layout::ext_intel_packed && sizeof(component) == 4 ? layout::row_major : Layout);
+
   template <layout Layout>
   TENON_INLINE static handle load(const void* first, index_t stride) {
     return ::__spirv_CooperativeMatrixLoadKHR<const component, component, Rows, Cols, role>(
-        static_cast<const component*>(first), static_cast<::__spv::MatrixLayout>(Layout), stride);
+        static_cast<const component*>(first), order<Layout>, stride);
   }
 
   template <layout Layout>
   TENON_INLINE static void store(handle matrix, void* first, index_t stride) {
-    ::__spirv_CooperativeMatrixStoreKHR(static_cast<component*>(first), matrix,
-                                        static_cast<::__spv::MatrixLayout>(Layout), stride);
+    ::__spirv_CooperativeMatrixStoreKHR(static_cast<component*>(first), matrix, order<Layout>,
+                                        stride);
+  }
+
+  // The checked calls take global memory, and the line and element at which the matrix begins.
+
+  template <layout Layout>
+  TENON_INLINE static handle load_checked(const void* base, index_t stride, const array_bounds& in,
+                                          place at) {
+    return ::__spirv_CooperativeMatrixLoadCheckedINTEL<const component, component, Rows, Cols,
+                                                       role>(
+        static_cast<const component*>(base), in.corner().line + at.line,
+        in.corner().offset + at.offset, order<Layout>, static_cast<std::uint32_t>(in.height),
+        static_cast<std::uint32_t>(in.width), stride);
+  }
+
+  TENON_INLINE static void store_checked(handle matrix, void* base, index_t stride,
+                                         const array_bounds& in, place at) {
+    ::__spirv_CooperativeMatrixStoreCheckedINTEL(
+        static_cast<component*>(base), in.corner().line + at.line, in.corner().offset + at.offset,
+        matrix, order<layout::row_major>, static_cast<std::uint32_t>(in.height),
+        static_cast<std::uint32_t>(in.width), stride);
   }
 
   TENON_INLINE static int length(handle matrix) {
@@ -55,8 +80,9 @@ struct spirv_matrix {
     return {slot, static_cast<int>(place[0]), static_cast<int>(place[1])};
   }
 
-  /// `matrix` must be a plain variable, not a member or an array's element.
-  TENON_INLINE static component& element(handle& matrix, int slot) {
+  /// `matrix` must be a plain variable, not a member or an array's element. Without volatile, LLVM
+  /// may read a float as an integer, which Intel's GPU compiler cannot do.
+  TENON_INLINE static volatile component& element(handle& matrix, int slot) {
     return *::__spirv_AccessChain<component>(&matrix, slot);
   }
 };

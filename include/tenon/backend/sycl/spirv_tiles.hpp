@@ -6,134 +6,25 @@
 #include <type_traits>
 
 #include "tenon/backend/sycl/columns.hpp"
-#include "tenon/backend/sycl/spirv_instructions.hpp"
+#include "tenon/backend/sycl/spirv_fragment.hpp"
 #include "tenon/backend/tile_shapes.hpp"
+#include "tenon/backend/xe/instructions.hpp"
 
-#if defined(__SYCL_DEVICE_ONLY__) && defined(__SPIR__)
+#ifdef TENON_SPIRV_PASS
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-/// A tile of T, which multiplies as Operand, in pieces of PieceRows×PieceCols.
-template <class T, class Operand, use Use, int Rows, int Cols, int PieceRows, int PieceCols>
-struct spirv_fragment {
-  using value_type = T;
-  using dealing = spirv_fragment;
-  using matrix = spirv_matrix<Operand, Use, PieceRows, PieceCols>;
-  using component = typename matrix::component;
-  static constexpr use role = Use;
-  static constexpr int rows = Rows;
-  static constexpr int cols = Cols;
-  static constexpr int down = Rows / PieceRows;
-  static constexpr int across = Cols / PieceCols;
-
-  typename matrix::handle pieces[down * across];
-
-  // A handle is an opaque SPIR-V type, which memcpy cannot copy.
-  spirv_fragment() = default;
-  TENON_INLINE spirv_fragment(const spirv_fragment& other) { *this = other; }
-  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it owns nothing.
-  TENON_INLINE spirv_fragment& operator=(const spirv_fragment& other) {
-    static_for<down * across>([&](auto i) TENON_INLINE_LAMBDA { pieces[i] = other.pieces[i]; });
-    return *this;
-  }
-
-  /// Calls f(number, row, col) with each piece's corner.
-  template <class F>
-  TENON_INLINE static void for_each_piece(F f) {
-    static_for<down * across>(
-        [&](auto i) TENON_INLINE_LAMBDA { f(i, i / across * PieceRows, i % across * PieceCols); });
-  }
-
-  /// copy_block, where it can move whole pieces.
-  template <class Block, int FromRows, int FromCols,
-            class = std::enable_if_t<
-                Block::rows % PieceRows == 0 && Block::cols % PieceCols == 0 &&
-                Block::to_row % PieceRows == 0 && Block::to_col % PieceCols == 0 &&
-                Block::from_row % PieceRows == 0 && Block::from_col % PieceCols == 0>>
-  TENON_INLINE void copy_pieces(
-      const spirv_fragment<T, Operand, Use, FromRows, FromCols, PieceRows, PieceCols>& from) {
-    for_each_piece([&](int number, int row, int col) TENON_INLINE_LAMBDA {
-      if (!Block::contains(row - Block::to_row, col - Block::to_col)) return;
-      pieces[number] = from.pieces[(row + Block::row_shift) / PieceRows * (FromCols / PieceCols) +
-                                   (col + Block::col_shift) / PieceCols];
-    });
-  }
-
-  template <touch Touch, class Item, class Self, class F>
-  TENON_INLINE static void visit(const Item& /*item*/, Self& tile, F& f) {
-    for_each_piece([&](int number, int row, int col) TENON_INLINE_LAMBDA {
-      auto piece = Touch == touch::write ? matrix::filled(0) : tile.pieces[number];
-      const int count = matrix::length(piece);
-      for (int slot = 0; slot < count; ++slot) {
-        const spot at = matrix::spot_of(piece, slot);
-        const component old = matrix::element(piece, slot);
-        T value = detail::bit_cast<T>(old);
-        f(value, spot{number * count + slot, row + at.row, col + at.col});
-        if constexpr (Touch != touch::read)
-          matrix::element(piece, slot) = detail::bit_cast<component>(value);
-      }
-      if constexpr (Touch != touch::read) tile.pieces[number] = piece;
-    });
-  }
-
-  template <class Item>
-  TENON_INLINE int length(const Item& /*item*/) const {
-    return down * across * matrix::length(pieces[0]);
-  }
-
-  template <class Item>
-  TENON_INLINE spot spot_of(const Item& /*item*/, int slot) const {
-    spot found{};
-    in_piece(slot, [&](int number, int own, int row, int col) TENON_INLINE_LAMBDA {
-      const spot at = matrix::spot_of(pieces[number], own);
-      found = {slot, row + at.row, col + at.col};
-    });
-    return found;
-  }
-
-  template <class Item>
-  TENON_INLINE T get(const Item& /*item*/, int slot) const {
-    component found{};
-    in_piece(slot, [&](int number, int own, int /*row*/, int /*col*/) TENON_INLINE_LAMBDA {
-      auto piece = pieces[number];
-      found = matrix::element(piece, own);
-    });
-    return detail::bit_cast<T>(found);
-  }
-
-  template <class Item>
-  TENON_INLINE void set(const Item& /*item*/, int slot, T value) {
-    in_piece(slot, [&](int number, int own, int /*row*/, int /*col*/) TENON_INLINE_LAMBDA {
-      auto piece = pieces[number];
-      matrix::element(piece, own) = detail::bit_cast<component>(value);
-      pieces[number] = piece;
-    });
-  }
-
- private:
-  /// Calls f(number, slot in it, row, col) for the piece that has `slot`.
-  template <class F>
-  TENON_INLINE void in_piece(int slot, F f) const {
-    const int count = matrix::length(pieces[0]);
-    for_each_piece([&](int number, int row, int col) TENON_INLINE_LAMBDA {
-      const int own = slot - number * count;
-      if (down * across == 1 || (own >= 0 && own < count)) f(number, own, row, col);
-    });
-  }
-};
-
-template <class Fragment>
-using matrix_in = typename Fragment::matrix;
-template <class... Fragments>
-inline constexpr bool is_opaque = (is_detected<matrix_in, Fragments> && ...);
-
 template <architecture Arch>
 struct spirv_tiles : column_tiles {
+  static constexpr bool has_blocks = Arch == architecture::intel_xmx16;
+
+ private:
+  using xe = xe_instructions<16>;
+  static constexpr bool on_gpu = Arch != architecture::amx;
   template <class A>
   static constexpr bool has_instructions =
       facts_of(Arch, matrix_type_of<A>).native && !is_one_of<A, float, double>;
 
- private:
   template <class Operand, use Use, int Rows, int Cols>
   struct pieces {
     static constexpr bool is_sum = Use == use::accumulator;
@@ -148,14 +39,34 @@ struct spirv_tiles : column_tiles {
         Use == use::b ? depth : piece_size(Rows, facts.best.m, facts.step.m);
     static constexpr int cols =
         Use == use::a ? depth : piece_size(Cols, facts.best.n, facts.step.n);
-    static constexpr bool exist = has_type && rows != 0 && cols != 0;
+    static constexpr bool exist = has_type && rows != 0 && cols != 0 &&
+                                  (rows == 8 || !std::is_same_v<Operand, precision::tf32>);
   };
+
+  /// The layouts that the device's compiler has a load for.
+  template <layout Layout, class Fragment>
+  static constexpr bool can_load() {
+    constexpr bool is_narrow = sizeof(typename Fragment::value_type) < 4;
+    if constexpr (!is_opaque<Fragment>) {
+      return false;
+    } else if constexpr (Layout == layout::ext_intel_packed) {
+      return Fragment::role == use::b;
+    } else if constexpr (Layout == layout::col_major && on_gpu &&
+                         Fragment::role != use::accumulator) {
+      return is_narrow && (Fragment::role == use::b || (has_blocks && Fragment::piece_rows == 8));
+    } else {
+      return true;
+    }
+  }
 
   /// The limits that sycl_ext_intel_matrix sets on a load or a store.
   template <class T>
   TENON_INLINE static bool suits_instruction(const T* first, index_t stride) {
-    const index_t bytes = stride * index_t{sizeof(T)};
-    return is_aligned(first, 4) && bytes % 8 == 0 && bytes > 0 && bytes <= 1 << 24;
+    // In one test: the pitch is a multiple of 8 up to 2²⁴, and the address one of 4.
+    constexpr index_t least = 8 / sizeof(T), allowed = 0xFFFFF8 / sizeof(T);
+    const auto beyond = static_cast<std::uint64_t>(stride - least) & ~allowed;
+    const auto address = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(first));
+    return __builtin_expect((beyond | (address & 3)) == 0, 1);
   }
 
   template <class Item, class Fragment>
@@ -173,36 +84,90 @@ struct spirv_tiles : column_tiles {
                          spirv_fragment<T, Operand, Use, Rows, Cols, Pieces::rows, Pieces::cols>,
                          column_fragment<T, Rows, Cols>>;
 
-  template <layout Layout, class Item, class Fragment, class T>
-  TENON_INLINE static void load(const Item& item, Fragment& tile, const T* first, index_t stride) {
-    if constexpr (is_opaque<Fragment>) {
-      if constexpr (Layout != layout::ext_intel_packed || Fragment::role == use::b) {
-        if (suits_instruction(first, stride)) return load_pieces<Layout>(tile, first, stride);
+  template <layout Layout, class Item, class Fragment, class T, class Stride>
+  TENON_INLINE static void load(const Item& item, Fragment& tile, const T* first, Stride stride) {
+    if constexpr (can_load<Layout, Fragment>()) {
+      if (suits_instruction(first, stride)) {
+        return for_each_piece<Layout, Fragment>([&](int number, place at) TENON_INLINE_LAMBDA {
+          tile.pieces[number] = Fragment::matrix::template load<Layout>(
+              with_hints(first + at.line * stride + at.offset, stride), stride);
+        });
       }
     }
-    column_tiles::load<Layout>(item, tile, first, stride);
+    if constexpr (is_opaque<Fragment> && on_gpu) {
+      load_slowly<Layout>(tile, first, stride, whole<Layout, Fragment>());
+    } else {
+      column_tiles::load<Layout>(item, tile, first, stride);
+    }
   }
 
-  template <layout Layout, class Item, class Fragment, class T>
-  TENON_INLINE static void load_shared(const Item& /*item*/, Fragment& tile, const T* first,
-                                       int stride) {
-    load_pieces<Layout>(tile, first, stride);
-  }
-
-  template <layout Layout, class Item, class Fragment, class T>
-  TENON_INLINE static void store(const Item& item, const Fragment& tile, T* first, index_t stride) {
+  template <layout Layout, class Item, class Fragment, class T, class Stride>
+  TENON_INLINE static void store(const Item& item, const Fragment& tile, T* first, Stride stride) {
     if constexpr (is_opaque<Fragment>) {
       if constexpr (Layout != layout::ext_intel_packed && Fragment::role == use::accumulator) {
         if (suits_instruction(first, stride)) {
-          return Fragment::for_each_piece([&](int number, int row, int col) TENON_INLINE_LAMBDA {
-            const place at = place_of<T, Layout>(row, col);
-            Fragment::matrix::template store<Layout>(tile.pieces[number],
-                                                     first + at.line * stride + at.offset, stride);
+          return for_each_piece<Layout, Fragment>([&](int number, place at) TENON_INLINE_LAMBDA {
+            Fragment::matrix::template store<Layout>(
+                tile.pieces[number], with_hints(first + at.line * stride + at.offset, stride),
+                stride);
           });
         }
       }
     }
-    column_tiles::store<Layout>(item, tile, first, stride);
+    if constexpr (is_opaque<Fragment> && on_gpu) {
+      store_slowly<Layout>(tile, first, stride, whole<Layout, Fragment>());
+    } else {
+      column_tiles::store<Layout>(item, tile, first, stride);
+    }
+  }
+
+  /// The checked calls. They return false only for an emulated tile.
+  template <layout Layout, class Item, class Fragment, class T, class Stride>
+  TENON_INLINE static bool try_load(const Item& /*item*/, Fragment& tile, const T* base,
+                                    Stride stride, const array_bounds& in) {
+    if constexpr (can_load<Layout, Fragment>()) {
+      // The instruction always runs, on a stand-in if need be. Behind a branch, the compiler would
+      // describe the array anew for each load.
+      const bool suits = xe::is_global(base) & in.suits_blocks(base, stride);
+      const auto& spare = place_table_of<unsigned_of_size<sizeof(T)>, true>;
+      const void* const from = suits ? static_cast<const void*>(base) : &spare;
+      const array_bounds own{suits ? in.height : 1, suits ? in.width : spare.stride, in.line,
+                             in.offset & -per_word<T>};
+      for_each_piece<Layout, Fragment>([&](int number, place at) TENON_INLINE_LAMBDA {
+        tile.pieces[number] = Fragment::matrix::template load_checked<Layout>(
+            with_hints(as_global(static_cast<const T*>(from)), stride),
+            suits ? index_t{stride} : spare.stride, own, at);
+      });
+      if (__builtin_expect(suits, 1)) return true;
+    }
+    if constexpr (is_opaque<Fragment>) load_slowly<Layout>(tile, base, stride, in);
+    return is_opaque<Fragment>;
+  }
+
+  template <layout Layout, class Item, class Fragment, class T, class Stride>
+  TENON_INLINE static bool try_store(const Item& /*item*/, const Fragment& tile, T* base,
+                                     Stride stride, const array_bounds& in) {
+    if constexpr (is_opaque<Fragment>) {
+      constexpr int rows = Fragment::piece_rows;
+      if constexpr (Layout == layout::row_major && Fragment::role == use::accumulator &&
+                    (rows & (rows - 1)) == 0) {
+        if (__builtin_expect(xe::is_global(base) && in.suits_blocks(base, stride), 1)) {
+          for_each_piece<Layout, Fragment>([&](int number, place at) TENON_INLINE_LAMBDA {
+            Fragment::matrix::store_checked(tile.pieces[number],
+                                            with_hints(as_global(base), stride), stride, in, at);
+          });
+          return true;
+        }
+      }
+      store_slowly<Layout>(tile, base, stride, in);
+    }
+    return is_opaque<Fragment>;
+  }
+
+  template <int Lines, int Bytes, class Item>
+  TENON_INLINE static void prefetch_lines(const Item& /*item*/, const std::byte* first,
+                                          index_t pitch, int level) {
+    prefetch_blocks<xe, Lines, Bytes>(first, pitch, level);
   }
 
   template <class Item, class Fragment, class T>
@@ -235,12 +200,36 @@ struct spirv_tiles : column_tiles {
   }
 
  private:
-  template <layout Layout, class Fragment, class T>
-  TENON_INLINE static void load_pieces(Fragment& tile, const T* first, index_t stride) {
+  /// Calls f(number, its place in memory) for each piece.
+  template <layout Layout, class Fragment, class F>
+  TENON_INLINE static void for_each_piece(F f) {
     Fragment::for_each_piece([&](int number, int row, int col) TENON_INLINE_LAMBDA {
-      const place at = place_of<T, Layout>(row, col);
-      tile.pieces[number] =
-          Fragment::matrix::template load<Layout>(first + at.line * stride + at.offset, stride);
+      f(number, place_of<typename Fragment::value_type, Layout>(row, col));
+    });
+  }
+
+  template <layout Layout, class Fragment>
+  TENON_INLINE static array_bounds whole() {
+    constexpr place extent = array_bounds::extent<Layout, Fragment>();
+    return {extent.line, extent.offset, 0, 0};
+  }
+
+  template <layout Layout, class Fragment, class T>
+  TENON_INLINE static void load_slowly(Fragment& tile, const T* base, index_t stride,
+                                       const array_bounds& in) {
+    for_each_piece<Layout, Fragment>([&](int number, place at) TENON_INLINE_LAMBDA {
+      tile.pieces[number] = Fragment::places::template load_slowly<Layout>(
+          base, stride, {in.height, in.width, in.line + at.line, in.offset + at.offset});
+    });
+  }
+
+  template <layout Layout, class Fragment, class T>
+  TENON_INLINE static void store_slowly(const Fragment& tile, T* base, index_t stride,
+                                        const array_bounds& in) {
+    for_each_piece<Layout, Fragment>([&](int number, place at) TENON_INLINE_LAMBDA {
+      Fragment::places::template store_slowly<Layout>(
+          tile.pieces[number], base, stride,
+          {in.height, in.width, in.line + at.line, in.offset + at.offset});
     });
   }
 };

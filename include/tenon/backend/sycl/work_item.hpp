@@ -1,104 +1,18 @@
-// A work-item under SYCL: as a lane of any sycl::sub_group, and in a kernel that Tenon launched.
+// The work-items of the kernels that Tenon launches under SYCL.
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <sycl/atomic_fence.hpp>
 #include <sycl/atomic_ref.hpp>
-#include <sycl/ext/oneapi/experimental/builtins.hpp>
-#include <sycl/group_algorithm.hpp>
-#include <sycl/group_barrier.hpp>
 #include <sycl/nd_item.hpp>
-#include <sycl/sub_group.hpp>
-#include <type_traits>
 
-#include "tenon/backend/sycl/native_target.hpp"
-#include "tenon/backend/sycl/numbers.hpp"
-#include "tenon/backend/sycl/ptx_lane.hpp"
-#include "tenon/backend/sycl/spirv_tiles.hpp"
-#include "tenon/backend/target.hpp"
-
-TENON_BEGIN_NAMESPACE
-namespace detail {
-
-#ifdef TENON_PTX_PASS
-
-using sycl_lane = ptx_lane;
-inline constexpr int launched_lanes = 32;
-
-#else
-
-class sycl_lane : public plain_memory {
- public:
-#if defined(__SYCL_DEVICE_ONLY__) && defined(__SPIR__)
-  using tiles = std::conditional_t<spirv_architecture == architecture::sycl_emulated, column_tiles,
-                                   spirv_tiles<spirv_architecture>>;
-#else
-  using tiles = column_tiles;
-#endif
-  static constexpr int lanes = 0;
-  static constexpr bool moves_chunks = false;
-
-  TENON_INLINE explicit sycl_lane(::sycl::sub_group group) : group_(group) {}
-
-  TENON_INLINE int lane() const { return static_cast<int>(group_.get_local_linear_id()); }
-  TENON_INLINE int size() const { return static_cast<int>(group_.get_local_linear_range()); }
-  TENON_INLINE int largest_size() const {
-    return static_cast<int>(group_.get_max_local_range()[0]);
-  }
-
-  template <class T>
-  TENON_INLINE T shuffle(T value, int lane) const {
-    return by_words(value, [&](std::uint32_t word) {
-      return ::sycl::select_from_group(group_, word, static_cast<std::size_t>(lane));
-    });
-  }
-
-  /// A shuffle in which all lanes name the same one.
-  template <class T>
-  TENON_INLINE T broadcast(T value, int lane) const {
-    if constexpr (std::is_arithmetic_v<T>) {
-      return ::sycl::group_broadcast(group_, value, static_cast<std::uint32_t>(lane));
-    } else {
-      return by_words(value, [&](std::uint32_t word) { return broadcast(word, lane); });
-    }
-  }
-
-  /// Tells the compiler that a value is uniform. Native builds skip this: their matrix instructions
-  /// assume it, and the broadcast would lose a pointer's address space.
-  template <class T>
-  TENON_INLINE void make_uniform([[maybe_unused]] T& value) const {
-    if constexpr (spirv_architecture == architecture::sycl_emulated && !std::is_empty_v<T>) {
-      std::uint64_t words[sizeof(T) / 8];
-      write_as(words, value);
-      static_for<sizeof(T) / 8>([&](auto i)
-                                    TENON_INLINE_LAMBDA { words[i] = broadcast(words[i], 0); });
-      value = read_as<T>(words);
-    }
-  }
-
-  TENON_INLINE void sub_group_barrier() const { ::sycl::group_barrier(group_); }
-
-  /// SPIR-V can neither end a kernel nor print a string from a variable.
-  TENON_INLINE void fail(const char* /*message*/) const {
-    if (lane() == 0)
-      ::sycl::ext::oneapi::experimental::printf("tenon: skipped a call with layout::dynamic.\n");
-  }
-
- private:
-  ::sycl::sub_group group_;
-};
-
-constexpr int launched_lanes = spirv_architecture == architecture::intel_xmx8 ? 8 : 16;
-
-#endif
-
-template <>
-struct item_behind<::sycl::sub_group> {
-  using type = sycl_lane;
-};
+#include "tenon/backend/sycl/lane.hpp"
+#include "tenon/backend/xe/instructions.hpp"
+#include "tenon/backend/xe/tiles.hpp"
 
 #ifdef TENON_SYCL_COMPILER
+TENON_BEGIN_NAMESPACE
+namespace detail {
 inline namespace TENON_TARGET {
 
 /// The counter and fence with which work-groups pass results to each other.
@@ -125,17 +39,16 @@ struct sycl_cpu_item : device_atomics {
     return value;
   }
   TENON_INLINE static void sub_group_barrier() {}
-  TENON_INLINE static void fail(const char* /*message*/) {
-    ::sycl::ext::oneapi::experimental::printf("tenon: a kernel broke a rule of the manual.\n");
-  }
+  TENON_INLINE static void fail(const char* message) { fail_on_sycl(message); }
 };
 
-class work_item : public sycl_lane, public device_atomics {
+template <int Lanes>
+class launched_item : public sycl_lane, public device_atomics {
  public:
-  static constexpr int lanes = launched_lanes;
+  static constexpr int lanes = Lanes;
 
   // The broadcast tells the compiler that the index is uniform across the sub-group.
-  TENON_INLINE work_item(const ::sycl::nd_item<1>& item, std::byte* memory)
+  TENON_INLINE launched_item(const ::sycl::nd_item<1>& item, std::byte* memory)
       : sycl_lane(item.get_sub_group()),
         item_(item),
         index_(broadcast(static_cast<int>(item.get_sub_group().get_group_linear_id()), 0)),
@@ -155,8 +68,60 @@ class work_item : public sycl_lane, public device_atomics {
   std::byte* memory_;
 };
 
-}  // namespace TENON_TARGET
+#if defined(TENON_PTX_PASS) || (defined(TENON_AMD_PASS) && !defined(__GFX9__))
+constexpr int launched_lanes = 32;
+#elif defined(TENON_AMD_PASS)
+constexpr int launched_lanes = 64;
+#else
+constexpr int launched_lanes = spirv_architecture == architecture::intel_xmx8 ? 8 : 16;
 #endif
 
+/// A kernel's types cannot depend on the device, so `on_xmx` is a value, which each of the two
+/// entries gives as a constant.
+class work_item : public launched_item<launched_lanes> {
+ public:
+  TENON_INLINE work_item(const ::sycl::nd_item<1>& item, std::byte* memory, bool on_xmx = false)
+      : launched_item(item, memory), on_xmx_(on_xmx) {}
+
+#ifdef TENON_XMX_PASS
+  using tiles = std::conditional_t<spirv_architecture == architecture::amx, launched_item::tiles,
+                                   xe_tiles<xe_instructions<lanes>>>;
+
+  /// A function that is not inlined serves both entries, so it must not name the instructions.
+  TENON_INLINE bool uses_xmx() const {
+    return spirv_architecture != architecture::sycl_emulated ||
+           (__builtin_constant_p(on_xmx_) && on_xmx_);
+  }
+
+  template <class T>
+  TENON_INLINE void make_uniform(T& value) const {
+    if (!uses_xmx()) launched_item::make_uniform(value);
+  }
+#endif
+
+ private:
+  [[maybe_unused]] bool on_xmx_;
+};
+
+#ifdef TENON_XMX_PASS
+/// For kernels that are templates, as the pipelines' are.
+template <int Lanes>
+struct xmx_item : launched_item<Lanes> {
+  using tiles = xe_tiles<xe_instructions<Lanes>>;
+  static constexpr bool moves_chunks = true;
+  using launched_item<Lanes>::launched_item;
+
+  TENON_INLINE static constexpr bool uses_xmx() { return true; }
+  TENON_INLINE static void pin(int& value) { asm volatile("" : "+rw"(value)); }
+  template <class T>
+  TENON_INLINE static void pin(T& /*value*/) {}
+  /// Intel's GPU compiler finds uniform values by itself.
+  template <class T>
+  TENON_INLINE static void make_uniform(T& /*value*/) {}
+};
+#endif
+
+}  // namespace TENON_TARGET
 }  // namespace detail
 TENON_END_NAMESPACE
+#endif

@@ -25,7 +25,8 @@ constexpr architecture shapes_of(sycl_architecture arch) {
 
 inline std::vector<sycl_combination> sycl_combinations(const ::sycl::device& device) {
   using sycl_type = decltype(sycl_combination::atype);
-  const device_info info = describe_sycl_device(device, native_target::chosen);
+  const device_info info =
+      describe_sycl_device(device, native_target::chosen, native_target::chosen);
   // Programs take the first entry's nsize for the size of their sub-groups, which on a CPU is that
   // of its vectors.
   const bool prefers_eight =

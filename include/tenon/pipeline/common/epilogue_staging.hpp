@@ -185,10 +185,10 @@ TENON_INLINE auto cut_piece(const Fragment& sums, int row, int col) {
 /// Calls f(place, with_registers) for each piece of a subtile that lies in the problem, in a real
 /// loop, so that f is compiled once. with_registers(g) calls g(row, col) with the piece's corner as
 /// constants.
-template <class Item, class Fragment, class F>
+template <class Piece = void, class Item, class Fragment, class F>
 TENON_INLINE void for_each_piece(const Item& item, const block_tile& subtile,
                                  const Fragment& /*sums*/, F f) {
-  using piece = staging_for<Fragment>;
+  using piece = std::conditional_t<std::is_void_v<Piece>, staging_for<Fragment>, Piece>;
   constexpr int across = ceil_div(int{Fragment::cols}, piece::cols);
   constexpr int count = Fragment::rows / piece::rows * across;
   TENON_NO_UNROLL
@@ -217,8 +217,9 @@ TENON_INLINE void for_each_staged(const Item& item, const block_tile& subtile, c
                  [&](const block_tile& place, auto with_registers) TENON_INLINE_LAMBDA {
                    with_registers([&](int row, int col) TENON_INLINE_LAMBDA {
                      staged.fill(item.lane(), cut_piece(sums, row, col));
+                     // Inside the branch, it keeps the branches apart under SPIR-V too.
+                     item.sub_group_barrier();
                    });
-                   item.sub_group_barrier();
                    f(place);
                  });
 }

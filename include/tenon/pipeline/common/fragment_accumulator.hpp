@@ -41,7 +41,7 @@ struct subtile_context {
   const split_k<Sum>& splits;
   int number;    ///< Among the tile's subtiles.
   int row, col;  ///< Of its corner, in the tile.
-  bool has_accumulator = false;
+  bool has_accumulator = false, has_waited = false;
 
   TENON_INLINE const block_tile& tile() const { return job.tile; }
   TENON_INLINE sub_group get_sub_group() const { return sub_group(lane_item(item)); }
@@ -83,7 +83,8 @@ class fragment_accumulator
 
   template <bool Adds, class A, class B>
   TENON_INLINE void multiply(Group& group, const A& a, const B& b) {
-    if (merges_ && settled_) refuse_product_after_merge(group.item);
+    // The first test folds even where this object stays in memory until its loops are unrolled.
+    if (group.has_waited && merges_ && settled_) refuse_product_after_merge(group.item);
     settled_ = false;
     if constexpr (is_accumulator<A>) {
       // A's own products must be over.
@@ -106,7 +107,7 @@ class fragment_accumulator
 
   TENON_INLINE bool wait(Group& group) {
     if (settled_) return holds_total_;
-    settled_ = true;
+    settled_ = group.has_waited = true;
     product_.settle(group, sums());
     if constexpr (Group::may_split) {
       if (merges_) holds_total_ = place(group).rows > 0 && add_parts(group);
@@ -171,16 +172,20 @@ class fragment_accumulator
     const bool holds_total = wait(group);
     group.with_staging([&](sum* staging) TENON_INLINE_LAMBDA {
       if (!holds_total) return;
-      block_tile at = place(group);
-      auto part = cut<rows, cols>(sums(), 0, 0);
-      TENON_NO_UNROLL
-      for (int half = 0; half < halves; ++half) {
-        if (at.rows <= 0 || at.cols <= 0) return;
-        warp_epilogue<decltype(part), decltype(group.item), store_type> patch(group.item, at,
-                                                                              staging, part);
-        f(patch);
-        part = cut<rows, cols>(sums(), down, across);
-        at = {at.problem, at.row + down, at.col + across, at.rows - down, at.cols - across};
+      if constexpr (Fragment::map::lanes == 8 || Fragment::map::lanes == 16)
+        return for_each_small_patch(group, staging, f);
+      else {
+        block_tile at = place(group);
+        auto part = cut<rows, cols>(sums(), 0, 0);
+        TENON_NO_UNROLL
+        for (int half = 0; half < halves; ++half) {
+          if (at.rows <= 0 || at.cols <= 0) return;
+          warp_epilogue<decltype(part), decltype(group.item), store_type> patch(group.item, at,
+                                                                                staging, part);
+          f(patch);
+          part = cut<rows, cols>(sums(), down, across);
+          at = {at.problem, at.row + down, at.col + across, at.rows - down, at.cols - across};
+        }
       }
     });
   }
@@ -188,6 +193,32 @@ class fragment_accumulator
  private:
   TENON_INLINE static block_tile place(const Group& group) {
     return group.template subtile<Cols>();
+  }
+
+  /// In a narrow sub-group, even half a subtile is too many registers to compile f for.
+  template <class F>
+  TENON_INLINE void for_each_small_patch(Group& group, sum* staging, const F& f) {
+    using part_type = fragment<sum, typename Fragment::map, 16, Fragment::map::lanes>;
+    for_each_piece<part_type>(
+        group.item, place(group), sums(),
+        [&](const block_tile& at, auto with_registers) TENON_INLINE_LAMBDA {
+          // By way of local memory: a choice among registers makes Intel's compiler copy them all.
+          const staging_for<part_type> staged{staging};
+          int lane = group.item.lane();
+          group.item.pin(lane);
+          lane &= Fragment::map::lanes - 1;
+          with_registers([&](int row, int col) TENON_INLINE_LAMBDA {
+            staged.fill(lane, cut<part_type::rows, part_type::cols>(sums(), row, col));
+            group.item.sub_group_barrier();
+          });
+          part_type part;
+          part_type::for_each(0, [&](int i, int j, int /*row*/, int /*col*/) TENON_INLINE_LAMBDA {
+            part.set(i, j, *staged.template place_of<part_type>(lane, i, j));
+          });
+          warp_epilogue<part_type, decltype(group.item), store_type> patch(group.item, at, staging,
+                                                                           part);
+          f(patch);
+        });
   }
 
   TENON_INLINE bool add_parts(Group& group) {

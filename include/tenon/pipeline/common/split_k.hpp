@@ -69,7 +69,7 @@ struct split_k {
     using run = aligned_array<Sum, Run>;
     if (splits == 1) return true;
     const index_t number = job.tile_number * subtiles + subtile;
-    Sum* const first = parts + number * splits * subtile_size + item.lane() * Run;
+    Sum* const first = as_global(parts) + number * splits * subtile_size + item.lane() * Run;
     Sum* const own = first + index_t{job.part} * subtile_size;
     for_each([&](const Sum* sums, index_t index) TENON_INLINE_LAMBDA {
       run some;
@@ -80,7 +80,8 @@ struct split_k {
     item.device_fence();
     item.sub_group_barrier();
     const bool waits = side_by_side && static_cast<int>(number) % splits == job.part;
-    if (item.shuffle(item.lane() == 0 && is_last(item, arrivals + number, waits) ? 1 : 0, 0) == 0)
+    if (item.shuffle(item.lane() == 0 && is_last(item, as_global(arrivals) + number, waits) ? 1 : 0,
+                     0) == 0)
       return false;
     item.device_fence();
     item.sub_group_barrier();

@@ -141,6 +141,7 @@ class step_cursor {
   TENON_INLINE bool done() const { return k_ >= end_; }
   TENON_INLINE bool is_last() const { return k_ + depth_ >= end_; }
   TENON_INLINE index_t k() const { return k_; }
+  TENON_INLINE index_t end() const { return end_; }
   /// The last step may be shallower than the others.
   TENON_INLINE int depth() const { return static_cast<int>(min<index_t>(depth_, end_ - k_)); }
 

@@ -18,12 +18,15 @@ namespace detail {
 template <class Fragment, class Item, class Store>
 class warp_epilogue {
   using Value = typename Fragment::value_type;
-  using piece = epilogue_staging<Value>;
+  using piece = staging_for<Fragment>;
   static constexpr int lanes = Item::lanes;
 
  public:
   /// Whether a pass is so short that looking its matrix up costs as much.
   static constexpr bool is_in_registers = true;
+  /// Whether to prefer apply_once_compiled. These sub-groups' kernels are compiled at their first
+  /// call.
+  static constexpr bool rolls_long_code = lanes == 8 || lanes == 16;
 
   /// `place` is not empty, and `staging` has room for an epilogue_staging.
   TENON_INLINE warp_epilogue(const Item& item, const block_tile& place, void* staging,

@@ -13,7 +13,7 @@ namespace detail {
 template <class Fragment, class Item>
 struct warp_store {
   using Value = typename Fragment::value_type;
-  using piece = epilogue_staging<Value>;
+  using piece = staging_for<Fragment>;
 
   const Item& item;
   int lane;

@@ -13,7 +13,7 @@ inline namespace TENON_TARGET {
 /// It has the calls of a warp_epilogue, each as one vector loop over the sums where they are.
 template <class Value>
 struct row_epilogue {
-  static constexpr bool is_in_registers = false;
+  static constexpr bool is_in_registers = false, rolls_long_code = false;
 
   block_tile place;
   Value* first;

@@ -1,15 +1,14 @@
-// The generic products for sub-groups whose tiles have no lane map, as under SYCL.
+// The generic product for sub-groups without matrix instructions, as on SYCL's CPU device.
 #pragma once
 
 #include <type_traits>
 
-#include "tenon/pipeline/common/epilogue_staging.hpp"
 #include "tenon/pipeline/generic/products.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-/// Without matrix instructions. Neighbouring lanes hold neighbouring columns and all read the same
+/// Neighbouring lanes hold neighbouring columns and all read the same
 /// element of A.
 template <class Item, class A, class B, int Rows, int Cols>
 struct column_product : generic_product<column_product<Item, A, B, Rows, Cols>> {
@@ -74,67 +73,6 @@ struct column_product : generic_product<column_product<Item, A, B, Rows, Cols>> 
     }
   }
 };
-
-/// On SPIR-V's matrices, which are opaque, and so reach the accumulator through local memory.
-template <class Item, class A, class B, int Rows, int Cols>
-class opaque_product : public generic_product<opaque_product<Item, A, B, Rows, Cols>> {
-  using sum = sum_type<A>;
-  using piece = epilogue_staging<sum>;
-  using band = tile_product<Item, A, B, piece::rows, Cols>;
-  static constexpr int bands = Rows / piece::rows;
-  static_assert(Cols <= piece::cols);
-
- public:
-  using sums = typename column_product<Item, A, B, Rows, Cols>::sums;
-
-  template <class Group>
-  TENON_INLINE explicit opaque_product(const Group& group)
-      : generic_product<opaque_product>(group) {
-    clear_bands(group.item);
-  }
-
-  TENON_INLINE void clear(const Item& item, sums& total) {
-    total.clear();
-    clear_bands(item);
-  }
-
-  template <bool AKMajor, bool BKMajor, class SlabA, class SlabB>
-  TENON_INLINE void add_slabs(const Item& item, sums& /*total*/, const SlabA& a, int row,
-                              const SlabB& b, int col) {
-    static_for<bands>([&](auto i) TENON_INLINE_LAMBDA {
-      band::template add_slabs<AKMajor, BKMajor>(item, bands_[i], a, row + i * piece::rows, b, col);
-    });
-  }
-
-  template <class Group>
-  TENON_INLINE void settle(Group& group, sums& total) {
-    const Item& item = group.item;
-    group.settle();
-    group.with_staging([&](sum* staging) TENON_INLINE_LAMBDA {
-      static_for<bands>([&](auto i) TENON_INLINE_LAMBDA {
-        fragment<sum, typename sums::map, piece::rows, Cols> part;
-        item.sub_group_barrier();
-        Item::tiles::template store<layout::row_major>(item, bands_[i], staging, Cols);
-        item.sub_group_barrier();
-        load_by_map<layout::row_major>(item.lane(), part, staging, Cols);
-        overlay(part, total, i * piece::rows, 0,
-                [](sum from, sum& to) { to = multiply_add(from, sum{1}, to); });
-      });
-    });
-    clear_bands(item);
-  }
-
- private:
-  TENON_INLINE void clear_bands(const Item& item) {
-    static_for<bands>([&](auto i)
-                          TENON_INLINE_LAMBDA { Item::tiles::fill(item, bands_[i], sum{}); });
-  }
-
-  typename band::sums bands_[bands];
-};
-
-template <class Tiles, class A>
-using instructions_for = std::enable_if_t<Tiles::template has_instructions<A>>;
 
 }  // namespace detail
 TENON_END_NAMESPACE

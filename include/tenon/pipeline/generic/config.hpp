@@ -7,6 +7,7 @@
 #include "tenon/block/either.hpp"
 #include "tenon/pipeline/common/epilogue_staging.hpp"
 #include "tenon/pipeline/generic/column_products.hpp"
+#include "tenon/pipeline/generic/stages.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
@@ -57,7 +58,7 @@ enum class generic_form : int {
   compact,  ///< Fits 64 KiB of local memory.
   /// Up to 163 KiB. It reads whole cache lines, and fewer of them for each product.
   large_smem,
-  /// SYCL's two, which fit 48 KiB: for NVIDIA's warps, and for sub-groups of 8 or 16.
+  /// SYCL's two, which fit 48 KiB: for sub-groups of 32 or 64, and for those of 8 or 16.
   sycl_warps,
   sycl_narrow,
 };
@@ -67,7 +68,7 @@ template <generic_form Form>
 struct default_tiles {
   /// A SYCL program has both its forms for every device, and each device needs only one.
   template <class Item>
-  static constexpr bool serves = Form == generic_form::sycl_warps    ? Item::lanes == 32
+  static constexpr bool serves = Form == generic_form::sycl_warps    ? Item::lanes >= 32
                                  : Form == generic_form::sycl_narrow ? Item::lanes <= 16
                                                                      : true;
 
@@ -155,6 +156,9 @@ struct fixed_tiles {
 /// resident inputs, and then the spare staging.
 template <class Spec, class Tiles>
 struct generic_config {
+  static constexpr const char* name = "generic";
+  template <class Item, class Schedule, class Operands>
+  using stages_for = generic_stages<generic_config, Item, Schedule, Operands>;
   using spec = Spec;
   using tiles = Tiles;
   using layout = typename Spec::layout;
@@ -197,13 +201,9 @@ struct generic_config {
     using A = typename Spec::A;
     using B = typename Spec::B;
     static constexpr int width = Cols == axis::n ? subtile_cols : extent<Cols>;
-    static constexpr bool is_opaque =
-        !layout::is_row_wise && is_detected<instructions_for, typename Item::tiles, A>;
-    using by_columns =
-        std::conditional_t<is_opaque, opaque_product<Item, A, B, subtile_rows, width>,
-                           column_product<Item, A, B, subtile_rows, width>>;
     using type = std::conditional_t<
-        !Item::moves_chunks || (std::is_same_v<A, float> && layout::is_row_wise), by_columns,
+        !Item::moves_chunks || (std::is_same_v<A, float> && layout::is_row_wise),
+        column_product<Item, A, B, subtile_rows, width>,
         std::conditional_t<memory::on_outer_products, outer_product<Item, subtile_rows, width>,
                            tile_product<Item, A, B, subtile_rows, width>>>;
   };

@@ -8,7 +8,6 @@
 #include "tenon/pipeline/common/fragment_accumulator.hpp"
 #include "tenon/pipeline/common/plan.hpp"
 #include "tenon/pipeline/generic/config.hpp"
-#include "tenon/pipeline/generic/stages.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
@@ -84,7 +83,8 @@ struct generic_kernel {
   TENON_INLINE void run(const Item& item, index_t number) const {
     const tile_job job = tiles.job(number, /*band=*/16);
     if (job.empty()) return;
-    generic_stages<Config, Item, Schedule, Operands> stages(item, tiles.schedule, job, operands);
+    typename Config::template stages_for<Item, Schedule, Operands> stages(item, tiles.schedule, job,
+                                                                          operands);
     const int own = item.sub_group_index();
     generic_group<Config, Item, decltype(stages), Outputs> group{
         {item, job, splits, own, own / Config::subtiles_across * Config::subtile_rows,
@@ -97,27 +97,31 @@ struct generic_kernel {
   }
 };
 
-template <class Tiles, class Launcher, class Call>
-void run_generic_pipeline(const queue& q, const Call& call) {
+template <class Config, class Spec>
+int parts_of_k([[maybe_unused]] const queue& q, [[maybe_unused]] const tile_schedule& schedule) {
+  if constexpr (!Spec::may_split) return 1;
+  // A CPU's order of summation must not follow its thread count.
+  const int units =
+      q.kind() == device_kind::cpu ? 1 : Config::resident_groups * q.info().compute_units;
+  const tile_costs costs{Config::rows, Config::cols, Config::depth,  sizeof(typename Spec::sum),
+                         /*stage=*/1,  /*part=*/4,   /*handover=*/12};
+  return best_split(schedule, costs, units).splits;
+}
+
+/// A work-group for each job. Config has the tile, the stages and the products.
+template <class Config, class Launcher, class Call>
+void launch_tiles(const queue& q, const Call& call) {
   using spec = typename Call::spec;
-  using config = generic_config<spec, Tiles>;
+  using config = Config;
   using sum = typename spec::sum;
   const auto& schedule = call.schedule;
-  int parts = 1;
-  if constexpr (spec::may_split) {
-    // A CPU's order of summation must not follow its thread count.
-    const int units =
-        q.kind() == device_kind::cpu ? 1 : config::resident_groups * q.info().compute_units;
-    const tile_costs costs{config::rows, config::cols, config::depth,  sizeof(sum),
-                           /*stage=*/1,  /*part=*/4,   /*handover=*/12};
-    parts = best_split(schedule, costs, units).splits;
-  }
+  const int parts = parts_of_k<Config, typename Config::spec>(q, schedule);
   tiling tiles(schedule, config::rows, cols_of_tile<typename spec::layout>(schedule, config::cols),
                config::depth, parts);
   scratch_table<index_t> first_tiles(q);
   tiles.leave_out_empty_tiles(first_tiles);
   const auto operands = operands_of(call);
-  report_pipeline("generic", q, real_type<typename spec::A>(get<0>(operands).is_second), tiles);
+  report_pipeline(config::name, q, real_type<typename spec::A>(get<0>(operands).is_second), tiles);
   scratch memory(q);
   const split_k<sum> splits(q, memory, tiles, config::subtiles, config::rows * config::cols);
   using kernel =
@@ -126,6 +130,11 @@ void run_generic_pipeline(const queue& q, const Call& call) {
   Launcher::launch(q, grid{tiles.job_count()},
                    kernel{tiles, splits, operands, call.outputs, call.body},
                    {config::subtiles, config::local_bytes});
+}
+
+template <class Tiles, class Launcher, class Call>
+void run_generic_pipeline(const queue& q, const Call& call) {
+  launch_tiles<generic_config<typename Call::spec, Tiles>, Launcher>(q, call);
 }
 
 }  // namespace TENON_TARGET

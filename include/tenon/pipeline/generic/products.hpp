@@ -41,6 +41,14 @@ struct local_slab {
   TENON_INLINE const T* at(int i, int k) const {
     return data + (KMajor ? line_start<true>(i) + k : line_start<false>(k) + i);
   }
+
+  /// The tile whose corner is that element.
+  template <layout Layout, bool KMajor, class Item, class Fragment>
+  TENON_INLINE void load(const Item& item, Fragment& tile, int i, int k) const {
+    Item::tiles::template load_shared<Layout>(
+        item, tile, reinterpret_cast<const typename Fragment::value_type*>(at<KMajor>(i, k)),
+        line_start<KMajor>(1));
+  }
 };
 
 /// What the generic products share: each has only add_slabs, for one pair of orientations.
@@ -101,9 +109,7 @@ struct tile_product : generic_product<tile_product<Item, A, B, Rows, Cols>> {
       TENON_UNROLL_ON_GPU
       for (int k = 0; k < SlabB::depth; k += step) {
         fragment_of<joint_matrix<group, Left, use::a, Rows, step, order>> left;
-        Item::tiles::template load_shared<order>(
-            item, left, reinterpret_cast<const stored_type<Left>*>(a.template at<AKMajor>(row, k)),
-            SlabA::template line_start<AKMajor>(1));
+        a.template load<order, AKMajor>(item, left, row, k);
         add_step<Left, typename decltype(y)::type, BKMajor>(item, total, left, b, col, k);
       }
     });
@@ -136,9 +142,7 @@ struct tile_product : generic_product<tile_product<Item, A, B, Rows, Cols>> {
                                     int col, int k) {
     constexpr layout order = BKMajor ? layout::col_major : layout::row_major;
     fragment_of<joint_matrix<group, Right, use::b, step, Cols, order>> right;
-    Item::tiles::template load_shared<order>(
-        item, right, reinterpret_cast<const stored_type<Right>*>(b.template at<BKMajor>(col, k)),
-        SlabB::template line_start<BKMajor>(1));
+    b.template load<order, BKMajor>(item, right, col, k);
     if constexpr (std::is_same_v<A, precision::tf32>) {
       remap(item, left, left, [](float x) { return rounded(x); });
       remap(item, right, right, [](float x) { return rounded(x); });

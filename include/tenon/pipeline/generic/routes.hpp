@@ -46,12 +46,31 @@ struct generic_gpu_route {
 #endif
 
 #ifdef TENON_SYCL_COMPILER
+/// Whether a program has kernels for a Spec on XMX with that many columns. fp8 multiplies as half.
+template <class Spec, int Lanes, class A = first_of<typename Spec::A>>
+constexpr bool offers_xmx =
+    (native_target::offered & (Lanes == 8 ? native_target::xmx8 : native_target::xmx16)) != 0 &&
+    (has_dpas<A, Lanes> || is_one_of<A, fp8_e4m3, fp8_e5m2>);
+
+template <class Tiles, class Call>
+void run_generic_on_sycl(const queue& q, const Call& call) {
+  if constexpr (offers_xmx<typename Call::spec, 16>) {
+    if (q.info().arch == architecture::intel_xmx16)
+      return run_generic_pipeline<Tiles, xmx_launcher<16>>(q, call);
+  }
+  if constexpr (offers_xmx<typename Call::spec, 8>) {
+    if (q.info().arch == architecture::intel_xmx8)
+      return run_generic_pipeline<Tiles, xmx_launcher<8>>(q, call);
+  }
+  run_generic_pipeline<Tiles, sycl_launcher>(q, call);
+}
+
 struct generic_sycl_route {
   template <class Call>
   static void run(const queue& q, const Call& call) {
-    if (q.info().sub_group_size == 32)
+    if (q.info().sub_group_size >= 32)
       return run_generic_pipeline<default_tiles<generic_form::sycl_warps>, sycl_launcher>(q, call);
-    run_generic_pipeline<default_tiles<generic_form::sycl_narrow>, sycl_launcher>(q, call);
+    run_generic_on_sycl<default_tiles<generic_form::sycl_narrow>>(q, call);
   }
 };
 #endif
