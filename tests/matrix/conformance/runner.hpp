@@ -66,12 +66,12 @@ struct on_sub_group {
 template <class Kernel>
 void run(const Kernel& kernel, int sub_groups = 1) {
   // Not tenon::launch, under which a GPU compiler would build every kernel for the CPU too.
+  const on_sub_group<Kernel> whole{kernel};
 #ifdef TENON_GPU_COMPILER
-  using launcher = detail::gpu_launcher;
+  detail::gpu_launcher::launch(test_queue(), grid{1}, whole, {sub_groups, local_bytes});
 #else
-  using launcher = detail::cpu_launcher;
+  launch(test_queue(), grid{1}, whole, {sub_groups, local_bytes});
 #endif
-  launcher::launch(test_queue(), grid{1}, on_sub_group<Kernel>{kernel}, {sub_groups, local_bytes});
   test_queue().wait();
 }
 

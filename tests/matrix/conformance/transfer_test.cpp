@@ -78,19 +78,22 @@ class transfers : public conformance {
   }
 };
 
+/// Whole cache lines in every type.
+constexpr index_t wide_stride = 256;
+
 TEST_F(transfers, are_exact_at_any_stride_and_alignment) {
   for_each_case([&](const auto& entry, const lines& tile) {
     const index_t length = tile.length();
     check(entry, tile, transfer::fill, {1, 1, 1, 0, 0}, where::after_guard);
     for (const index_t stride :
-         {length, length + 1, length + 2, length + 4, length + 16, -length}) {
+         {length, length + 1, length + 2, length + 4, length + 16, wide_stride, -length}) {
       const array_shape array{tile.count(), length, stride, 0, 0};
       for (const transfer operation : {transfer::load, transfer::store}) {
         check(entry, tile, operation, array, where::before_guard);
         for (const int shift : {0, 1, 2})
           check(entry, tile, operation, array, where::after_guard, shift);
       }
-      if (stride < 0) continue;
+      if (stride < 0 || stride == wide_stride) continue;
       for (const int shift : {0, 1, 4})
         check(entry, tile, transfer::load, array, where::local, shift);
     }
@@ -125,6 +128,11 @@ TEST_F(transfers, when_checked_touch_nothing_outside_the_array) {
         {height, width, width, -1, -2},            // Begins before the array.
         {2, 3, 4, index_t{1} << 32, 0},            // Far below,
         {2, 3, 4, 0, index_t{1} << 32},            // and far to the right.
+        // The same in arrays that Intel's 2D block instructions take.
+        {height + 1, wide_stride, wide_stride, 2, wide_stride - 4},
+        {height, wide_stride - 64, wide_stride, -1, -4},
+        {1, 64, 64, index_t{1} << 32, 0},
+        {1, 64, 64, 0, index_t{1} << 32},
     };
     for (const array_shape& array : arrays) {
       for (const transfer operation :

@@ -12,8 +12,9 @@ namespace tenon::test {
 
 struct model_state {
   detail::sub_group_scheduler scheduler;
-  std::array<const void*, most_lanes> offered{};
-  alignas(64) std::array<std::byte, local_bytes> local{};
+  /// For each lane of a work-group.
+  std::array<const void*, 256> offered{};
+  alignas(64) std::array<std::byte, 2 * local_bytes> local{};
 };
 
 inline model_state& the_model() {
@@ -21,7 +22,7 @@ inline model_state& the_model() {
   return state;
 }
 
-template <class Tiles, int Lanes>
+template <class Tiles, int Lanes, bool UsesXmx = true>
 struct model_item {
   using tiles = Tiles;
   static constexpr int lanes = Lanes;
@@ -35,10 +36,12 @@ struct model_item {
   /// Every lane's `value`.
   template <class T>
   std::array<T, Lanes> gather(const T& value) const {
-    the_model().offered.at(own_lane) = static_cast<const void*>(&value);
+    const int first = index * Lanes % 256;
+    the_model().offered.at(first + own_lane) = static_cast<const void*>(&value);
     sub_group_barrier();
     std::array<T, Lanes> all{};
-    for (int i = 0; i < Lanes; ++i) all.at(i) = *static_cast<const T*>(the_model().offered.at(i));
+    for (int i = 0; i < Lanes; ++i)
+      all.at(i) = *static_cast<const T*>(the_model().offered.at(first + i));
     sub_group_barrier();
     return all;
   }
@@ -47,6 +50,13 @@ struct model_item {
   [[gnu::noinline]] T shuffle(T value, int from) const {
     return gather(value).at(from);
   }
+
+  template <class T>
+  T broadcast(T value, int from) const {
+    return shuffle(value, from);
+  }
+
+  static bool uses_xmx() { return UsesXmx; }
 };
 
 template <class Item, class Kernel>

@@ -4,8 +4,10 @@
 #include "matrix/models/amx.hpp"
 #include "matrix/models/mfma.hpp"
 #include "matrix/models/mma.hpp"
+#include "matrix/models/xe.hpp"
 #include "tenon/backend/cuda/tiles.hpp"
 #include "tenon/backend/hip/tiles.hpp"
+#include "tenon/backend/xe/tiles.hpp"
 
 namespace tenon::test {
 
@@ -13,6 +15,10 @@ using sm_80_item = model_item<detail::warp_tiles<mma_model<80>>, 32>;
 using sm_90_item = model_item<detail::warp_tiles<mma_model<90>>, 32>;
 using gfx90a_item = model_item<detail::wave_tiles<mfma_model<2>>, 64>;
 using gfx942_item = model_item<detail::wave_tiles<mfma_model<3>>, 64>;
+using xmx16_item = model_item<detail::xe_tiles<xe_model<16>>, 16>;
+using xmx8_item = model_item<detail::xe_tiles<xe_model<8>>, 8>;
+/// What a launch gets on a SYCL device without XMX.
+using no_xmx_item = model_item<detail::xe_tiles<xe_model<16>>, 16, false>;
 using amx_item = model_item<detail::cpu_tiles<amx_model<true>>, 1>;
 
 /// Deals B's rows to lanes eight apart, not side by side. Loads and stores still agree with each
