@@ -1,11 +1,14 @@
 # Each target installs what it needs. CMakePresets.json has the builds behind them.
-.PHONY: run test check soak bench bench-conv bench-sycl tune lint test-peers test-sycl test-sanitize test-races test-arm test-headers clean
+.PHONY: run test check soak bench bench-conv bench-sycl tune lint test-peers test-sycl test-intel test-sanitize test-races test-arm test-headers clean
 
 JOBS ?= $(shell nproc)
 TEST_PRESET ?= test
 SYCL_VERSION ?= 2025.3
 SYCL_PREFIX := $(CURDIR)/build/sycl/$(SYCL_VERSION)
 INSTALL_SYCL = scripts/install_conda.sh $(SYCL_PREFIX) icpx dpcpp_linux-64=$(SYCL_VERSION)
+OWN_OCLOC := $(CURDIR)/build/ocloc/ocloc
+OCLOC ?= $(OWN_OCLOC)
+INSTALL_OCLOC = $(if $(filter $(OWN_OCLOC),$(OCLOC)),scripts/install_ocloc.sh $(dir $(OCLOC)))
 VENV := build/venv
 SOURCES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.hpp' '*.c' '*.cpp' '*.cu')
 
@@ -71,9 +74,21 @@ ifeq ($(ON_X86),)
 else
 	@scripts/install.sh build test
 	@$(INSTALL_SYCL)
+	@$(INSTALL_OCLOC) || echo "Intel's GPU compiler is missing, so its tests will be skipped."
 	cmake --preset $(TEST_PRESET) --log-level=WARNING -DTENON_SYCL_PREFIX=$(SYCL_PREFIX)
 	cmake --build --preset $(TEST_PRESET) --parallel $(JOBS) --target sycl_tests
-	ctest --test-dir build/$(TEST_PRESET) --label-regex sycl --output-on-failure --parallel $(JOBS)
+	TENON_OCLOC=$(OCLOC) ctest --test-dir build/$(TEST_PRESET) --label-regex sycl --output-on-failure --parallel $(JOBS)
+endif
+
+test-intel: $(VENV)/ready
+ifeq ($(ON_X86),)
+	$(NOT_ON_X86)
+else
+	@scripts/install.sh build test
+	@$(INSTALL_SYCL)
+	@$(INSTALL_OCLOC)
+	TENON_OCLOC=$(OCLOC) TENON_SYCL_PREFIX=$(SYCL_PREFIX) LD_LIBRARY_PATH=$(SYCL_PREFIX)/lib \
+	  $(VENV)/bin/pytest tests/sycl/test_intel_gpus.py
 endif
 
 test-sanitize: $(VENV)/ready

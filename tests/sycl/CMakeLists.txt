@@ -13,6 +13,11 @@ endforeach()
 set_target_properties(sycl_host PROPERTIES EXCLUDE_FROM_ALL ON)
 set(includes -I${PROJECT_SOURCE_DIR}/tests -I${PROJECT_SOURCE_DIR}/cli)
 
+# These run on the CPU device, so a quick build leaves out their kernels for XMX.
+if(TENON_QUICK_BUILD)
+  set(no_xmx -DTENON_SYCL_NATIVE_MATRIX=none)
+endif()
+
 function(add_sycl_run name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" ENVIRONMENT)
   add_run(sycl.${name} ${arg_UNPARSED_ARGUMENTS})
@@ -47,7 +52,7 @@ foreach(size ${sizes})
 endforeach()
 
 tenon_sycl_object(queries queries_test.cpp ${includes})
-tenon_sycl_object(cutlass cutlass_test.cpp ${includes})
+tenon_sycl_object(cutlass cutlass_test.cpp ${includes} ${no_xmx})
 add_module(dropin_module queries cutlass)
 add_sycl_run(dropin sycl_host ${dropin_module} --gtest_filter=dropin_*:cutlass_*)
 
@@ -57,7 +62,7 @@ add_module(queue_module queue launch)
 add_sycl_run(queue sycl_host ${queue_module} --gtest_filter=sycl_queues.*:launch.*)
 
 # The tuned pipeline's kernels include the generic one's.
-set(block_flags ${includes} "-DTENON_TEST_PIPELINE=tuned_pipeline,generic_pipeline")
+set(block_flags ${includes} ${no_xmx} "-DTENON_TEST_PIPELINE=tuned_pipeline,generic_pipeline")
 if(TENON_QUICK_BUILD)
   list(APPEND block_flags -DTENON_TEST_FEW_TYPES)
 endif()
@@ -66,11 +71,11 @@ tenon_sycl_object(bodies ../block/bodies_test.cpp ${block_flags})
 add_module(block_module block bodies)
 add_sycl_run(block sycl_host ${block_module} --gtest_filter=block_*)
 
-tenon_sycl_object(gemm gemm_kernels.cpp)
+tenon_sycl_object(gemm gemm_kernels.cpp ${no_xmx})
 add_module(gemm_module gemm)
 add_sycl_run(gemm gemm_test ${gemm_module} --gtest_filter=*/f32_f32:*/bf16_bf16:*/u8_i8:-*large*:*middling*/bf16*:*middling*/u8*:*generic*/bf16*:*generic*/u8*)
 
-tenon_sycl_object(conv conv_kernels.cpp)
+tenon_sycl_object(conv conv_kernels.cpp ${no_xmx})
 add_module(conv_module conv)
 add_sycl_run(conv conv_test ${conv_module} --gtest_filter=-*.f64:*.f16)
 
@@ -79,8 +84,11 @@ foreach(name programs generated_code misuse lint)
   add_sycl_run(${name} ${Python3_EXECUTABLE} -B -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/test_sycl_${name}.py
                ENVIRONMENT TENON_BUILD=${PROJECT_BINARY_DIR} TENON_SYCL_PREFIX=${TENON_SYCL_PREFIX})
 endforeach()
+add_sycl_run(intel_gpus ${Python3_EXECUTABLE} -B -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/test_intel_gpus.py
+             -m "not thorough" ENVIRONMENT TENON_SYCL_PREFIX=${TENON_SYCL_PREFIX})
 # The long tests start first, so that none runs alone at the end.
-set_tests_properties(sycl.block sycl.gemm sycl.programs sycl.generated_code sycl.lint PROPERTIES COST 4)
+set_tests_properties(sycl.block sycl.gemm sycl.programs sycl.generated_code sycl.lint sycl.intel_gpus
+                     PROPERTIES COST 4)
 
 if(TENON_CUDA)
   target_sources(sycl_host PRIVATE cuda_module.cpp)

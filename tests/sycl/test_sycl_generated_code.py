@@ -72,16 +72,26 @@ def test_native_builds_use_the_hardwares_shapes(spirv_of, flags, products):
     assert {"CooperativeMatrixLoadKHR", "CooperativeMatrixStoreKHR"} <= used
 
 
-def test_the_gemm_uses_them_too(spirv_of):
-    spirv = spirv_of(PROBES.with_name("gemm_kernels.cpp"), "-fsycl-targets=intel_gpu_pvc")
-    assert set(products_in(spirv)) == {(8, 16, 16, BF16), (8, 16, 32, 0x1), (8, 16, 32, 0x2)}
-
-
-def test_a_plain_build_asks_nothing_special_of_a_device(spirv_of):
-    spirv = spirv_of(PROBES.with_name("gemm_kernels.cpp"))
-    needs = {words[1] for words in spirv if words[0] == "Capability"}
+def test_a_users_plain_kernel_asks_nothing_special_of_a_device(spirv_of):
+    needs = {words[1] for words in spirv_of(PROBES) if words[0] == "Capability"}
     assert "Kernel" in needs
     assert not [name for name in needs if "Matrix" in name or "Asm" in name or name == "Float64"]
+
+
+@pytest.mark.parametrize("gpu", ["gfx90a", "gfx942"])
+def test_amd_builds_use_mfma(icpx, succeed, tmp_path, gpu):
+    flags = [f"-fsycl-targets=amd_gpu_{gpu}", "-nogpulib", "-fsycl-device-only"]
+
+    def code_of(name, *more):
+        succeed(*icpx, *flags, *more, PROBES.with_name(name), "-o", tmp_path / "x.bc")
+        return (tmp_path / "x.bc").read_bytes()
+
+    if gpu == "gfx90a":
+        assert b"llvm.amdgcn.mfma.f32.16x16x16f16" in code_of(
+            "gemm_kernels.cpp", "-DTENON_TEST_TYPE=tenon::half"
+        )
+    bytes_at_a_time = b"32.i8" if gpu == "gfx942" else b"16i8"
+    assert b"llvm.amdgcn.mfma.i32.16x16x" + bytes_at_a_time in code_of("native_probes.cpp")
 
 
 def test_nvidia_builds_keep_arrays_of_tiles_in_registers(root, icpx, tool, succeed, tmp_path):

@@ -1,6 +1,7 @@
 """Whole programs, built as their authors would."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,31 @@ def test_the_installed_dropin_through_cmake(build, prefix, succeed, tmp_path):
     succeed("cmake", "-S", HERE / "consumer", "-B", tmp_path / "build", *flags)
     succeed("cmake", "--build", tmp_path / "build")
     assert succeed(tmp_path / "build/consumer") == "4 + 8 * 7 + 7 = 67\n"
+
+    flags.append("-DTENON_SYCL_TARGETS=intel_gpu_bmg_g21;spir64")
+    succeed("cmake", "-S", HERE / "consumer", "-B", tmp_path / "named", "-GNinja", *flags)
+    commands = succeed("ninja", "-C", tmp_path / "named", "-t", "commands")
+    assert commands.count(" -fsycl-targets=intel_gpu_bmg_g21,spir64 ") == 2
+
+
+def test_a_store_without_a_layout_fails_the_kernel(icpx, succeed, tmp_path):
+    (tmp_path / "main.cpp").write_text("""
+        #include <sycl/sycl.hpp>
+        using namespace sycl::ext::oneapi::experimental::matrix;
+        int main(int count, char**) {
+          sycl::queue q;
+          float* out = sycl::malloc_shared<float>(128, q);
+          const layout order = count == 1 ? layout::dynamic : layout::row_major;
+          q.parallel_for(sycl::nd_range<1>(16, 16), [=](sycl::nd_item<1> item) {
+             joint_matrix<sycl::sub_group, float, use::accumulator, 8, 16> tile;
+             joint_matrix_fill(item.get_sub_group(), tile, 1);
+             joint_matrix_store(item.get_sub_group(), tile, out, 16, order);
+           }).wait_and_throw();
+        }""")
+    succeed(*icpx, "-DNDEBUG", "main.cpp", cwd=tmp_path)
+    succeed(tmp_path / "a.out", "by rows")
+    failed = subprocess.run([tmp_path / "a.out"], capture_output=True, text=True)
+    assert failed.returncode != 0 and "layout::dynamic does not describe" in failed.stderr
 
 
 def test_tenons_own_kernels_need_no_library(root, icpx, succeed, tmp_path):
