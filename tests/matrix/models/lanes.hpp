@@ -12,6 +12,7 @@ namespace tenon::test {
 
 struct model_state {
   detail::sub_group_scheduler scheduler;
+  int running_lane = 0;
   /// For each lane of a work-group.
   std::array<const void*, 256> offered{};
   alignas(64) std::array<std::byte, 2 * local_bytes> local{};
@@ -30,7 +31,10 @@ struct model_item {
 
   int lane() const { return own_lane; }
   int sub_group_index() const { return index; }
-  static void sub_group_barrier() { the_model().scheduler.barrier(); }
+  void sub_group_barrier() const {
+    the_model().scheduler.barrier();
+    the_model().running_lane = own_lane;
+  }
   static void fail(const char* message) { throw std::logic_error(message); }
 
   /// Every lane's `value`.
@@ -63,6 +67,7 @@ template <class Item, class Kernel>
 void run_model(int index, const Kernel& kernel) {
   // On a thread's own stack and on fibers, as the sub-groups of a CPU launch are.
   the_model().scheduler.run(Item::lanes, [&](int lane) {
+    the_model().running_lane = lane;
     kernel(basic_sub_group<Item>(Item{lane, index}), the_model().local.data());
   });
 }

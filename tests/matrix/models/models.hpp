@@ -4,9 +4,11 @@
 #include "matrix/models/amx.hpp"
 #include "matrix/models/mfma.hpp"
 #include "matrix/models/mma.hpp"
+#include "matrix/models/spirv.hpp"
 #include "matrix/models/xe.hpp"
 #include "tenon/backend/cuda/tiles.hpp"
 #include "tenon/backend/hip/tiles.hpp"
+#include "tenon/backend/sycl/spirv_tiles.hpp"
 #include "tenon/backend/xe/tiles.hpp"
 
 namespace tenon::test {
@@ -19,6 +21,8 @@ using xmx16_item = model_item<detail::xe_tiles<xe_model<16>>, 16>;
 using xmx8_item = model_item<detail::xe_tiles<xe_model<8>>, 8>;
 /// What a launch gets on a SYCL device without XMX.
 using no_xmx_item = model_item<detail::xe_tiles<xe_model<16>>, 16, false>;
+using spirv16_item = model_item<detail::spirv_tiles<spirv_model<16>>, 16>;
+using spirv8_item = model_item<detail::spirv_tiles<spirv_model<8>>, 8>;
 using amx_item = model_item<detail::cpu_tiles<amx_model<true>>, 1>;
 
 /// Deals B's rows to lanes eight apart, not side by side. Loads and stores still agree with each

@@ -81,7 +81,6 @@ struct xe_model {
     return address < local.data() || address >= local.data() + local.size();
   }
 
- private:
   static void check(const detail::surface& of, int byte) {
     constexpr int most = 1 << 24;
     if (Lanes != 16 || !is_global(of.base) || !detail::is_aligned(of.base, 64) || byte % 4 != 0 ||
@@ -90,6 +89,7 @@ struct xe_model {
       throw std::logic_error("a 2D block instruction's behaviour is undefined here");
   }
 
+ private:
   static const std::byte* address(const detail::surface& in, int line, int byte) {
     if (line < 0 || line >= in.height || byte < 0 || byte >= in.width) return nullptr;
     return static_cast<const std::byte*>(in.base) + index_t{line} * in.pitch + byte;

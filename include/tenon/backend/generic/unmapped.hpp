@@ -170,11 +170,12 @@ TENON_INLINE void reduce_unmapped(const Item& item, const Fragment& tile, T* tot
     own[line] = exists[line] != 0 ? operation(own[line], convert(value)) : convert(value);
     exists[line] = 1;
   });
+  const int lanes = lane_count(item);
   TENON_NO_UNROLL
   for (int line = 0; line < count; ++line) {
     bool started = false;
     TENON_NO_UNROLL
-    for (int lane = 0; lane < lane_count(item); ++lane) {
+    for (int lane = 0; lane < lanes; ++lane) {
       const T part = item.broadcast(own[line], lane);
       if (item.broadcast(exists[line], lane) == 0) continue;
       totals[line] = started ? operation(totals[line], part) : part;

@@ -12,10 +12,10 @@
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-#ifdef __SYCL_DEVICE_ONLY__
-inline constexpr bool in_sycl_device_pass = true;
+#if defined(TENON_SYCL_COMPILER) && !defined(__SYCL_DEVICE_ONLY__)
+inline constexpr bool in_sycl_host_pass = true;
 #else
-inline constexpr bool in_sycl_device_pass = false;
+inline constexpr bool in_sycl_host_pass = false;
 #endif
 
 /// Calls quick(size) for a whole sub-group of 8, 16 or 32, and otherwise any(size). The first gets
@@ -23,7 +23,7 @@ inline constexpr bool in_sycl_device_pass = false;
 template <bool Together = true, class Item, class Quick, class Any>
 TENON_INLINE void with_size([[maybe_unused]] const Item& item, [[maybe_unused]] Quick quick,
                             [[maybe_unused]] Any any) {
-  if constexpr (!in_sycl_device_pass) {
+  if constexpr (in_sycl_host_pass) {
     // The host never runs a kernel, and need not spend time on compiling one.
   } else if constexpr (Item::lanes != 0) {
     quick(Item::lanes);

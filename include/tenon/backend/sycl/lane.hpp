@@ -13,6 +13,7 @@
 #include "tenon/backend/sycl/native_target.hpp"
 #include "tenon/backend/sycl/numbers.hpp"
 #include "tenon/backend/sycl/ptx_lane.hpp"
+#include "tenon/backend/sycl/spirv_instructions.hpp"
 #include "tenon/backend/sycl/spirv_tiles.hpp"
 #include "tenon/backend/target.hpp"
 
@@ -57,7 +58,7 @@ class sycl_lane : public plain_memory {
  public:
 #ifdef TENON_SPIRV_PASS
   using tiles = std::conditional_t<spirv_architecture == architecture::sycl_emulated, column_tiles,
-                                   spirv_tiles<spirv_architecture>>;
+                                   spirv_tiles<spirv_instructions<spirv_architecture>>>;
 #else
   using tiles = column_tiles;
 #endif

@@ -4,10 +4,9 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "tenon/backend/sycl/native_target.hpp"
-#include "tenon/backend/sycl/spirv_instructions.hpp"
+#include "tenon/backend/device.hpp"
+#include "tenon/backend/generic/transfer.hpp"
 
-#ifdef TENON_SPIRV_PASS
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
@@ -28,16 +27,15 @@ template <class Bits, bool OfRows>
 inline constexpr place_table<Bits> place_table_of{OfRows};
 
 /// Where a work-item's elements of a Matrix lie.
-template <class Matrix, int Rows, int Cols>
+template <architecture Arch, class Matrix, use Use, int Rows, int Cols>
 struct spirv_places {
   using component = typename Matrix::component;
   using handle = typename Matrix::handle;
-  static constexpr bool on_gpu = spirv_architecture != architecture::amx;
 
   /// Intel's GPU compiler gives coordinates only for whole shapes, and never for tf32.
   static constexpr bool has_coordinates =
-      !on_gpu ||
-      (Rows >= 8 && (Matrix::role == ::__spv::MatrixUse::Accumulator || sizeof(component) < 4));
+      Arch == architecture::amx ||
+      (Rows >= 8 && (Use == use::accumulator || sizeof(component) < 4));
 
   TENON_INLINE static spot of(handle matrix, int slot) {
     if constexpr (has_coordinates) {
@@ -116,13 +114,14 @@ struct spirv_places {
 };
 
 /// A tile of T, which multiplies as Operand, in pieces of PieceRows×PieceCols.
-template <class T, class Operand, use Use, int Rows, int Cols, int PieceRows, int PieceCols>
+template <class Instructions, class T, class Operand, use Use, int Rows, int Cols, int PieceRows,
+          int PieceCols>
 struct spirv_fragment {
   using value_type = T;
   using dealing = spirv_fragment;
-  using matrix = spirv_matrix<Operand, Use, PieceRows, PieceCols>;
+  using matrix = typename Instructions::template matrix<Operand, Use, PieceRows, PieceCols>;
   using component = typename matrix::component;
-  using places = spirv_places<matrix, PieceRows, PieceCols>;
+  using places = spirv_places<Instructions::arch, matrix, Use, PieceRows, PieceCols>;
   static constexpr use role = Use;
   static constexpr int piece_rows = PieceRows;
   static constexpr int rows = Rows;
@@ -154,8 +153,8 @@ struct spirv_fragment {
                 Block::rows % PieceRows == 0 && Block::cols % PieceCols == 0 &&
                 Block::to_row % PieceRows == 0 && Block::to_col % PieceCols == 0 &&
                 Block::from_row % PieceRows == 0 && Block::from_col % PieceCols == 0>>
-  TENON_INLINE void copy_pieces(
-      const spirv_fragment<T, Operand, Use, FromRows, FromCols, PieceRows, PieceCols>& from) {
+  TENON_INLINE void copy_pieces(const spirv_fragment<Instructions, T, Operand, Use, FromRows,
+                                                     FromCols, PieceRows, PieceCols>& from) {
     for_each_piece([&](int number, int row, int col) TENON_INLINE_LAMBDA {
       if (!Block::contains(row - Block::to_row, col - Block::to_col)) return;
       pieces[number] = from.pieces[(row + Block::row_shift) / PieceRows * (FromCols / PieceCols) +
@@ -234,4 +233,3 @@ inline constexpr bool is_opaque = (is_detected<matrix_in, Fragments> && ...);
 
 }  // namespace detail
 TENON_END_NAMESPACE
-#endif

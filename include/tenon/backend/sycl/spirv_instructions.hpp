@@ -7,7 +7,9 @@
 #include <type_traits>
 #include <utility>
 
+#include "tenon/backend/device.hpp"
 #include "tenon/backend/generic/transfer.hpp"
+#include "tenon/backend/xe/instructions.hpp"
 #include "tenon/core/layout.hpp"
 
 #ifdef TENON_SPIRV_PASS
@@ -91,23 +93,31 @@ struct spirv_matrix {
 template <class... Handles>
 using deduced_sums = decltype(::__spirv_CooperativeMatrixMulAddKHR(std::declval<Handles>()...));
 
-template <class A, class B, class Sums, class Left, class Right>
-TENON_INLINE Sums spirv_multiply_add(Left a, Right b, Sums c) {
-  using flag = ::__spv::MatrixOperands;
-  const auto when = [](bool holds, flag value) {
-    return holds ? static_cast<std::size_t>(value) : 0;
-  };
-  constexpr std::size_t operands =
-      when(std::is_same_v<A, bfloat16>, flag::MatrixAAndBBFloat16ComponentsINTEL) |
-      when(std::is_same_v<A, std::int8_t>, flag::MatrixASignedComponentsKHR) |
-      when(std::is_same_v<B, std::int8_t>, flag::MatrixBSignedComponentsKHR);
-  if constexpr (is_detected<deduced_sums, Left, Right, Sums>) {
-    return ::__spirv_CooperativeMatrixMulAddKHR(a, b, c, operands);
-  } else {
-    return ::__spirv_CooperativeMatrixMulAddKHR<spirv_component<A>, spirv_component<B>, sum_type<A>,
-                                                sum_type<A>>(a, b, c, operands);
+template <architecture Arch>
+struct spirv_instructions {
+  static constexpr architecture arch = Arch;
+  using blocks = xe_instructions<16>;
+  template <class T, use Use, int Rows, int Cols>
+  using matrix = spirv_matrix<T, Use, Rows, Cols>;
+
+  template <class A, class B, class Item, class Sums, class Left, class Right>
+  TENON_INLINE static Sums multiply_add(const Item& /*item*/, Left a, Right b, Sums c) {
+    using flag = ::__spv::MatrixOperands;
+    const auto when = [](bool holds, flag value) {
+      return holds ? static_cast<std::size_t>(value) : 0;
+    };
+    constexpr std::size_t operands =
+        when(std::is_same_v<A, bfloat16>, flag::MatrixAAndBBFloat16ComponentsINTEL) |
+        when(std::is_same_v<A, std::int8_t>, flag::MatrixASignedComponentsKHR) |
+        when(std::is_same_v<B, std::int8_t>, flag::MatrixBSignedComponentsKHR);
+    if constexpr (is_detected<deduced_sums, Left, Right, Sums>) {
+      return ::__spirv_CooperativeMatrixMulAddKHR(a, b, c, operands);
+    } else {
+      return ::__spirv_CooperativeMatrixMulAddKHR<spirv_component<A>, spirv_component<B>,
+                                                  sum_type<A>, sum_type<A>>(a, b, c, operands);
+    }
   }
-}
+};
 
 }  // namespace detail
 TENON_END_NAMESPACE

@@ -8,18 +8,18 @@
 #include "tenon/backend/sycl/columns.hpp"
 #include "tenon/backend/sycl/spirv_fragment.hpp"
 #include "tenon/backend/tile_shapes.hpp"
-#include "tenon/backend/xe/instructions.hpp"
+#include "tenon/backend/xe/blocks.hpp"
 
-#ifdef TENON_SPIRV_PASS
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-template <architecture Arch>
+/// Instructions is SPIR-V's, or a host model of them.
+template <class Instructions, architecture Arch = Instructions::arch>
 struct spirv_tiles : column_tiles {
   static constexpr bool has_blocks = Arch == architecture::intel_xmx16;
 
  private:
-  using xe = xe_instructions<16>;
+  using xe = typename Instructions::blocks;
   static constexpr bool on_gpu = Arch != architecture::amx;
   template <class A>
   static constexpr bool has_instructions =
@@ -79,10 +79,10 @@ struct spirv_tiles : column_tiles {
  public:
   template <class T, class Operand, use Use, int Rows, int Cols,
             class Pieces = pieces<Operand, Use, Rows, Cols>>
-  using unmapped =
-      std::conditional_t<Pieces::exist,
-                         spirv_fragment<T, Operand, Use, Rows, Cols, Pieces::rows, Pieces::cols>,
-                         column_fragment<T, Rows, Cols>>;
+  using unmapped = std::conditional_t<
+      Pieces::exist,
+      spirv_fragment<Instructions, T, Operand, Use, Rows, Cols, Pieces::rows, Pieces::cols>,
+      column_fragment<T, Rows, Cols>>;
 
   template <layout Layout, class Item, class Fragment, class T, class Stride>
   TENON_INLINE static void load(const Item& item, Fragment& tile, const T* first, Stride stride) {
@@ -187,9 +187,9 @@ struct spirv_tiles : column_tiles {
     if constexpr (is_opaque<Sums, Left, Right>) {
       static_for<Left::across>([&](auto k) TENON_INLINE_LAMBDA {
         static_for<Sums::down * Sums::across>([&](auto i) TENON_INLINE_LAMBDA {
-          sums.pieces[i] = spirv_multiply_add<A, B>(a.pieces[i / Sums::across * Left::across + k],
-                                                    b.pieces[k * Sums::across + i % Sums::across],
-                                                    sums.pieces[i]);
+          sums.pieces[i] = Instructions::template multiply_add<A, B>(
+              item, a.pieces[i / Sums::across * Left::across + k],
+              b.pieces[k * Sums::across + i % Sums::across], sums.pieces[i]);
         });
       });
     } else {
@@ -236,4 +236,3 @@ struct spirv_tiles : column_tiles {
 
 }  // namespace detail
 TENON_END_NAMESPACE
-#endif
