@@ -61,6 +61,10 @@ constexpr bool pass_serves_xmx =
     spirv_architecture == architecture::sycl_emulated ||
     spirv_architecture == (Lanes == 8 ? architecture::intel_xmx8 : architecture::intel_xmx16);
 
+// A kernel may use doubles and the like too. The runtime asks the device for those by itself.
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wsycl-aspect-mismatch"
+
 /// A kernel of tenon::work_group, for XMX with 16 columns.
 template <class Kernel>
 struct xmx_twin_entry : sycl_entry<Kernel> {
@@ -94,6 +98,8 @@ struct xmx_entry : sycl_entry<Kernel> {
                               ::sycl::ext::intel::experimental::grf_size<256>};
   }
 };
+
+#pragma clang diagnostic pop
 
 /// For a kernel with a constant `exact_sub_groups`. It is compiled separately from the program's
 /// other kernels, with no masked variant for partial sub-groups.
