@@ -71,8 +71,7 @@ def test_tenons_own_kernels_need_no_library(root, icpx, succeed, tmp_path):
 
 def test_the_attention_example_runs(root, build, icpx, succeed, tmp_path):
     library = [f"-L{build}/src", f"-Wl,-rpath,{build}/src", "-ltenon"]
-    flags = ["-O2", "-fsycl-device-code-split=per_kernel"]
-    succeed(*icpx, *flags, root / "examples/attention.cpp", *library, cwd=tmp_path)
+    succeed(*icpx, "-O2", "-Werror", root / "examples/attention.cpp", *library, cwd=tmp_path)
     assert "sycl: right" in succeed(tmp_path / "a.out")
 
 

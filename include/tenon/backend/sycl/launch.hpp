@@ -50,10 +50,10 @@ struct sycl_entry {
   }
 };
 
-/// It puts a kernel in an image of its own, which no other device ever compiles.
-inline constexpr auto needs_xmx =
-    ::sycl::ext::oneapi::experimental::device_has<::sycl::aspect::gpu,
-                                                  ::sycl::aspect::ext_intel_matrix>;
+/// A kernel that calls this gets an image of its own, which no other device ever compiles. The
+/// kernel property of that name does not do that.
+[[sycl::device_has(::sycl::aspect::gpu, ::sycl::aspect::ext_intel_matrix)]] inline void
+needs_xmx() {}
 
 /// Whether this pass has code for XMX with that many columns.
 template <int Lanes>
@@ -61,23 +61,16 @@ constexpr bool pass_serves_xmx =
     spirv_architecture == architecture::sycl_emulated ||
     spirv_architecture == (Lanes == 8 ? architecture::intel_xmx8 : architecture::intel_xmx16);
 
-// A kernel may use doubles and the like too. The runtime asks the device for those by itself.
-#pragma clang diagnostic push
-#pragma clang diagnostic ignored "-Wsycl-aspect-mismatch"
-
 /// A kernel of tenon::work_group, for XMX with 16 columns.
 template <class Kernel>
 struct xmx_twin_entry : sycl_entry<Kernel> {
-  void operator()([[maybe_unused]] ::sycl::nd_item<1> item) const {
+  [[sycl::reqd_sub_group_size(16)]] void operator()(
+      [[maybe_unused]] ::sycl::nd_item<1> item) const {
+    needs_xmx();
 #ifdef TENON_XMX_PASS
     if constexpr (pass_serves_xmx<16>)
       this->run_as(item, work_item(item, bytes_of(this->local), true));
 #endif
-  }
-
-  auto get(::sycl::ext::oneapi::experimental::properties_tag /*tag*/) const {
-    namespace oneapi = ::sycl::ext::oneapi::experimental;
-    return oneapi::properties{needs_xmx, oneapi::sub_group_size<16>};
   }
 };
 
@@ -85,6 +78,7 @@ struct xmx_twin_entry : sycl_entry<Kernel> {
 template <class Kernel, int Lanes>
 struct xmx_entry : sycl_entry<Kernel> {
   void operator()([[maybe_unused]] ::sycl::nd_item<1> item) const {
+    needs_xmx();
 #ifdef TENON_XMX_PASS
     if constexpr (pass_serves_xmx<Lanes>)
       this->run_as(item, xmx_item<Lanes>(item, bytes_of(this->local)));
@@ -93,13 +87,11 @@ struct xmx_entry : sycl_entry<Kernel> {
 
   auto get(::sycl::ext::oneapi::experimental::properties_tag /*tag*/) const {
     namespace oneapi = ::sycl::ext::oneapi::experimental;
-    return oneapi::properties{needs_xmx, oneapi::sub_group_size<Lanes>,
+    return oneapi::properties{oneapi::sub_group_size<Lanes>,
                               oneapi::work_group_size<Kernel::exact_sub_groups * Lanes>,
                               ::sycl::ext::intel::experimental::grf_size<256>};
   }
 };
-
-#pragma clang diagnostic pop
 
 /// For a kernel with a constant `exact_sub_groups`. It is compiled separately from the program's
 /// other kernels, with no masked variant for partial sub-groups.

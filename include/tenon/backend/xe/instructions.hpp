@@ -19,7 +19,7 @@ using xe_vector = T __attribute__((ext_vector_type(N)));
 template <class T, int N>
 using xe_registers [[gnu::aligned(4), gnu::may_alias]] = xe_vector<T, N>;
 
-// NOLINTBEGIN(bugprone-macro-parentheses, bugprone-reserved-identifier)
+// NOLINTBEGIN(bugprone-macro-parentheses, bugprone-reserved-identifier, *-identifier-naming)
 #define TENON_BUILTIN extern "C" SYCL_EXTERNAL __attribute__((convergent))
 
 #define TENON_DPAS(Lanes, A, B, name, Left, left_count, Right)                                 \
@@ -75,7 +75,7 @@ TENON_BUILTIN void __builtin_IB_subgroup_block_write_flat_u32_m8k16v1(TENON_SURF
                                                                       xe_vector<int, 8>);
 TENON_BUILTIN void __builtin_IB_subgroup_block_read_prefetch_u8_m8k32v2(TENON_SURFACE_TYPES, int);
 TENON_BUILTIN void __builtin_IB_subgroup_block_read_prefetch_u8_m16k32v2(TENON_SURFACE_TYPES, int);
-// NOLINTEND(bugprone-macro-parentheses, bugprone-reserved-identifier)
+// NOLINTEND(bugprone-macro-parentheses, bugprone-reserved-identifier, *-identifier-naming)
 
 template <int Lanes>
 struct xe_instructions {
