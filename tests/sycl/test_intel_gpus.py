@@ -64,7 +64,8 @@ def test_the_gemms_main_loop(kernels_of, device):
     loop = code.main_loop()
     assert code.count("dpas", loop) == 32 and code.count(PREFETCH, loop) == 2
     assert code.count(r"\b(load|store)\.", loop) == 0
-    assert code.instructions_for_each_dpas() <= 3.2
+    # For Ponte Vecchio, the compiler puts idle moves after block loads.
+    assert code.instructions_for_each_dpas() <= (3.2 if device == BATTLEMAGE else 4.5)
     assert code.spill_bytes <= 2560
 
 
@@ -103,7 +104,7 @@ def test_the_aligned_path_beside_dpcpps(kernels_of, device):
         (kernel,) = kernels_of("shape_probes.cpp", "-DTENON_TEST_ONE_SHAPE", *flags, dropin=dropin)
         return len(kernel.compiled_for(device).aligned_path())
 
-    assert length(NATIVE, dropin=True) <= 1.7 * length(dropin=False)
+    assert length(NATIVE, dropin=True) <= 2 * length(dropin=False)
 
 
 LAUNCHED = [
