@@ -4,11 +4,12 @@
 #pragma once
 
 #include <cstdint>
-#include <sycl/multi_ptr.hpp>
 
 #include "tenon/backend/xe/blocks.hpp"
 
 #ifdef TENON_SPIRV_PASS
+#include <sycl/multi_ptr.hpp>
+
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
