@@ -61,6 +61,9 @@ constexpr bool pass_serves_xmx =
     spirv_architecture == architecture::sycl_emulated ||
     spirv_architecture == (Lanes == 8 ? architecture::intel_xmx8 : architecture::intel_xmx16);
 
+// A pass for NVIDIA or AMD objects to the size, but its copy of this kernel is never launched.
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wincorrect-sub-group-size"
 /// A kernel of tenon::work_group, for XMX with 16 columns.
 template <class Kernel>
 struct xmx_twin_entry : sycl_entry<Kernel> {
@@ -73,6 +76,7 @@ struct xmx_twin_entry : sycl_entry<Kernel> {
 #endif
   }
 };
+#pragma clang diagnostic pop
 
 /// A pipeline's kernel. Its sums need the large register file.
 template <class Kernel, int Lanes>
