@@ -56,7 +56,7 @@ class bounded_sum {
     return false;
   }
 
-  std::array<term, 7> terms_{};
+  std::array<term, 9> terms_{};
   int count_ = 0;
   wide target_;
   wide reach_ = 0;

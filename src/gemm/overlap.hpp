@@ -21,7 +21,7 @@ struct strided_axis {
 struct footprint {
   std::intptr_t address;
   index_t element_bytes;
-  std::array<strided_axis, 3> axes;
+  std::array<strided_axis, 4> axes;
 
   bool operator==(const footprint&) const = default;
 };

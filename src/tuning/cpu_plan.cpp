@@ -220,6 +220,7 @@ cpu_plan plan_row_wise(const device_info& device, const tile_schedule& schedule,
                                              largest_row_wise_tile.rows / (body.has_gaps ? 2 : 1)),
                          work.rows);
   plan.cols = even_piece(body.has_n ? schedule.n : 1, largest_row_wise_tile.cols, work.cols);
+  plan.most_width = fitted_width(schedule);
   plan.a_in_place = work.a_readable;
   // Narrow panels are padded, which can take several times their room.
   keep_b(plan, schedule, body.has_n ? ceil_div(schedule.n, plan.cols) : 1,

@@ -169,8 +169,9 @@ TEST_F(gemm_errors, blocks_of_one_matrix_do_not_overlap) {
 
 std::multiset<index_t> bytes_of(const detail::footprint& array) {
   std::multiset<index_t> bytes;
-  const auto& [first, second, third] = array.axes;
-  for (index_t i = 0; i < first.extent * second.extent * third.extent * array.element_bytes; ++i) {
+  index_t count = array.element_bytes;
+  for (const detail::strided_axis& along : array.axes) count *= along.extent;
+  for (index_t i = 0; i < count; ++i) {
     index_t rest = i;
     index_t at = array.address;
     for (const detail::strided_axis& along : array.axes)

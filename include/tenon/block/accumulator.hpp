@@ -38,7 +38,7 @@ TENON_INLINE constexpr bool check_accumulator() {
   static_assert(Cols == axis::n || (Group::owns_rows && (Cols == axis::k || is_fixed_width(Cols))),
                 "tenon: a block_accumulator's columns are axis::n or, if an input has a fixed "
                 "width, also axis::k or a multiple of 16.");
-  static_assert(Cols * int{sizeof(Sum)} <= most_accumulator_bytes,
+  static_assert(ends_at_n(Cols) || Cols * int{sizeof(Sum)} <= most_accumulator_bytes,
                 "tenon: this block_accumulator needs more registers than a work-group has. It may "
                 "have 384 columns, or 192 of double.");
   return true;

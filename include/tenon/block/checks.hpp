@@ -9,7 +9,7 @@
 TENON_BEGIN_NAMESPACE
 namespace detail {
 
-inline void check_schedule(const tile_schedule& schedule) {
+inline void check_schedule(const tile_schedule& schedule, index_t most_n) {
   index_t results = 0;
   if (schedule.m < 0 || schedule.n < 0 || schedule.k < 0 || schedule.problems < 0 ||
       schedule.splits < 0 || __builtin_mul_overflow(schedule.m, schedule.n, &results) ||
@@ -19,14 +19,18 @@ inline void check_schedule(const tile_schedule& schedule) {
            " and splits = ", schedule.splits,
            ". None may be negative, and the number of results must fit 63 bits.");
   }
+  if (schedule.n > most_n) {
+    reject("tenon::for_each_tile: the schedule has n = ", schedule.n,
+           ", but an input has axis::n_up_to<", most_n, ">.");
+  }
 }
 
 /// A problem's length along an axis.
 constexpr index_t extent_of(const problem_shape& shape, int along) {
-  return along == axis::m   ? shape.m
-         : along == axis::n ? shape.n
-         : along == axis::k ? shape.k
-                            : along;
+  return along == axis::m                       ? shape.m
+         : along == axis::n || ends_at_n(along) ? shape.n
+         : along == axis::k                     ? shape.k
+                                                : along;
 }
 
 /// Throws unless a source that knows its size has all that the schedule reads.
@@ -46,6 +50,11 @@ TENON_HOST_INLINE void check_source([[maybe_unused]] int number,
   };
   if constexpr (is_dense<decltype(addressable(source))>) {
     check(addressable(source).first, schedule.shape(0));
+  } else if constexpr (has_windows<Source>) {
+    // Only its columns are known here. A window's rows are its maker's promise.
+    const index_t rows = highest_value<index_t>;
+    check(matrix_view<const typename Source::value_type>{nullptr, rows, source.tensor.sizes[3]},
+          schedule.shape(0));
   } else if constexpr (is_dynamic<Source>) {
     const dynamic_matrix& matrix = source.matrix;
     if (matrix.is_indexed()) return;

@@ -14,6 +14,10 @@ namespace detail {
 template <class Body>
 using split_promise = std::enable_if_t<Body::allows_split_k>;
 
+/// A pipeline for one kind of device need not refuse a body that only others have no room for.
+template <class Pipeline>
+using own_limits_promise = std::enable_if_t<Pipeline::has_own_limits>;
+
 template <class Body, class = void>
 inline constexpr int declared_accumulators = 0;
 template <class Body>
@@ -98,7 +102,8 @@ TENON_HOST_INLINE void for_each_tile(const queue& q, const Schedule& schedule,
       detail::multiplies<detail::first_of<A>, detail::first_of<B>> &&
       (std::is_same_v<typename Inputs::value_type, std::conditional_t<Inputs::axes::is_a, A, B>> &&
        ...);
-  constexpr bool fits = !types || detail::fits_a_work_group<spec>();
+  constexpr bool fits = !types || detail::is_detected<detail::own_limits_promise, Pipeline> ||
+                        detail::fits_a_work_group<spec>();
   static_assert(is_schedule,
                 "tenon::for_each_tile: the schedule must be a tile_schedule, or derive from it.");
   static_assert(has_product,
@@ -114,7 +119,7 @@ TENON_HOST_INLINE void for_each_tile(const queue& q, const Schedule& schedule,
                 "of which axis::n takes 64 and axis::k 16, and 64 rows of its inputs must fit 216 "
                 "KiB. Use fewer inputs, or narrower ones.");
   if constexpr (is_schedule && has_product && types && fits) {
-    detail::check_schedule(schedule);
+    detail::check_schedule(schedule, layout::most_n);
     detail::check_inputs(schedule, from.all);
     if (schedule.m == 0 || schedule.n == 0 || schedule.problems == 0) return;
     Pipeline::run(q, detail::tile_call<Schedule, detail::tuple<Destinations...>, Body, Inputs...>{

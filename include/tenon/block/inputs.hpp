@@ -1,9 +1,11 @@
 // What a call of for_each_tile reads and writes, and what follows from that for its tiles.
 #pragma once
 
+#include <initializer_list>
 #include <type_traits>
 #include <utility>
 
+#include "tenon/core/numbers.hpp"
 #include "tenon/core/tuple.hpp"
 
 TENON_BEGIN_NAMESPACE
@@ -13,9 +15,20 @@ namespace axis {
 inline constexpr int m = -1;  ///< The tile's rows.
 inline constexpr int n = -2;  ///< The tile's columns.
 inline constexpr int k = -3;  ///< The step's part of K.
+/// All the schedule's n columns, which are at most Width. It serves as a fixed width.
+template <int Width>
+inline constexpr int n_up_to = Width + (1 << 20);
 }  // namespace axis
 
 namespace detail {
+
+/// Whether an axis is an axis::n_up_to.
+TENON_INLINE constexpr bool ends_at_n(int along) { return along >= axis::n_up_to<0>; }
+
+/// The most columns of a fixed width. Other axes stay as they are.
+TENON_INLINE constexpr int width_of(int along) {
+  return ends_at_n(along) ? along - axis::n_up_to<0> : along;
+}
 
 /// An input with the tile's rows is the A of a product, and any other is a B. The product sums
 /// along the `inner` axis.
@@ -30,7 +43,9 @@ struct input_axes {
   static constexpr bool is_plain = inner == axis::k && outer < 0;
 };
 
-TENON_INLINE constexpr bool is_fixed_width(int width) { return width > 0 && width % 16 == 0; }
+TENON_INLINE constexpr bool is_fixed_width(int width) {
+  return width_of(width) > 0 && width % 16 == 0;
+}
 
 template <int Rows, int Cols, class Source>
 struct input {
@@ -59,8 +74,11 @@ struct output_list {
 /// The sizes that a pipeline gives the three axes.
 struct tile_size {
   int rows, cols, depth;
+  /// A pipeline that sizes its memory at run time gives an axis::n_up_to no more than this.
+  int most_width = highest_value<int>;
 
   TENON_INLINE constexpr int extent(int along) const {
+    if (ends_at_n(along)) return min(width_of(along), most_width);
     return along == axis::m ? rows : along == axis::n ? cols : along == axis::k ? depth : along;
   }
 };
@@ -94,6 +112,15 @@ struct input_layout {
   /// Whether each sub-group must own whole rows, since a tile may become the next product's A.
   static constexpr bool is_row_wise = !(Axes::is_plain && ...) || a_count == 0;
   static constexpr bool has_n = ((Axes::cols == axis::n) || ...);
+  /// The most columns that a schedule may have.
+  static constexpr index_t most_n = [] {
+    index_t most = highest_value<index_t>;
+    for (const int along : {Axes::rows..., Axes::cols...})
+      most = ends_at_n(along) ? min<index_t>(most, width_of(along)) : most;
+    return most;
+  }();
+  static_assert(!has_n || most_n == highest_value<index_t>,
+                "tenon: the inputs may have axis::n or axis::n_up_to, but not both.");
   /// How many accumulators have the tile's columns.
   static constexpr int tile_accumulators = max(Accumulators, (int{Axes::cols == axis::n} + ...));
   static constexpr int accumulators =

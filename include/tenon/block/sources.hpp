@@ -16,13 +16,14 @@
 //   matrix, present_rows(...)    the same as a row_list, for a matrix with contiguous rows.
 //   layers, layer_count,         run s of row r is row r of matrix layer_of(s) of a batched_view.
 //     layer_of(run)              Only layer_of may differ between problems.
+//   tensor, window(problem)      the problem's matrix is that window of a tensor_view.
 #pragma once
 
 #include <cstdint>
 #include <type_traits>
 #include <utility>
 
-#include "tenon/core/matrix_view.hpp"
+#include "tenon/core/tensor_view.hpp"
 
 TENON_BEGIN_NAMESPACE
 
@@ -58,6 +59,28 @@ struct indexed_rows {
   }
   TENON_INLINE index_t step() const { return matrix.col_stride; }
   TENON_INLINE const Index* row_indices(int /*run*/) const { return indices; }
+};
+
+/// `rows` rows, from `first` on, of a tensor's matrix (i, j).
+struct tensor_window {
+  int i, j, first, rows;
+};
+
+/// A source or a destination whose problems lie anywhere in one tensor, as the heads and sequences
+/// of attention do. window_of(problem) gives a tensor_window with the rows that the schedule names.
+template <class T, class WindowOf>
+struct tensor_windows {
+  using value_type = std::remove_const_t<T>;
+
+  tensor_view<T> tensor;
+  WindowOf window_of;
+
+  TENON_INLINE tensor_window window(index_t problem) const { return window_of(problem); }
+  TENON_INLINE matrix_view<T> of_problem(index_t problem) const {
+    const tensor_window own = window(problem);
+    return {&tensor(own.i, own.j, own.first, 0), own.rows, tensor.sizes[3], tensor.strides[2],
+            tensor.strides[3]};
+  }
 };
 
 /// What present_rows(run, first, count) gives: of those rows, rows[i] has row sources[i] of the
@@ -114,6 +137,11 @@ using present_rows_call = decltype(std::declval<const S&>().present_rows(0, inde
 template <class S>
 using layer_of_call = decltype(std::declval<const S&>().layer_of(0));
 
+template <class S>
+using window_call = decltype(std::declval<const S&>().window(index_t{}));
+
+template <class S>
+inline constexpr bool has_windows = is_detected<window_call, S>;
 template <class S>
 inline constexpr bool gathers_rows = is_detected<row_indices_call, S>;
 template <class S>

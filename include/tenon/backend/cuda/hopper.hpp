@@ -102,7 +102,23 @@ __device__ inline void tensor_load(std::uint32_t to, const tensor_map& map, std:
       : "memory");
 }
 
-/// The same with L2's evict-first policy. Any policy, even the normal one,
+/// The last four coordinates in a map of make_window_map's, for a window's first line.
+struct window_place {
+  int line, end, j, i;
+};
+
+__device__ inline void tensor_load(std::uint32_t to, const tensor_map& map, std::uint32_t barrier,
+                                   int offset, int line, const window_place& at) {
+  asm volatile(
+      "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%3, %4, %5, %6, %7}], [%2];"
+      :
+      : "r"(to), "l"(&map), "r"(barrier), "r"(offset), "r"(at.line + line), "r"(at.end), "r"(at.j),
+        "r"(at.i)
+      : "memory");
+}
+
+/// tensor_load with L2's evict-first policy. Any policy, even the normal one,
 /// slows down lines that several multiprocessors read.
 __device__ inline void tensor_load_once(std::uint32_t to, const tensor_map& map,
                                         std::uint32_t barrier, int offset, int line, int problem) {
@@ -154,6 +170,15 @@ __device__ inline void tensor_store(const tensor_map& map, std::uint32_t from, i
                :
                : "l"(&map), "r"(from), "r"(offset), "r"(line), "r"(problem)
                : "memory");
+}
+
+__device__ inline void tensor_store(const tensor_map& map, std::uint32_t from, int offset, int line,
+                                    const window_place& at) {
+  asm volatile(
+      "cp.async.bulk.tensor.5d.global.shared::cta.bulk_group [%0, {%2, %3, %4, %5, %6}], [%1];"
+      :
+      : "l"(&map), "r"(from), "r"(offset), "r"(at.line + line), "r"(at.end), "r"(at.j), "r"(at.i)
+      : "memory");
 }
 
 /// Ends a batch of stores, which may be empty.

@@ -6,7 +6,7 @@
 
 #include "tenon/backend/cuda/hopper.hpp"
 #include "tenon/backend/gpu/launch.hpp"
-#include "tenon/core/matrix_type.hpp"
+#include "tenon/core/tensor_view.hpp"
 
 #ifdef TENON_CUDA_COMPILER
 TENON_BEGIN_NAMESPACE
@@ -45,23 +45,23 @@ inline CUtensorMapDataType copied_as(matrix_type type) {
 }
 
 /// A map whose boxes are `box_lines` lines of 128 bytes, swizzled. The device must be current.
-inline tensor_map make_tensor_map(const tensor_shape& shape, int box_lines) {
+/// `steps` has the bytes along each axis but the first.
+template <int Rank>
+tensor_map encode_tensor_map(const void* data, matrix_type type, const index_t (&extents)[Rank],
+                             const index_t (&steps)[Rank - 1], int box_lines) {
   static const auto encode = TENON_DRIVER_FUNCTION(cuTensorMapEncodeTiled);
-  const auto stride = [](index_t bytes, index_t extent) {
-    return static_cast<cuuint64_t>(extent == 1 ? 16 : bytes);
-  };
-  const cuuint64_t sizes[] = {static_cast<cuuint64_t>(shape.length),
-                              static_cast<cuuint64_t>(shape.lines),
-                              static_cast<cuuint64_t>(shape.problems)};
-  const cuuint64_t strides[] = {stride(shape.line_stride, shape.lines),
-                                stride(shape.problem_stride, shape.problems)};
-  const cuuint32_t box[] = {static_cast<cuuint32_t>(128 / size_of(shape.type)),
-                            static_cast<cuuint32_t>(box_lines), 1};
-  const cuuint32_t steps[] = {1, 1, 1};
+  cuuint64_t sizes[Rank], strides[Rank - 1];
+  cuuint32_t box[Rank], ones[Rank];
+  for (int i = 0; i < Rank; ++i) {
+    sizes[i] = static_cast<cuuint64_t>(extents[i]);
+    if (i > 0) strides[i - 1] = static_cast<cuuint64_t>(extents[i] == 1 ? 16 : steps[i - 1]);
+    box[i] = static_cast<cuuint32_t>(i == 0 ? 128 / size_of(type) : i == 1 ? box_lines : 1);
+    ones[i] = 1;
+  }
   CUtensorMap map;
   const CUresult status =
-      encode(&map, copied_as(shape.type), 3, const_cast<void*>(shape.data), sizes, strides, box,
-             steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+      encode(&map, copied_as(type), Rank, const_cast<void*>(data), sizes, strides, box, ones,
+             CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
              CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (status != CUDA_SUCCESS) {
     throw error(
@@ -69,6 +69,37 @@ inline tensor_map make_tensor_map(const tensor_shape& shape, int box_lines) {
         "tenon: the CUDA driver refused a tensor map, with code " + std::to_string(status) + ".");
   }
   return bit_cast<tensor_map>(map);
+}
+
+inline tensor_map make_tensor_map(const tensor_shape& shape, int box_lines) {
+  return encode_tensor_map<3>(shape.data, shape.type, {shape.length, shape.lines, shape.problems},
+                              {shape.line_stride, shape.problem_stride}, box_lines);
+}
+
+/// A window's map ends at the window's last line, wherever that is, so that zeros follow it. For
+/// that the lines have two axes with one stride, and the map starts a whole matrix early. The first
+/// axis counts up to its own end, and the second says where that end lies.
+inline tensor_map make_window_map(const any_const_tensor& all, int box_lines) {
+  const auto size = static_cast<index_t>(size_of(all.type));
+  const auto extent = [&](int axis) { return all.strides[axis] == 0 ? 1 : all.sizes[axis]; };
+  const index_t lines = all.sizes[2], pitch = lines == 1 ? 16 : all.strides[2] * size;
+  const auto* const start = reinterpret_cast<const void*>(
+      reinterpret_cast<std::uintptr_t>(all.data) - static_cast<std::uintptr_t>(lines * pitch));
+  return encode_tensor_map<5>(
+      start, all.type, {all.sizes[3], lines, lines + 1, extent(1), extent(0)},
+      {pitch, pitch, all.strides[1] * size, all.strides[0] * size}, box_lines);
+}
+
+inline bool suits_tma(const any_const_tensor& all) {
+  const auto size = static_cast<index_t>(size_of(all.type));
+  bool suits =
+      !all.is_empty() && all.sizes[2] < 1 << 30 && (all.strides[3] == 1 || all.sizes[3] == 1);
+  for (int axis = 0; axis < 3; ++axis) {
+    const index_t extent = axis < 2 && all.strides[axis] == 0 ? 1 : all.sizes[axis];
+    suits &=
+        tensor_shape{all.data, all.type, 1, extent, 1, all.strides[axis] * size, 0}.suits_tma();
+  }
+  return suits;
 }
 
 inline constexpr int hopper_threads = 384;

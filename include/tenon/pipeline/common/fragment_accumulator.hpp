@@ -92,7 +92,8 @@ class fragment_accumulator
       from.wait(group);
       auto& factors = from.sums();
       const int depth = group.template subtile<A::col_axis>().cols;
-      if (A::col_axis == axis::k && __builtin_expect(depth < factors.cols, 0)) {
+      if ((A::col_axis == axis::k || ends_at_n(A::col_axis)) &&
+          __builtin_expect(depth < factors.cols, 0)) {
         // B has zeros beyond a short last step, but a NaN in A would still reach the sums.
         factors.for_each(group.item.lane(),
                          [&](int i, int j, int /*row*/, int col) TENON_INLINE_LAMBDA {
@@ -143,7 +144,7 @@ class fragment_accumulator
       if (!holds_total) return;
       // A tensor map ends at the tile's own columns.
       if constexpr (is_declared<Destination> && Cols != axis::k) {
-        if (group.tile().cols >= Cols &&
+        if (group.tile().cols >= width_of(Cols) &&
             to.store.template try_store<typename Destination::value_type>(staging, place(group),
                                                                           sums(), f))
           return;

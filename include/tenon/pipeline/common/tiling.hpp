@@ -178,6 +178,8 @@ TENON_INLINE span span_of([[maybe_unused]] const block_tile& tile,
     return {tile.col, tile.cols};
   } else if constexpr (Axis == axis::k) {
     return {step.k, step.depth};
+  } else if constexpr (ends_at_n(Axis)) {
+    return {0, tile.cols};
   } else {
     return {0, Axis};
   }

@@ -42,8 +42,9 @@ class cpu_accumulator : public joint_matrix<typename Group::sub_group, typename 
   TENON_HOST_INLINE explicit cpu_accumulator(Group& group)
       : block_(group.memory), merges_(Group::may_split && !group.has_accumulator) {
     group.has_accumulator = true;
-    sums() = {block_.data(), block_.stride(), group.tile().rows,
-              Cols == axis::n ? group.tile().cols : group.memory.size.extent(Cols)};
+    sums() = {
+        block_.data(), block_.stride(), group.tile().rows,
+        Cols == axis::n || ends_at_n(Cols) ? group.tile().cols : group.memory.size.extent(Cols)};
     if (!merges_) clear();
   }
   cpu_accumulator(const cpu_accumulator&) = delete;

@@ -156,6 +156,8 @@ TENON_HOST_INLINE void run_on_microkernel(const queue& q, const Call& call,
 /// Amx is void, the AMX instructions, or a host model of them.
 template <class Amx>
 struct cpu_route_with {
+  static constexpr bool has_own_limits = true;
+
   template <class Call>
   TENON_HOST_INLINE static void run(const queue& q, const Call& call) {
     using spec = typename Call::spec;
@@ -163,7 +165,8 @@ struct cpu_route_with {
     const auto operands = operands_of(call);
     const auto& a = get<layout::first(true)>(operands);
     tile_schedule products = call.schedule;
-    if (layout::is_row_wise) products.n = layout::accumulator_cols({0, 64, 64});
+    if (layout::is_row_wise)
+      products.n = layout::accumulator_cols({0, 64, 64, fitted_width(products)});
     if constexpr (takes_row_lists<spec, layout::first(true), std::decay_t<decltype(a)>>)
       products.k = problem_of(a.lines, 0).run_length() < 32 ? 0 : products.k;
     // Packed panels are those of the micro-kernel for large products.

@@ -66,8 +66,15 @@ struct cpu_plan {
   bool keeps_a = false, keeps_b = false;
   index_t round_problems = 1, round_down = 1, round_across = 1;
 
-  tile_size size() const { return {rows, cols, depth}; }
+  int most_width = highest_value<int>;
+
+  tile_size size() const { return {rows, cols, depth, most_width}; }
 };
+
+/// The room for an axis::n_up_to.
+inline int fitted_width(const tile_schedule& schedule) {
+  return static_cast<int>(round_up(min<index_t>(schedule.n, 1 << 20), 16));
+}
 
 TENON_API cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule,
                                 const cpu_work& work);

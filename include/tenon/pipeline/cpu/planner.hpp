@@ -82,7 +82,8 @@ cpu_plan choose_cpu_plan(const device_info& device, const Schedule& schedule,
   const cpu_work work = describe_work<Microkernel, Layout>(schedule, sources);
   if constexpr (Layout::is_row_wise) {
     constexpr auto area = [](int outer, int inner) { return outer * inner; };
-    constexpr int per_k = Layout::total(area, {0, largest_row_wise_tile.cols, 1}, true);
+    const int per_k =
+        Layout::total(area, {0, largest_row_wise_tile.cols, 1, fitted_width(schedule)}, true);
     return plan_row_wise(device, schedule, work, {per_k, Layout::has_n, has_gaps<Schedule>});
   } else if constexpr (has_row_lists<Layout, Sources>) {
     const auto lines = problem_of(get<Layout::first(true)>(sources).lines, 0);

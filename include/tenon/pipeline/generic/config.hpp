@@ -64,7 +64,7 @@ enum class generic_form : int {
 };
 
 /// The largest shape of a form that a body's accumulators and inputs fit.
-template <generic_form Form>
+template <generic_form Form, int RowWiseBudget = 113 << 10>
 struct default_tiles {
   /// A SYCL program has both its forms for every device, and each device needs only one.
   template <class Item>
@@ -114,7 +114,7 @@ struct default_tiles {
   /// between its products.
   template <class Spec>
   static constexpr generic_shape for_whole_rows() {
-    generic_shape chosen{16, 64, 4, 1, narrow ? 32 : 64, 2, large ? 113 << 10 : budget};
+    generic_shape chosen{16, 64, 4, 1, narrow ? 32 : 64, 2, large ? RowWiseBudget : budget};
     const auto row_bytes = [&] {
       return Spec::layout::accumulator_cols(chosen.size()) * int{sizeof(typename Spec::sum)};
     };

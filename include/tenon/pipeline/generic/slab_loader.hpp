@@ -27,7 +27,7 @@ class slab_loader {
   /// A padded depth needs zeros, and a slab's padding must repeat with the rounds.
   static constexpr bool can_stream = may_be_strided<Lines> && axes::is_streamed &&
                                      walk<true>::down % 4 == 0 &&
-                                     (axes::inner < 0 || axes::inner == Slab::depth);
+                                     (axes::inner < 0 || width_of(axes::inner) == Slab::depth);
   static constexpr int whole_step = axes::inner == axis::k ? Slab::depth : Slab::count;
 
  public:
@@ -48,7 +48,9 @@ class slab_loader {
         rounds_ = ceil_div(lines.count - line, plan::down);
         bytes_ = plan::valid(along.count - offset) * int{sizeof(T)};
         if (ends_with_tile(plan::offset_axis))
-          streams_ &= plan::sweeps == 1 && !plan::is_partial(bytes_ / int{sizeof(T)});
+          streams_ &= (plan::sweeps == 1 && !plan::is_partial(bytes_ / int{sizeof(T)})) ||
+                      along.count == width_of(plan::offset_axis);
+        if (ends_at_n(plan::line_axis)) streams_ &= lines.count == width_of(plan::line_axis);
       });
     }
   }
@@ -108,7 +110,7 @@ class slab_loader {
   }
 
   TENON_INLINE static constexpr bool ends_with_tile(int along) {
-    return along == axis::m || along == axis::n;
+    return along == axis::m || along == axis::n || ends_at_n(along);
   }
 
   template <bool KMajor>

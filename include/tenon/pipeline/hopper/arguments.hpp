@@ -50,7 +50,8 @@ enum class loaded_by : int {
   tma,
   tma_or_threads,  ///< Threads, if the host could not map it.
   threads,
-  tma_by_layers,  ///< The source names each step's layer.
+  tma_by_layers,   ///< The source names each step's layer.
+  tma_by_windows,  ///< The source names each problem's window.
 };
 
 struct no_source {};
@@ -133,6 +134,20 @@ struct hopper_arguments {
 };
 
 #ifdef TENON_HOPPER_PASS
+
+/// A problem's coordinates in the map of a source or a destination. See make_window_map.
+template <class Source>
+TENON_INLINE auto layer_of_problem([[maybe_unused]] const tma_matrix& maps,
+                                   [[maybe_unused]] const Source& source, index_t problem) {
+  if constexpr (has_windows<Source>) {
+    const auto& all = source.tensor;
+    const tensor_window own = source.window(problem);
+    return hopper::window_place{static_cast<int>(all.sizes[2]) - own.rows, own.first + own.rows,
+                                all.strides[1] != 0 ? own.j : 0, all.strides[0] != 0 ? own.i : 0};
+  } else {
+    return maps.layer_for(problem);
+  }
+}
 
 /// A place in the ring of slots, or of the resident inputs' buffers. Each has a barrier that says
 /// it is full, and one that says every consumer in the cluster is done with it.

@@ -47,9 +47,9 @@ struct hopper_widths;
 template <int Accumulators, class... Axes>
 struct hopper_widths<input_layout<Accumulators, Axes...>> {
   /// wgmma's N is a multiple of 64 here, and TMA's boxes have at most 256 lines.
-  static constexpr bool suit =
-      (((Axes::outer < 0 || Axes::outer % 64 == 0) && Axes::outer <= 256 && Axes::inner <= 256) &&
-       ...);
+  static constexpr bool suit = (((Axes::outer < 0 || Axes::outer % 64 == 0) &&
+                                 width_of(Axes::outer) <= 256 && width_of(Axes::inner) <= 256) &&
+                                ...);
 
   template <class SizeOf>
   static constexpr int largest_streamed(SizeOf size_of, tile_size size) {

@@ -24,7 +24,7 @@ using hopper_product =
 template <class Arguments, class Config = typename Arguments::config>
 struct hopper_group
     : subtile_context<work_item, typename Config::sum,
-                      typename hopper_product<Config, axis::n>::sums::map, tma_store> {
+                      typename hopper_product<Config, axis::n>::sums::map, tma_store<>> {
   using sum = typename Config::sum;
   template <int Cols>
   using accumulator = fragment_accumulator<hopper_group, Cols, hopper_product<Config, Cols>>;
@@ -44,8 +44,9 @@ struct hopper_group
   TENON_INLINE auto output() const {
     const index_t problem = this->tile().problem;
     const tma_matrix& maps = arguments.output_maps[Index];
+    const auto layer = layer_of_problem(maps, get<Index>(arguments.outputs), problem);
     return output_of<Index>(arguments.outputs, problem,
-                            tma_store{maps.map_for(problem), maps.layer_for(problem)});
+                            tma_store<std::decay_t<decltype(layer)>>{maps.map_for(problem), layer});
   }
 
   template <class F>
@@ -70,7 +71,7 @@ TENON_INLINE void consume(const Arguments& arguments, const work_item& item) {
   for (;;) {
     ring.wait_until_full();
     const tile_job whole = ring.job();
-    if (whole.empty()) return tma_store::settle();
+    if (whole.empty()) return tma_store<>::settle();
     const tile_job own = arguments.own_part(whole);
     const int rows = item.shuffle(own.empty() ? 0 : own.tile.rows, 0);
     hopper_stages stages(arguments, whole, ring, residents, warpgroup, rows > warpgroup_rows);

@@ -27,7 +27,7 @@ class operand_preparer {
   static constexpr loaded_by choose_loader() {
     using one = single_problem<Lines>;
     // Only a GEMM's producer has threads that copy.
-    if (layout::is_row_wise) return loaded_by::tma;
+    if (layout::is_row_wise) return has_windows<Lines> ? loaded_by::tma_by_windows : loaded_by::tma;
     if (picks_layers<one> && Operand::known == orientation::k_major)
       return loaded_by::tma_by_layers;
     if (is_dynamic<Lines>) return axes::is_a ? loaded_by::tma_or_threads : loaded_by::tma;
@@ -52,6 +52,11 @@ class operand_preparer {
     if constexpr (loader == loaded_by::tma_by_layers) {
       return faces_right() && from_.lines.run_length() % per_line<T> == 0 &&
              layers(tile_schedule{0, 0, 0, from_.lines.layer_count}).suit_loads(type);
+    } else if constexpr (loader == loaded_by::tma_by_windows) {
+      // A map can end each problem's rows, but only all problems' columns together.
+      const bool ends_alike =
+          has_one_shape(schedule_) || (from_.k_major ? axes::inner : axes::outer) > 0;
+      return (axes::is_streamed && schedule_.k == 0) || (ends_alike && suits_tma(tensor()));
     } else if constexpr (loader == loaded_by::threads) {
       return faces_right();
     } else {
@@ -86,6 +91,8 @@ class operand_preparer {
     if (axes::is_streamed && schedule_.k == 0) return result;
     if constexpr (loader == loaded_by::tma_by_layers) {
       result.tma = maps_.map(layers(tile_schedule{0, 0, 0, from_.lines.layer_count}), type, count);
+    } else if constexpr (loader == loaded_by::tma_by_windows) {
+      result.tma = maps_.map(tensor(), k_major() ? count : round_up(depth, per_line<T>));
     } else if constexpr (may_repack) {
       if (!can_map()) return result;
       if constexpr (may_be_strided<Lines>) {
@@ -149,6 +156,13 @@ class operand_preparer {
   }
 
   host_matrices in_place() const { return lines_of(dynamic_form(from_.lines), from_.k_major); }
+
+  /// Cut to the columns that the schedule reads.
+  any_const_tensor tensor() const {
+    any_const_tensor all = from_.lines.tensor;
+    all.sizes[3] = min(all.sizes[3], extent(from_.k_major ? axes::inner : axes::outer));
+    return all;
+  }
 
   /// `batch` has a problem for each layer.
   host_matrices layers(const tile_schedule& batch) const {

@@ -94,6 +94,11 @@ class tensor_maps {
     return result;
   }
 
+  tma_matrix map(const any_const_tensor& from, int box_lines) const {
+    return {device_.runs_kernels() ? make_window_map(from, box_lines) : tensor_map{}, nullptr,
+            /*mapped=*/true};
+  }
+
   /// Of a declared output, if it is strided and suits TMA.
   template <class Schedule, class Destination>
   tma_matrix map_output([[maybe_unused]] const Schedule& schedule,
@@ -103,6 +108,12 @@ class tensor_maps {
                               !has_one_shape(schedule)};
       if (can_map_problems(schedule) && all.suit_stores())
         return map(all, all.all.first.type, result_box_lines);
+    } else if constexpr (has_windows<Destination>) {
+      any_const_tensor all = to.tensor;
+      all.sizes[3] = min(all.sizes[3], schedule.n);
+      const auto size = static_cast<index_t>(size_of(all.type));
+      if (size >= 2 && all.sizes[3] * size % chunk_bytes == 0 && suits_tma(all))
+        return map(all, result_box_lines);
     }
     return {};
   }

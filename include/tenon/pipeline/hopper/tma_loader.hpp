@@ -18,6 +18,7 @@ class tma_loader {
   /// How many lines of 128 bytes a row of A, or a column of B, fills.
   static constexpr int blocks = ceil_div(Config::template extent<axes::inner>, width);
   static constexpr bool by_layers = Operand::loader == loaded_by::tma_by_layers;
+  static constexpr bool by_windows = Operand::loader == loaded_by::tma_by_windows;
 
  public:
   TENON_INLINE tma_loader(const Operand& from, const tile_job& job)
@@ -29,6 +30,7 @@ class tma_loader {
       if (work_item::lane() * lines.run_length() < job.k_end)
         own_layer_ = lines.layer_of(work_item::lane());
     }
+    if constexpr (by_windows) window_ = layer_of_problem(from.tma, from.source.lines, problem_);
     const span outer = span_of<axes::outer>(tile, {0, Config::depth});
     const int box = from_.multicast ? from.count / 2 : from.count;
     const int step = !k_major() ? width : 8;
@@ -91,7 +93,9 @@ class tma_loader {
   TENON_INLINE bool k_major() const { return is_k_major<Operand::known>(from_.k_major != 0); }
 
   TENON_INLINE void load_box(std::uint32_t to, std::uint32_t barrier, int offset, int line) const {
-    if (from_.multicast) {
+    if constexpr (by_windows) {
+      hopper::tensor_load(to, *map_, barrier, offset, line, window_);
+    } else if (from_.multicast) {
       hopper::tensor_load_to_pair(to, *map_, barrier, offset, line, layer_);
     } else if (from_.passes_once) {
       hopper::tensor_load_once(to, *map_, barrier, offset, line, layer_);
@@ -107,6 +111,7 @@ class tma_loader {
   int layer_, total_, count_, skipped_, first_;
   /// Of a source that picks layers: where the step lies.
   int run_ = 0, col_ = 0, own_layer_ = 0;
+  hopper::window_place window_ = {};
 };
 
 }  // namespace TENON_TARGET

@@ -12,11 +12,13 @@ TENON_BEGIN_NAMESPACE
 namespace detail {
 inline namespace TENON_TARGET {
 
-/// A warp's epilogue_staging serves as two boxes of 16 swizzled lines, which alternate.
+/// A warp's epilogue_staging serves as two boxes of 16 swizzled lines, which alternate. Layer
+/// finds the problem in the map.
+template <class Layer = int>
 struct tma_store {
   /// Null unless the output suits TMA.
   const tensor_map* map;
-  int layer;
+  Layer layer;
 
   /// Goes before any other use of the staging memory.
   TENON_INLINE static void settle() { wait_for_boxes<0>(); }

@@ -73,7 +73,8 @@ bool suits_blocks(const Operand& from, const tile_schedule& schedule) {
   }
   const array_bounds in = bounds_of_lines<axes>(view, from.k_major, schedule.k);
   // A matrix may be larger than its fixed width, and the rest would be summed.
-  const bool is_padded = axes::inner > 0 && axes::inner * Config::element_bytes % 32 != 0;
+  const bool is_padded =
+      ends_at_n(axes::inner) || (axes::inner > 0 && axes::inner * Config::element_bytes % 32 != 0);
   return !is_padded && view.col_stride == 1 && batch_bytes % 64 == 0 &&
          in.suits_blocks(view.data, view.row_stride);
 }
