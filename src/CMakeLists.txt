@@ -20,6 +20,9 @@ add_library(tenon_common OBJECT
   tuning/cpu_plan.cpp
   tuning/hopper_plan.cpp
   runtime/operand_copy.cpp
+  attention/attention.cpp
+  attention/checks.cpp
+  attention/dispatch.cpp
   conv/checks.cpp
   conv/continuous.cpp
   conv/dispatch.cpp
@@ -80,10 +83,21 @@ set_source_files_properties(targets/cpu_generic.cpp PROPERTIES
   COMPILE_DEFINITIONS TENON_NO_FORCED_INLINING SKIP_PRECOMPILE_HEADERS ON)
 
 list(JOIN TENON_CONV_TARGETS "," target_list)
-set_source_files_properties(conv/dispatch.cpp PROPERTIES COMPILE_DEFINITIONS "TENON_CPU_TARGETS=${target_list}")
+set_source_files_properties(attention/dispatch.cpp conv/dispatch.cpp PROPERTIES
+  COMPILE_DEFINITIONS "TENON_CPU_TARGETS=${target_list}")
 
 # Without these, the loops that place pairs in a filter are not vectorised.
 set_source_files_properties(targets/cpu_conv.cpp PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math")
+
+# The softmax's polynomial needs fused multiply-adds. Its loops are cut by the sizes alone.
+set_source_files_properties(targets/cpu_attention.cpp PROPERTIES
+  COMPILE_OPTIONS "-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")
+if(TENON_QUICK_BUILD)
+  # Optimising it takes a minute for each target.
+  set(is_portable "$<STREQUAL:$<TARGET_PROPERTY:NAME>,tenon_portable>")
+  set_property(SOURCE targets/cpu_attention.cpp APPEND PROPERTY
+    COMPILE_OPTIONS "$<${is_portable}:-O0>" "$<${is_portable}:-DTENON_NO_FORCED_INLINING>")
+endif()
 
 set(steps bins forms lists pooling search tables voxels)
 list(TRANSFORM steps REPLACE "(.+)" "conv/steps/\\1.cpp")
@@ -131,19 +145,20 @@ if(TENON_CUDA)
     set_target_properties(tenon_common PROPERTIES CUDA_ARCHITECTURES "${generic_gpus}")
   endif()
   tenon_cuda_kernels(conv "${conv_gpus}" bfloat16 half float double)
+  tenon_cuda_kernels(attention "${conv_gpus}" bfloat16 half float)
 endif()
 
 foreach(isa ${TENON_LIBRARY_TARGETS})
   add_library(tenon_${isa} OBJECT targets/cpu.cpp)
   if(isa IN_LIST TENON_CONV_TARGETS)
-    target_sources(tenon_${isa} PRIVATE targets/cpu_conv.cpp)
+    target_sources(tenon_${isa} PRIVATE targets/cpu_attention.cpp targets/cpu_conv.cpp)
   endif()
   tenon_library_part(tenon_${isa})
   target_compile_options(tenon_${isa} PRIVATE ${TENON_FLAGS_${isa}})
   if(NOT isa IN_LIST TENON_RUN_SETS)
     tenon_hurry(tenon_${isa} 0)
   endif()
-  tenon_isolate(isolated tenon_${isa} *entries_for* *cpu_conv_kernels*)
+  tenon_isolate(isolated tenon_${isa} *entries_for* *cpu_attention_kernels* *cpu_conv_kernels*)
   list(APPEND isolated_objects ${isolated})
 endforeach()
 

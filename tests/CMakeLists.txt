@@ -21,13 +21,13 @@ else()
 endif()
 
 # Most of the tests' time goes into making operands and reference results, where a sanitizer has nothing to find.
-set_source_files_properties(support/any_matrix.cpp gemm/scenario.cpp PROPERTIES
+set_source_files_properties(attention/cases.cpp support/any_matrix.cpp gemm/scenario.cpp PROPERTIES
   COMPILE_OPTIONS "-O2;-fno-sanitize=all" SKIP_PRECOMPILE_HEADERS ON)
 
 # Inlined into a caller, its operator delete looks like a mismatched free.
 set_source_files_properties(support/allocations.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-add_library(test_support STATIC support/any_matrix.cpp support/guarded_memory.cpp support/main.cpp)
+add_library(test_support STATIC attention/cases.cpp support/any_matrix.cpp support/guarded_memory.cpp support/main.cpp)
 tenon_configure(test_support)
 tenon_optimise(test_support 1)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src
@@ -134,6 +134,12 @@ if(TENON_CUDA)
   add_run(conv.cuda conv_test --device=cuda)
 endif()
 
+add_test_program(attention_test attention/attention_test.cpp)
+add_runs_on_each_target(attention attention_test ${TENON_CONV_TARGETS})
+if(TENON_CUDA)
+  add_run(attention.cuda attention_test --device=cuda)
+endif()
+
 if(NOT CMAKE_CROSSCOMPILING)
   add_test_program(threads_test gemm/threads_test.cpp)
   target_link_libraries(threads_test PRIVATE OpenMP::OpenMP_CXX)
@@ -147,7 +153,7 @@ endif()
 
 if(NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   # `make soak` runs it at full length.
-  add_test_program(soak_test)
+  add_test_program(soak_test soak/attention.cpp)
   tenon_kernel_sources(soak_test soak/convolutions.cpp soak/examples.cpp soak/products.cpp soak/soak_test.cpp)
   target_include_directories(soak_test PRIVATE ${PROJECT_SOURCE_DIR}/examples)
   add_runs_on_each_device(soak ${CMAKE_COMMAND} -E env TENON_SOAK_SECONDS=3 TENON_SOAK_REPEATS=4

@@ -1,6 +1,7 @@
 // All of Tenon's C++ interface.
 #pragma once
 
+#include "tenon/attention.hpp"
 #include "tenon/conv.hpp"
 #include "tenon/gemm.hpp"
 #include "tenon/gemm_plan.hpp"

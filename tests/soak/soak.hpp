@@ -12,6 +12,7 @@ namespace tenon::test {
 
 int soak_product(const queue& q, std::uint32_t number, int repeats);
 int soak_convolution(const queue& q, std::uint32_t number, int repeats);
+int soak_attention(const queue& q, std::uint32_t number, int repeats);
 int soak_example(const queue& q, std::uint32_t number, int repeats);
 
 /// This many cases cover every type, form and epilogue.

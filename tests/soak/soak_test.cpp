@@ -47,13 +47,15 @@ TEST(soak, finds_no_wrong_result) {
   const auto repeats = static_cast<int>(setting("TENON_SOAK_REPEATS", on_cpu ? 20 : 400));
   const auto end = std::chrono::steady_clock::now() + length;
 
-  std::atomic<std::uint32_t> products = 0, convolutions = 0, examples = 0;
+  std::atomic<std::uint32_t> products = 0, convolutions = 0, examples = 0, attentions = 0;
   std::atomic<long> calls = 0;
   const auto work = [&](int role) {
     const queue q(device);
     for (int turn = 1; turn <= 3 || std::chrono::steady_clock::now() < end; ++turn) {
       if (role == 0 && turn % 4 == 1) {
         calls += soak_convolution(q, convolutions++, repeats / 2);
+      } else if (role == 2 && turn % 2 == 1) {
+        calls += soak_attention(q, attentions++, repeats / 2);
       } else if (role == 1 && (turn <= 3 || turn % 2 == 1)) {
         calls += soak_example(q, examples++, repeats);
       } else {
@@ -71,9 +73,11 @@ TEST(soak, finds_no_wrong_result) {
   for (std::thread& worker : workers) worker.join();
   is_over = true;
   rival.join();
-  std::printf("%s: %ld calls, in %u products of %u kinds, %u convolutions and %u examples\n",
-              device.c_str(), calls.load(), products.load(),
-              detail::min(products.load(), product_cases), convolutions.load(), examples.load());
+  std::printf(
+      "%s: %ld calls, in %u products of %u kinds, %u convolutions, %u examples and %u of "
+      "attention\n",
+      device.c_str(), calls.load(), products.load(), detail::min(products.load(), product_cases),
+      convolutions.load(), examples.load(), attentions.load());
 }
 
 }  // namespace

@@ -5,9 +5,9 @@ add_custom_target(sycl_tests)
 
 add_test_program(sycl_host $<TARGET_OBJECTS:tile_checks>)
 # One test installs the build.
-add_dependencies(sycl_tests sycl_host gemm_test conv_test tenon_blas tenon_cli)
+add_dependencies(sycl_tests sycl_host attention_test gemm_test conv_test tenon_blas tenon_cli)
 # ENABLE_EXPORTS would also define a macro, and so compile again what `make test` has built.
-foreach(program sycl_host gemm_test conv_test)
+foreach(program sycl_host attention_test gemm_test conv_test)
   target_link_options(${program} PRIVATE LINKER:--export-dynamic)
 endforeach()
 set_target_properties(sycl_host PROPERTIES EXCLUDE_FROM_ALL ON)
@@ -79,6 +79,10 @@ tenon_sycl_object(conv conv_kernels.cpp ${no_xmx})
 add_module(conv_module conv)
 add_sycl_run(conv conv_test ${conv_module} --gtest_filter=-*.f64:*.f16)
 
+tenon_sycl_object(attention attention_kernels.cpp ${no_xmx})
+add_module(attention_module attention)
+add_sycl_run(attention attention_test ${attention_module} --gtest_filter=*.bf16)
+
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 foreach(name programs generated_code misuse lint)
   add_sycl_run(${name} ${Python3_EXECUTABLE} -B -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/test_sycl_${name}.py
@@ -94,12 +98,13 @@ if(TENON_CUDA)
   target_sources(sycl_host PRIVATE cuda_module.cpp)
   set(ptx ${TENON_FOR_NVIDIA} "-DTENON_TEST_PTX=\"ptx_module\"")
   if(TENON_QUICK_BUILD)
-    set(subset -DTENON_TEST_ONLY_MADS)
+    set(subset -DTENON_TEST_ONLY_MADS -DTENON_TEST_FEW_TYPES)
   endif()
   tenon_sycl_object(ptx_conformance ../matrix/conformance/kernels.cpp ${ptx} ${conformance}
                     -DTENON_TEST_ARCHITECTURE=nvidia_gpu_sm_90 ${subset})
   tenon_sycl_object(ptx_tiles tiles_test.cpp ${ptx} ${includes})
-  tenon_sycl_object(ptx_block ../block/for_each_tile_test.cpp ${ptx} ${includes} -DTENON_TEST_PIPELINE=ptx_pipeline)
+  tenon_sycl_object(ptx_block ../block/for_each_tile_test.cpp ${ptx} ${includes} -DTENON_TEST_PIPELINE=ptx_pipeline
+                    ${subset})
   tenon_sycl_module(ptx_module NVIDIA ptx_conformance ptx_tiles ptx_block)
   add_dependencies(sycl_tests sycl_ptx_module)
   add_sycl_run(cuda sycl_host --load=${TENON_SYCL_OUTPUT}/ptx_module.so --device=cuda --backend=dropin --lanes=32)

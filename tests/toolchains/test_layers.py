@@ -50,7 +50,7 @@ def test_kernels_know_no_pipeline_and_no_target(root):
     private = names_defined_in(headers / "pipeline")
     assert {"tma_store", "cpu_route", "run_hopper_pipeline"} <= private
     assert uses(headers / "kernels", private) == []
-    for header in (headers / "kernels").glob("*.hpp"):
+    for header in (headers / "kernels").rglob("*.hpp"):
         assert not re.search(r"TENON_\w+_(PASS|COMPILER)", code_of(header)), header.name
         for included in includes_of(header):
             is_private = re.match(r"pipeline/\w+/|backend/(cpu|cuda|gpu|hip|sycl)/", included)
