@@ -3,7 +3,9 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "attention.hpp"
 #include "conv_arguments.hpp"
+#include "loaded.hpp"
 #include "products.hpp"
 #include "queues.hpp"
 
@@ -76,8 +78,10 @@ NB_MODULE(_core, module) {
   nanobind::register_exception_translator(tenon::python::translate);
   module.attr("version") = TENON_VERSION;
   tenon::python::bind_products(module);
+  tenon::python::bind_attention(module);
   tenon::python::bind_devices(module);
   tenon::python::bind_files(module);
+  tenon::python::bind_loaded(module);
   tenon::python::bind_points(module);
   tenon::python::bind_sparse(module);
   tenon::python::bind_continuous(module);

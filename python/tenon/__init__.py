@@ -1,4 +1,4 @@
-"""Matrix products and point-cloud convolutions, on the CPU and on CUDA.
+"""Matrix products, attention and point-cloud convolutions, on the CPU and on CUDA.
 
 Arrays are those of NumPy, PyTorch and all that speaks DLPack. `tenon.torch` adds gradients.
 """
@@ -6,6 +6,8 @@ Arrays are those of NumPy, PyTorch and all that speaks DLPack. `tenon.torch` add
 from importlib import import_module
 from types import ModuleType
 
+from tenon._attention import attention, varlen_attention
+from tenon._compiler import CompileError, get_include
 from tenon._continuous import continuous_conv
 from tenon._core import PackedMatrix
 from tenon._core import version as __version__
@@ -16,6 +18,7 @@ from tenon._products import grouped_matmul, matmul, pack
 from tenon._sparse import NeighbourMap, sparse_conv, submanifold_conv
 
 __all__ = [
+    "CompileError",
     "Device",
     "NeighbourMap",
     "Neighbours",
@@ -23,8 +26,10 @@ __all__ = [
     "PointCloud",
     "Voxels",
     "__version__",
+    "attention",
     "continuous_conv",
     "devices",
+    "get_include",
     "get_num_threads",
     "grouped_matmul",
     "knn_search",
@@ -35,6 +40,7 @@ __all__ = [
     "set_num_threads",
     "sparse_conv",
     "submanifold_conv",
+    "varlen_attention",
     "voxelize",
 ]
 

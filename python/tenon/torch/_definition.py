@@ -26,7 +26,8 @@ class Operator:
     fake: Callable[..., Any]
     """An empty tensor like the result."""
     gradients: Callable[..., Gradients] | None = None
-    """Takes the result's gradient, which arguments need one, and the saved result, first."""
+    """Takes the result's gradient, which arguments need one, and the saved result, first. Of
+    several results only the first has a gradient, and they are saved as a list."""
     tangent: Callable[..., Tensor] | None = None
     """Takes the arguments' tangents first."""
 
@@ -84,23 +85,28 @@ def _autograd_rule(operator: Any, parts: type[Operator]) -> Callable[..., Any]:
         with torch._C._AutoDispatchBelowAutograd():
             return operator.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
 
-    def forward(ctx: Any, compute: Callable[[], Tensor], *arguments: Any) -> Tensor:
+    def forward(ctx: Any, compute: Callable[[], Any], *arguments: Any) -> Any:
         result = compute()
+        results = result if isinstance(result, tuple) else (result,)
+        if parts.gradients is not None:
+            ctx.mark_non_differentiable(*results[1:])
         tensors = [value if isinstance(value, Tensor) else None for value in arguments]
         ctx.others = [None if isinstance(value, Tensor) else value for value in arguments]
-        ctx.save_for_backward(result if parts.saves_result(*arguments) else None, *tensors)
+        ctx.save_for_backward(*tensors, *(results if parts.saves_result(*arguments) else [None]))
         if forward_ad._current_level >= 0 and parts.tangent is not None:
             ctx.save_for_forward(*tensors)
             ctx.dtype = result.dtype
         ctx.set_materialize_grads(False)
         return result
 
-    def backward(ctx: Any, grad: Tensor | None) -> Gradients:
+    def backward(ctx: Any, grad: Tensor | None, *_: Tensor | None) -> Gradients:
         if parts.gradients is None:
             raise NotImplementedError(f"{operator.name()} has no gradient.")
         found: Gradients = ()
         if grad is not None:
-            result, *tensors = ctx.saved_tensors
+            saved = ctx.saved_tensors
+            tensors, results = saved[:count], saved[count:]
+            result = results[0] if len(results) == 1 else list(results)
             needs = ctx.needs_input_grad[1:]
             found = parts.gradients(grad, needs, result, *_joined(ctx.others, tensors))
         return None, *found, *[None] * (count - len(found))
