@@ -1,5 +1,5 @@
 # Each target installs what it needs. CMakePresets.json has the builds behind them.
-.PHONY: run test check soak bench bench-conv bench-sycl tune lint test-peers test-sycl test-intel test-sanitize test-races test-arm test-headers clean
+.PHONY: run wheel test check soak bench bench-conv bench-sycl tune lint test-peers test-sycl test-intel test-sanitize test-races test-arm test-headers clean
 
 JOBS ?= $(shell nproc)
 TEST_PRESET ?= test
@@ -25,6 +25,15 @@ run:
 	@scripts/install.sh build
 	$(call build,native,$(CUDA_IF_PRESENT))
 	build/native/tenon bench --shape 1024x1024x1024
+
+# The stable ABI needs Python 3.12. OpenMP's runtime stays outside, so that PyTorch's serves both.
+WHEEL_TOOLS := $(CURDIR)/build/wheel-tools
+wheel:
+	@scripts/install.sh build
+	@scripts/install_conda.sh $(WHEEL_TOOLS) auditwheel python=3.12 auditwheel patchelf python-build
+	rm -rf build/wheel/*.whl
+	$(WHEEL_TOOLS)/bin/python -m build --wheel --outdir build/wheel -C build-dir=build/wheel -C cmake.define.TENON_CLI=ON
+	PATH=$(WHEEL_TOOLS)/bin:$$PATH auditwheel repair --exclude libgomp.so.1 --wheel-dir dist build/wheel/*.whl
 
 $(VENV)/ready: tests/requirements.txt
 	@scripts/install.sh test
@@ -159,6 +168,10 @@ bench: $(VENV)/ready
 	  $(VENV)/bin/python benchmarks/python/block_kernels.py build/bench/benchmarks/libbench_block_kernels.so \
 	    --device $$device --json build/bench/block_kernels_$$device.json --only '$(ONLY)' || exit; \
 	done
+	for options in --threads=1 --threads=$(JOBS) $(if $(HAS_GPU),--device=cuda); do \
+	  PYTHONPATH=build/bench/python $(VENV)/bin/python benchmarks/python/attention.py $$options \
+	    --json build/bench/attention_$${options##*=}.json --only '$(ONLY)' || exit; \
+	done
 	$(VENV)/bin/python benchmarks/python/charts.py build/bench build/bench/charts
 	@if [ -d '$(CLOUDS)' ]; then $(MAKE) bench-conv; else echo "bench-conv: skipped, since CLOUDS names no folder"; fi
 
@@ -195,4 +208,4 @@ tune:
 	build/native/tenon_tune --device $(DEVICE) --seconds $(TUNE_SECONDS) --save build/native/samples_$(DEVICE).json
 
 clean:
-	rm -rf build
+	rm -rf build dist

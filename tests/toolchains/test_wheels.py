@@ -47,7 +47,9 @@ def repository(root, tmp_path, succeed, tool):
     return folder
 
 
-def test_a_wheel_from_the_source_distribution_by_a_git_url(repository, tmp_path, python):
+def test_a_wheel_from_the_source_distribution_by_a_git_url(
+    root, repository, tmp_path, python, succeed
+):
     python("-m", "pip", "wheel", "--no-deps", f"git+file://{repository}")
     (wheel,) = tmp_path.glob("tenon_matrix-*.whl")
     # NumPy 1.26 has no wheels for later Pythons.
@@ -56,3 +58,8 @@ def test_a_wheel_from_the_source_distribution_by_a_git_url(repository, tmp_path,
         assert python("-c", PRODUCT) == f"{major} [11.  5. 25. 11.]\n"
     (package,) = tmp_path.glob("environment/lib/*/site-packages/tenon")
     assert (package / "py.typed").exists() and (package / "_core.pyi").exists()
+    consumer = tmp_path / "consumer"
+    source = root / "tests/toolchains/consumer"
+    succeed("cmake", "-S", source, "-B", consumer, f"-DCMAKE_PREFIX_PATH={package}")
+    succeed("cmake", "--build", consumer, "--parallel", "2")
+    assert succeed(consumer / "consumer") == "19 22 43 50\n"
