@@ -53,6 +53,11 @@ def _last_three(array: Any) -> tuple[int, ...]:
 
 def with_four_axes(call: str, q: Any, k: Any, v: Any, mask: Any) -> tuple[Any, ...]:
     """The result's shape, and then each array as [batch, heads, rows, columns]."""
+    if mask is None and q.ndim == k.ndim == v.ndim == 4:
+        # The usual call has nothing to broadcast, and a small one notices the time to find that.
+        of_q, of_k, of_v = q.shape, k.shape, v.shape
+        if of_q[0] == of_k[0] == of_v[0] and of_q[1] >= of_k[1] == of_v[1]:
+            return (*of_q[:3], of_v[3]), q, k, v, None
     operands = q, k, v
     batch = _common_shape([tuple(x.shape[:-3]) for x in operands])
     if batch is None or min(x.ndim for x in operands) < 2:

@@ -28,7 +28,7 @@ inline attention_backward_problem alone(attention_backward_problem of, const att
   for (any_const_tensor* x : {&of.q, &of.gradient})
     cut(*x, {at.batch, at.head, at.first_query, at.queries});
   for (any_const_tensor* x : {&of.k, &of.v})
-    cut(*x, {at.batch, at.head / of.shape.group, at.first_key, at.keys});
+    cut(*x, {at.batch, at.key_head, at.first_key, at.keys});
   for (any_tensor* x : {&of.of_k, &of.of_v}) cut(*x, {at.batch, at.head, at.first_key, at.keys});
   cut(of.mask, {at.batch, at.head, 0, at.queries});
   of.shape = {1, 1, 1, at.queries, at.keys, at.queries, at.keys, nullptr, nullptr};
@@ -143,9 +143,10 @@ void run_backward_in_one_pass(const queue& on, const attention_backward_problem&
                           tensor_layout::dense(sizes[0], sizes[1] * parts, sizes[2], sizes[3])};
   }
   const queue one_thread("cpu", {.threads = 1});
+  const attention_places places = of.shape;
   const auto run_part = [&](index_t number) {
     const auto part = static_cast<int>(divmod(number, parts));
-    const attention_place at = of.shape.place(number);
+    const attention_place at = places.place(number);
     const index_t first = of.shape.first_statistic(at);
     any_tensor own = sums;
     cut(own, {at.batch, at.head * parts + part, at.first_query, at.queries});

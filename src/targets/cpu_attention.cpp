@@ -22,9 +22,10 @@ attention_kernels cpu_attention_kernels<architecture::TENON_CPU_ARCHITECTURE>(ma
       return attention_kernels{};
     } else if constexpr (std::is_same_v<T, sum_type<T>>) {
       // Only such a result can hold the running sums.
-      return compile_attention_kernels<
-          T, widest_attention, cpu_attention_target,
-          run_backward_in_one_pass<T, axis::n_up_to<widest_attention>>>();
+      constexpr int width = axis::n_up_to<widest_attention>;
+      return attention_kernels{run_attention<T, width, cpu_attention_target>,
+                               run_backward_in_one_pass<T, width>, sum_heads<T, cpu_launcher>,
+                               check_offsets<cpu_launcher>};
     } else {
       return compile_attention_kernels<T, widest_attention, cpu_attention_target>();
     }

@@ -92,7 +92,7 @@ struct attention_gradient_body {
   using sum = sum_type<T>;
   static constexpr bool by_keys = Which != gradient_of::queries;
 
-  attention_shape shape;
+  attention_places shape;
   score_rule<T> rule;
   query_terms<sum> terms;
   OnSlopes on_slopes = {};
@@ -131,11 +131,12 @@ struct attention_gradient_body {
       if constexpr (has_slopes)
         block_mul(group, slopes, own.template get<1>(), step.template get<1>());
       if constexpr (by_keys) load_terms();
+      const bool is_cut = rule.template is_cut<by_keys>(group, weights, tile, place);
       block_wait(group, weights);
       if constexpr (has_slopes) block_wait(group, slopes, rows);
       if constexpr (has_values) block_wait(group, values);
 
-      rule.template finish<by_keys>(group, weights, tile, place);
+      rule.template finish<by_keys>(group, weights, place, is_cut);
       if (__builtin_expect(shifts, 0)) {
         decltype(bias) shift;
         load(shift, terms.shift);

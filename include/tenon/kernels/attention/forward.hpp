@@ -16,7 +16,7 @@ struct attention_body {
   using sum = sum_type<T>;
   static constexpr sum lowest = std::numeric_limits<sum>::lowest();
 
-  attention_shape shape;
+  attention_places shape;
   score_rule<T> rule;
   /// Null, or each query's top, and then each one's total weight.
   sum* statistics;
@@ -28,25 +28,28 @@ struct attention_body {
     const sum c = rule.factor();
     block_accumulator<Group, axis::k> scores(group);
     block_accumulator<Group, Width> out(group);
-    joint_vector<decltype(scores), per::row> top, total, fresh, shrink;
+    row_state<joint_vector<decltype(scores), per::row>> rows;
+    auto& top = rows.top;
+    auto& total = rows.total;
     joint_vector_fill(sg, top, sum{lowest});
+    joint_vector_fill(sg, rows.watched, sum{-INFINITY});
 
     const auto [q] = stages.resident();
     for (auto [k, v] : stages) {
       block_mul(group, scores, q, k);
+      const bool is_cut = rule.template is_cut</*ByKeys=*/false>(group, scores, tile, place);
       block_wait(group, scores, out);
-      rule.template finish</*ByKeys=*/false>(group, scores, tile, place);
+      rule.template finish</*ByKeys=*/false>(group, scores, place, is_cut);
+      joint_vector<decltype(scores), per::row> fresh;
       joint_matrix_reduce(sg, scores, fresh, maximum{});
-      shrink = top;
-      // The top may lag by a factor of 256, so that most steps need not rescale `out`.
-      joint_vector_apply(sg, top, fresh, [c](sum& t, sum f) { t = (f - t) * c > 8 ? f : t; });
-      joint_vector_apply(sg, shrink, top, [c](sum& s, sum t) { s = softmax_exp2((s - t) * c); });
-      weigh(sg, scores, top);
+      auto rise = fresh;
+      joint_vector_apply(sg, rise, rows.watched, [c](sum& f, sum t) { f = (f - t) * c; });
+      if (__builtin_expect(joint_vector_any_of(sg, rise, [](sum r) { return r > most_lag; }), 0))
+        raise_tops(sg, rows, fresh, scores, out);
+      joint_matrix_broadcast(sg, scores, rows.bias,
+                             [c](sum& x, sum b) { x = softmax_exp2(x * c - b); });
       joint_matrix_reduce(sg, scores, fresh, plus{});
-      joint_vector_apply(sg, total, shrink, [](sum& t, sum s) { t *= s; });
       joint_vector_apply(sg, total, fresh, [](sum& t, sum f) { t += f; });
-      if (joint_vector_any_of(sg, shrink, [](sum s) { return s != 1; }))
-        joint_matrix_broadcast(sg, out, shrink, [](sum& x, sum s) { x *= s; });
       block_mad(group, out, scores, v);
     }
     block_wait(group, out);
@@ -62,17 +65,35 @@ struct attention_body {
   }
 
  private:
-  template <class SubGroup, class Scores, class Vector>
-  TENON_INLINE void weigh(SubGroup sg, Scores& scores, Vector& top) const {
+  /// A top may lag by a factor of 256, so that most steps need not rescale `out`.
+  static constexpr sum most_lag = 8;
+
+  template <class Vector>
+  struct row_state {
+    Vector top, total;
+    /// top·factor, and top again. A top that is far from zero needs raise_tops at every step, so
+    /// it has 0 and -infinity here.
+    Vector bias, watched;
+  };
+
+  /// Also subtracts the far tops from the scores. It leaves the other rows as they were, so that
+  /// none depends on its neighbours.
+  template <class SubGroup, class Vector, class Scores, class Out>
+  TENON_INLINE void raise_tops(SubGroup sg, row_state<Vector>& rows, Vector& fresh, Scores& scores,
+                               Out& out) const {
     const sum c = rule.factor();
     const auto is_far = [c](sum t) { return score_rule<T>::is_far(t * c); };
-    Vector bias = top;
-    if (__builtin_expect(joint_vector_any_of(sg, top, is_far), 0)) {
-      joint_matrix_broadcast(sg, scores, top, [=](sum& x, sum t) { x -= is_far(t) ? t : 0; });
-      joint_vector_apply(sg, bias, [=](sum& t) { t = is_far(t) ? 0 : t; });
-    }
-    joint_vector_apply(sg, bias, [c](sum& t) { t *= c; });
-    joint_matrix_broadcast(sg, scores, bias, [c](sum& x, sum b) { x = softmax_exp2(x * c - b); });
+    Vector shrink = rows.top;
+    joint_vector_apply(sg, rows.top, fresh,
+                       [c](sum& t, sum f) { t = (f - t) * c > most_lag ? f : t; });
+    joint_vector_apply(sg, shrink, rows.top, [c](sum& s, sum t) { s = softmax_exp2((s - t) * c); });
+    joint_vector_apply(sg, rows.total, shrink, [](sum& t, sum s) { t *= s; });
+    joint_matrix_broadcast(sg, out, shrink, [](sum& x, sum s) { x *= s; });
+    joint_vector_apply(sg, rows.bias, rows.top, [=](sum& b, sum t) { b = is_far(t) ? 0 : t * c; });
+    joint_vector_apply(sg, rows.watched, rows.top,
+                       [=](sum& w, sum t) { w = is_far(t) ? sum{-INFINITY} : t; });
+    if (joint_vector_any_of(sg, rows.top, is_far))
+      joint_matrix_broadcast(sg, scores, rows.top, [=](sum& x, sum t) { x -= is_far(t) ? t : 0; });
   }
 };
 

@@ -65,11 +65,11 @@ void check_offsets(const queue& q, const attention_shape& shape) {
 
 /// Target has the `launcher`, the `pipeline`, and the `widest_for_two_sums` at which a tile has
 /// room for the gradients of both keys and values.
-template <class T, int Width, class Target,
-          auto Backward = run_attention_backward<T, axis::n_up_to<Width>, Target>>
+template <class T, int Width, class Target>
 attention_kernels compile_attention_kernels() {
   using launcher = typename Target::launcher;
-  return {run_attention<T, axis::n_up_to<Width>, Target>, Backward, sum_heads<T, launcher>,
+  return {run_attention<T, axis::n_up_to<Width>, Target>,
+          run_attention_backward<T, axis::n_up_to<Width>, Target>, sum_heads<T, launcher>,
           check_offsets<launcher>};
 }
 

@@ -13,7 +13,7 @@ inline constexpr int widest_attention = 256;
 
 /// One problem: a head of a sequence, against one part of its keys.
 struct attention_place {
-  int batch, head, part;
+  int batch, head, key_head, part;
   int first_query, queries, first_key, keys;
 };
 
@@ -30,25 +30,6 @@ struct attention_shape {
 
   index_t problems() const { return index_t{sequences} * heads * parts; }
 
-  TENON_INLINE attention_place place(index_t problem) const {
-    auto rest = static_cast<unsigned>(problem);
-    const auto part = static_cast<int>(parts == 1 ? 0 : rest % parts);
-    if (parts != 1) rest /= parts;
-    const auto head = static_cast<int>(rest % heads), sequence = static_cast<int>(rest / heads);
-    if (query_offsets == nullptr) {
-      const int first = part * most_keys;
-      return {sequence, head, part, 0, queries, first, min(most_keys, keys - first)};
-    }
-    const int query = query_offsets[sequence], key = key_offsets[sequence];
-    return {0,
-            head,
-            0,
-            query,
-            query_offsets[sequence + 1] - query,
-            key,
-            key_offsets[sequence + 1] - key};
-  }
-
   /// Where a problem's queries start in an array of [batch · parts, heads, queries].
   TENON_INLINE index_t first_statistic(const attention_place& at) const {
     return (index_t{at.batch * parts + at.part} * heads + at.head) * queries + at.first_query;
@@ -57,6 +38,47 @@ struct attention_shape {
   TENON_INLINE index_t statistic_count() const {
     return index_t{query_offsets != nullptr ? 1 : sequences} * parts * heads * queries;
   }
+};
+
+/// Divides numbers below 2^31 by a multiplication. A GPU's division takes some 20 instructions.
+class fixed_divisor {
+ public:
+  explicit fixed_divisor(int by) {
+    while (std::int64_t{1} << (shift_ - 31) < by) ++shift_;
+    factor_ = static_cast<std::uint32_t>(ceil_div(std::int64_t{1} << shift_, max(1, by)));
+  }
+
+  TENON_INLINE int quotient(int of) const {
+    return static_cast<int>(static_cast<std::uint32_t>(of) * std::uint64_t{factor_} >> shift_);
+  }
+
+ private:
+  std::uint32_t factor_;
+  int shift_ = 31;
+};
+
+/// A shape that can find its problems.
+class attention_places : public attention_shape {
+ public:
+  attention_places(const attention_shape& shape)
+      : attention_shape(shape), by_parts_(parts), by_heads_(heads), by_group_(group) {}
+
+  TENON_INLINE attention_place place(index_t problem) const {
+    const int whole = by_parts_.quotient(static_cast<int>(problem));
+    const int part = static_cast<int>(problem) - whole * parts;
+    const int sequence = by_heads_.quotient(whole), head = whole - sequence * heads;
+    const int key_head = by_group_.quotient(head);
+    if (query_offsets == nullptr) {
+      const int first = part * most_keys;
+      return {sequence, head, key_head, part, 0, queries, first, min(most_keys, keys - first)};
+    }
+    const int query = query_offsets[sequence], own_queries = query_offsets[sequence + 1] - query;
+    const int key = key_offsets[sequence], own_keys = key_offsets[sequence + 1] - key;
+    return {0, head, key_head, 0, query, own_queries, key, own_keys};
+  }
+
+ private:
+  fixed_divisor by_parts_, by_heads_, by_group_;
 };
 
 /// q, k and v have one width, and are not empty but for the keys.

@@ -16,7 +16,7 @@ inline namespace TENON_TARGET {
 /// A tile's rows are queries and its steps keys, or with ByKeys the reverse.
 template <bool ByKeys>
 struct attention_schedule : tile_schedule {
-  attention_shape all;
+  attention_places all;
   bool causal;
 
   explicit attention_schedule(const attention_problem& of)
@@ -44,13 +44,13 @@ enum class attention_rows : int {
 
 template <attention_rows Rows>
 struct attention_window {
-  attention_shape shape;
+  attention_places shape;
 
   TENON_INLINE tensor_window operator()(index_t problem) const {
     const attention_place at = shape.place(problem);
     switch (Rows) {
       case attention_rows::queries: return {at.batch, at.head, at.first_query, at.queries};
-      case attention_rows::keys: return {at.batch, at.head / shape.group, at.first_key, at.keys};
+      case attention_rows::keys: return {at.batch, at.key_head, at.first_key, at.keys};
       case attention_rows::keys_of_each_head: return {at.batch, at.head, at.first_key, at.keys};
       default: return {at.batch * shape.parts + at.part, at.head, at.first_query, at.queries};
     }
@@ -89,19 +89,29 @@ class score_rule {
   /// rounding of the second product would show, so there `top` is subtracted first.
   TENON_INLINE static bool is_far(sum exponent) { return exponent > 256 || exponent < -256; }
 
-  /// Turns a step's products into scores. Hidden keys get -infinity.
+  /// Whether a step has hidden keys. A short last step has keys that do not exist. Queries that do
+  /// not are left to the products.
   template <bool ByKeys, class Group, class Scores>
-  TENON_INLINE void finish(Group& group, Scores& scores, const block_tile& tile,
+  TENON_INLINE bool is_cut(Group& group, Scores& scores, const block_tile& tile,
                            const attention_place& place) const {
-    if (__builtin_expect(scales_first_, 0)) add_mask<ByKeys>(group, scores, place);
     const block_tile at = block_subtile(group, scores);
     const auto first = static_cast<int>(at.col), end = first + at.cols;
     const auto top = static_cast<int>(tile.row);
-    // A short last step has keys that do not exist. Queries that do not are left to the products.
-    const bool is_cut =
-        ByKeys ? causal_ && first < top + tile.rows - 1
-               : (end == place.keys && at.cols < int{Scores::cols}) || (causal_ && end > top + 1);
+    // No branches, so that a GPU decides this while it multiplies.
+    return ByKeys ? causal_ & (first < top + tile.rows - 1)
+                  : ((end == place.keys) & (at.cols < int{Scores::cols})) |
+                        (causal_ & (end > top + 1));
+  }
+
+  /// Turns a step's products into scores. Hidden keys get -infinity.
+  template <bool ByKeys, class Group, class Scores>
+  TENON_INLINE void finish(Group& group, Scores& scores, const attention_place& place,
+                           bool is_cut) const {
+    if (__builtin_expect(!(is_cut | scales_first_), 1)) return;
+    if (scales_first_) add_mask<ByKeys>(group, scores, place);
     if (!is_cut) return;
+    const block_tile at = block_subtile(group, scores);
+    const auto first = static_cast<int>(at.col);
     const int last = at.cols - 1, diagonal = causal_ ? static_cast<int>(at.row) - first : last;
     joint_matrix_apply(group.get_sub_group(), scores, [=](sum& x, int row, int col) {
       const bool is_hidden = ByKeys ? col < diagonal + row : col > min(last, diagonal + row);
@@ -112,23 +122,40 @@ class score_rule {
  private:
   template <bool ByKeys, class Group, class Scores>
   TENON_INLINE void add_mask(Group& group, Scores& scores, const attention_place& place) const {
-    const index_t first = mask_layout_.offset(place.batch, place.head, 0, place.first_key);
+    if (mask_bytes_ == 0) {
+      joint_matrix_apply(group.get_sub_group(), scores, [scale = scale_](sum& x) { x *= scale; });
+    } else if (mask_bytes_ == 1) {
+      add_terms<std::uint8_t, ByKeys>(group, scores, place);
+    } else if (mask_bytes_ == sizeof(sum)) {
+      add_terms<sum, ByKeys>(group, scores, place);
+    } else if constexpr (sizeof(T) != sizeof(sum)) {
+      add_terms<T, ByKeys>(group, scores, place);
+    }
+  }
+
+  /// Places beyond the edge repeat its terms, so that the loads need no branches.
+  template <class Term, bool ByKeys, class Group, class Scores>
+  TENON_INLINE void add_terms(Group& group, Scores& scores, const attention_place& place) const {
+    const block_tile at = block_subtile(group, scores);
+    if (at.rows <= 0) return;
     const index_t down = mask_layout_.strides[ByKeys ? 3 : 2];
     const index_t across = mask_layout_.strides[ByKeys ? 2 : 3];
-    block_apply(
-        group, scores,
-        [=, mask = mask_, bytes = mask_bytes_, scale = scale_](sum& x, index_t row, index_t col) {
-          const index_t at = first + row * down + col * across;
-          sum term = 0;
-          if (bytes == 1) {
-            term = static_cast<const std::uint8_t*>(mask)[at] != 0 ? 0 : sum{-INFINITY};
-          } else if (bytes == sizeof(sum)) {
-            term = static_cast<const sum*>(mask)[at];
-          } else if (bytes == sizeof(T)) {
-            term = convert<sum>(static_cast<const T*>(mask)[at]);
-          }
-          x = x * scale + term;
+    const Term* const corner = static_cast<const Term*>(mask_) + at.row * down + at.col * across +
+                               mask_layout_.offset(place.batch, place.head, 0, place.first_key);
+    joint_matrix_apply(
+        group.get_sub_group(), scores, [=, scale = scale_](sum& x, int row, int col) {
+          x = x * scale +
+              value_of(corner[min(row, at.rows - 1) * down + min(col, at.cols - 1) * across]);
         });
+  }
+
+  template <class Term>
+  TENON_INLINE static sum value_of(Term term) {
+    if constexpr (std::is_same_v<Term, std::uint8_t>) {
+      return term != 0 ? 0 : sum{-INFINITY};
+    } else {
+      return convert<sum>(term);
+    }
   }
 
   const void* mask_;
