@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from xe_code import ALCHEMIST, BATTLEMAGE, PONTE_VECCHIO, TIGER_LAKE, XMX16, Kernel
+from xe_code import ALCHEMIST, BATTLEMAGE, PONTE_VECCHIO, TIGER_LAKE, XMX16, Assembly, Kernel
 
 HERE = Path(__file__).parent
 NATIVE, NATIVE_8 = "-DTENON_SYCL_NATIVE_MATRIX", "-DTENON_SYCL_NATIVE_MATRIX=xmx8"
@@ -55,6 +55,27 @@ def test_a_plain_launch_has_an_entry_with_xmx_and_one_without(kernels_of):
     assert native.has("xmx_twin_entry") and not native.has("not_inlined")
     code = native.compiled_for(BATTLEMAGE)
     assert code.count("dpas") == 2 and code.count("load_block2d") and code.count("store_block2d")
+
+
+@pytest.mark.parametrize(
+    ("target", "element"),
+    [
+        ("bmg_g21", "precision::tf32"),
+        pytest.param("pvc", "bfloat16", marks=thorough),
+        pytest.param("acm_g10", "half", marks=thorough),
+    ],
+)
+def test_a_named_gpu_keeps_the_kernels_for_its_xmx(
+    target, element, icpx, succeed, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PATH", str(Path(os.environ["TENON_OCLOC"]).parent), prepend=os.pathsep)
+    monkeypatch.setenv("IGC_ShaderDumpEnable", "1")
+    monkeypatch.setenv("IGC_DumpToCustomDir", str(tmp_path))
+    command = [*icpx, "-std=c++20", "-O2", "-Xarch_host", "-O0", "-shared", "-fPIC"]
+    command += [f"-fsycl-targets=intel_gpu_{target}", f"-DTENON_TEST_TYPE=tenon::{element}"]
+    succeed(*command, HERE / "gemm_kernels.cpp", "-o", "all.so", cwd=tmp_path)
+    texts = [path.read_text() for path in tmp_path.glob("*.asm")]
+    assert any("xmx_entry" in text and Assembly(text).count("dpas") for text in texts)
 
 
 @pytest.mark.parametrize("device", WITH_TARGETS)

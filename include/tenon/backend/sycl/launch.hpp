@@ -55,6 +55,15 @@ struct sycl_entry {
 [[sycl::device_has(::sycl::aspect::gpu, ::sycl::aspect::ext_intel_matrix)]] inline void
 needs_xmx() {}
 
+/// A pass for a named GPU must not ask for those aspects. DPC++ does not know that the GPU has
+/// them, and would drop the kernel.
+template <int Lanes>
+TENON_INLINE void keep_to_xmx() {
+  if constexpr (!native_target::names(Lanes == 8 ? architecture::intel_xmx8
+                                                 : architecture::intel_xmx16))
+    needs_xmx();
+}
+
 /// Whether this pass has code for XMX with that many columns.
 template <int Lanes>
 constexpr bool pass_serves_xmx =
@@ -69,7 +78,7 @@ template <class Kernel>
 struct xmx_twin_entry : sycl_entry<Kernel> {
   [[sycl::reqd_sub_group_size(16)]] void operator()(
       [[maybe_unused]] ::sycl::nd_item<1> item) const {
-    needs_xmx();
+    keep_to_xmx<16>();
 #ifdef TENON_XMX_PASS
     if constexpr (pass_serves_xmx<16>)
       this->run_as(item, work_item(item, bytes_of(this->local), true));
@@ -82,7 +91,7 @@ struct xmx_twin_entry : sycl_entry<Kernel> {
 template <class Kernel, int Lanes>
 struct xmx_entry : sycl_entry<Kernel> {
   void operator()([[maybe_unused]] ::sycl::nd_item<1> item) const {
-    needs_xmx();
+    keep_to_xmx<Lanes>();
 #ifdef TENON_XMX_PASS
     if constexpr (pass_serves_xmx<Lanes>)
       this->run_as(item, xmx_item<Lanes>(item, bytes_of(this->local)));
@@ -120,7 +129,9 @@ struct sycl_cpu_entry {
   [[sycl::reqd_work_group_size(1)]] void operator()(
       [[maybe_unused]] ::sycl::nd_item<1> item) const {
 #if !defined(TENON_PTX_PASS) && !defined(TENON_AMD_PASS)
-    kernel(first + static_cast<index_t>(item.get_group(0)), bytes_of(local));
+    if constexpr (!native_target::names(architecture::intel_xmx16) &&
+                  !native_target::names(architecture::intel_xmx8))
+      kernel(first + static_cast<index_t>(item.get_group(0)), bytes_of(local));
 #endif
   }
 };

@@ -42,9 +42,9 @@ namespace native_target {
 enum choice : int { none = 0, xmx16 = 1, xmx8 = 2, amx = 4 };
 
 /// Of a device's own ahead-of-time target. The host's pass sees one of them all.
-constexpr bool names_xmx16() {
+constexpr bool names(architecture hardware) {
   const auto named = ::sycl::detail::get_current_architecture_aot();
-  return named && hardware_of(*named) == architecture::intel_xmx16;
+  return named && hardware_of(*named) == hardware;
 }
 
 // SYCL's headers define the other targets' macros as 0. Not inline: files may differ in their
@@ -54,7 +54,7 @@ constexpr int chosen =
 #if defined(TENON_SYCL_NATIVE_MATRIX)
     TENON_SYCL_NATIVE_MATRIX |
 #else
-    (names_xmx16() ? xmx16 : none) |
+    (names(architecture::intel_xmx16) ? xmx16 : none) |
 #if __SYCL_TARGET_INTEL_GPU_ACM_G10__ || __SYCL_TARGET_INTEL_GPU_ACM_G11__ || \
     __SYCL_TARGET_INTEL_GPU_ACM_G12__ || __SYCL_TARGET_INTEL_GPU_ARL_H__
     xmx8 |
