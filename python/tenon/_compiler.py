@@ -78,8 +78,10 @@ def compiled(
     library = _PACKAGE / "lib" / f"libtenon.so.{_core.version.rpartition('.')[0]}"
     command = _compiler(gpus)
     source = "kernel.cu" if Path(command[0]).name == "nvcc" else "kernel.cpp"
-    with tempfile.TemporaryDirectory(dir=cache) as folder:
-        # nvcc hands its arguments to a shell, so no path of the user's is among them.
+    with tempfile.TemporaryDirectory() as folder:
+        # nvcc hands its arguments and its folder to a shell, so none is the user's path.
+        if source == "kernel.cu" and re.search(r"[^\w/.+-]", os.path.realpath(folder)):
+            raise CompileError(f"nvcc cannot work in {folder}. Set TMPDIR to a plain name.")
         links = {
             "beside": beside.absolute(),
             "include": _PACKAGE / "include",
@@ -88,9 +90,8 @@ def compiled(
         for link, target in links.items():
             Path(folder, link).symlink_to(target)
         command.append(source)
-        quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(name))
-        entry = _ENTRY.format(function=function)
-        Path(folder, source).write_bytes(f'#line 1 "{quoted}"\n'.encode() + text + entry.encode())
+        text += _ENTRY.format(function=function).encode()
+        Path(folder, source).write_bytes(text)
 
         key = hashlib.sha256(
             repr([command, devices()[0], _run([command[0], "--version"], folder)]).encode()
@@ -99,7 +100,12 @@ def compiled(
             key.update(hashlib.sha256(Path(folder, path).read_bytes()).digest())
         result = cache / f"{key.hexdigest()}.so"
         if not result.exists():
+            # Only now, since nvcc would list this name among the headers.
+            quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(name))
+            Path(folder, source).write_bytes(f'#line 1 "{quoted}"\n'.encode() + text)
             # The package has loaded the library by that name already.
             _run([*command, "-shared", "-o", "kernel.so", "-Xlinker", library.name], folder)
-            Path(folder, "kernel.so").replace(result)
+            # Only a rename within the cache is atomic.
+            with tempfile.TemporaryDirectory(dir=cache) as staging:
+                Path(shutil.copy(Path(folder, "kernel.so"), staging)).replace(result)
     return result

@@ -1,11 +1,13 @@
 """tenon.torch.load. test_manual.py runs a whole fused kernel on the CPU."""
 
 import re
+import tempfile
 from pathlib import Path
 
 import pytest
 import tenon
 import torch
+from tenon._compiler import compiled, find_nvcc
 from tenon.torch import load
 
 FILL = """
@@ -82,6 +84,16 @@ def test_the_compilers_error_arrives_whole(folder):
     with pytest.raises(FileNotFoundError, match=r"absent\.cpp"):
         load("absent.cpp")
     assert all(path.suffix == ".so" for path in (folder / "cache").iterdir())
+
+
+@pytest.mark.skipif(find_nvcc() is None, reason="nvcc was not found")
+def test_nvcc_gets_no_path_of_the_users(folder, monkeypatch):
+    (folder / "offset.hpp").write_text("#define OFFSET 1\n")
+    arguments = FILL.encode(), str(folder / "fill.cpp"), folder, "run", [(9, 0)]
+    assert b"sm_90a" in compiled(*arguments).read_bytes()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    with pytest.raises(tenon.CompileError, match="Set TMPDIR"):
+        compiled(*arguments)
 
 
 def test_the_headers_are_in_the_package():
