@@ -102,19 +102,19 @@ __device__ inline void tensor_load(std::uint32_t to, const tensor_map& map, std:
       : "memory");
 }
 
-/// The last four coordinates in a map of make_window_map's, for a window's first line.
+/// The last three coordinates in a map of make_window_map's, for a window's first line.
 struct window_place {
-  int line, end, j, i;
+  int line, low, high;
 };
 
 __device__ inline void tensor_load(std::uint32_t to, const tensor_map& map, std::uint32_t barrier,
                                    int offset, int line, const window_place& at) {
   asm volatile(
-      "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      " [%0], [%1, {%3, %4, %5, %6, %7}], [%2];"
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%3, %4, %5, %6}], [%2];"
       :
-      : "r"(to), "l"(&map), "r"(barrier), "r"(offset), "r"(at.line + line), "r"(at.end), "r"(at.j),
-        "r"(at.i)
+      : "r"(to), "l"(&map), "r"(barrier), "r"(offset), "r"(at.line + line), "r"(at.low),
+        "r"(at.high)
       : "memory");
 }
 
@@ -174,11 +174,10 @@ __device__ inline void tensor_store(const tensor_map& map, std::uint32_t from, i
 
 __device__ inline void tensor_store(const tensor_map& map, std::uint32_t from, int offset, int line,
                                     const window_place& at) {
-  asm volatile(
-      "cp.async.bulk.tensor.5d.global.shared::cta.bulk_group [%0, {%2, %3, %4, %5, %6}], [%1];"
-      :
-      : "l"(&map), "r"(from), "r"(offset), "r"(at.line + line), "r"(at.end), "r"(at.j), "r"(at.i)
-      : "memory");
+  asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%2, %3, %4, %5}], [%1];"
+               :
+               : "l"(&map), "r"(from), "r"(offset), "r"(at.line + line), "r"(at.low), "r"(at.high)
+               : "memory");
 }
 
 /// Ends a batch of stores, which may be empty.

@@ -76,18 +76,16 @@ inline tensor_map make_tensor_map(const tensor_shape& shape, int box_lines) {
                               {shape.line_stride, shape.problem_stride}, box_lines);
 }
 
-/// A window's map ends at the window's last line, wherever that is, so that zeros follow it. For
-/// that the lines have two axes with one stride, and the map starts a whole matrix early. The first
-/// axis counts up to its own end, and the second says where that end lies.
+/// A window's lines are the last of its map's, so that zeros follow them. Two more axes move those
+/// lines to their place: together they add any multiple of 16 bytes, and wrap round at 2^64 to go
+/// back. The map itself must start at the tensor, since TMA touches its start to fill in zeros.
+inline constexpr int window_axis_bits = 30;
+
 inline tensor_map make_window_map(const any_const_tensor& all, int box_lines) {
-  const auto size = static_cast<index_t>(size_of(all.type));
-  const auto extent = [&](int axis) { return all.strides[axis] == 0 ? 1 : all.sizes[axis]; };
-  const index_t lines = all.sizes[2], pitch = lines == 1 ? 16 : all.strides[2] * size;
-  const auto* const start = reinterpret_cast<const void*>(
-      reinterpret_cast<std::uintptr_t>(all.data) - static_cast<std::uintptr_t>(lines * pitch));
-  return encode_tensor_map<5>(
-      start, all.type, {all.sizes[3], lines, lines + 1, extent(1), extent(0)},
-      {pitch, pitch, all.strides[1] * size, all.strides[0] * size}, box_lines);
+  constexpr index_t extent = index_t{1} << window_axis_bits;
+  const index_t pitch = all.strides[2] * static_cast<index_t>(size_of(all.type));
+  return encode_tensor_map<4>(all.data, all.type, {all.sizes[3], all.sizes[2], extent, extent},
+                              {pitch, 16, 16 * extent}, box_lines);
 }
 
 inline bool suits_tma(const any_const_tensor& all) {

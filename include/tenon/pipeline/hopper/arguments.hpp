@@ -142,8 +142,11 @@ TENON_INLINE auto layer_of_problem([[maybe_unused]] const tma_matrix& maps,
   if constexpr (has_windows<Source>) {
     const auto& all = source.tensor;
     const tensor_window own = source.window(problem);
-    return hopper::window_place{static_cast<int>(all.sizes[2]) - own.rows, own.first + own.rows,
-                                all.strides[1] != 0 ? own.j : 0, all.strides[0] != 0 ? own.i : 0};
+    const int line = static_cast<int>(all.sizes[2]) - own.rows;
+    const auto chunks = static_cast<std::uint64_t>(all.offset(own.i, own.j, own.first - line, 0)) *
+                        sizeof(*all.data) / 16;
+    return hopper::window_place{line, static_cast<int>(chunks % (1 << window_axis_bits)),
+                                static_cast<int>(chunks >> window_axis_bits)};
   } else {
     return maps.layer_for(problem);
   }
