@@ -17,34 +17,69 @@ struct attention_tiles : default_tiles<generic_form::large_smem, 99 << 10> {
 #endif
 };
 
+template <int SubtileRows, int Down, int Depth, int ResidentGroups, int Budget>
+struct stacked_subtiles {
+  template <class Item>
+  static constexpr bool serves = true;
+
+  template <class Spec>
+  static constexpr generic_shape shape() {
+    return {SubtileRows, 64, Down, /*across=*/1, Depth, ResidentGroups, Budget};
+  }
+};
+
+/// Narrow heads wait for the softmax and not for the products, so they want many sub-groups.
+template <class Spec>
+using narrow_tiles =
+    std::conditional_t<Spec::layout::streamed_count == 2, stacked_subtiles<16, 4, 64, 4, 24 << 10>,
+                       stacked_subtiles<16, 4, 64, 3, 32 << 10>>;
+
+/// The widest backward passes do not fit Hopper's pipeline. In 99 KiB they have only two
+/// sub-groups.
+using tall_tiles = stacked_subtiles<16, 8, 16, 1, 226 << 10>;
+
+template <int Width>
 struct attention_pipeline {
   /// The widest backward pass in f32 fits only with short tiles, and only the larger GPUs.
   static constexpr bool has_own_limits = true;
 
   template <class Call>
   static void run(const queue& q, const Call& call) {
+    using spec = typename Call::spec;
+    constexpr bool is_16_bit = sizeof(typename spec::A) == 2;
     constexpr bool on_hopper =
         hopper_launcher<false, Call, decltype(operands_of(call))>::has_kernel;
     if (run_hopper_pipeline(q, call)) return;
-    run_generic_pipeline<attention_tiles<on_hopper>, gpu_launcher>(q, call);
+    if constexpr (is_16_bit && Width == widest_attention && !on_hopper) {
+      if (generic_config<spec, tall_tiles>::local_bytes <= q.info().local_memory_bytes)
+        return run_generic_pipeline<tall_tiles, gpu_launcher>(q, call);
+    }
+    using tiles = std::conditional_t<is_16_bit && Width <= 32, narrow_tiles<spec>,
+                                     attention_tiles<on_hopper>>;
+    run_generic_pipeline<tiles, gpu_launcher>(q, call);
   }
 };
 
+template <int Width>
 struct cuda_attention_target {
   using launcher = gpu_launcher;
-  using pipeline = attention_pipeline;
+  using pipeline = attention_pipeline<Width>;
   static constexpr int widest_for_two_sums = 64;
 };
+
+template <class T, int Width>
+attention_kernels kernels_up_to() {
+  return compile_attention_kernels<T, Width, cuda_attention_target<Width>>();
+}
 
 template <>
 attention_kernels cuda_attention_kernels<TENON_ELEMENT>(int width) {
   using T = TENON_ELEMENT;
-  if (width <= 16)
-    return compile_attention_kernels<T, sizeof(T) == 2 ? 16 : 32, cuda_attention_target>();
-  if (width <= 32) return compile_attention_kernels<T, 32, cuda_attention_target>();
-  if (width <= 64) return compile_attention_kernels<T, 64, cuda_attention_target>();
-  if (width <= 128) return compile_attention_kernels<T, 128, cuda_attention_target>();
-  return compile_attention_kernels<T, 256, cuda_attention_target>();
+  if (width <= 16) return kernels_up_to<T, sizeof(T) == 2 ? 16 : 32>();
+  if (width <= 32) return kernels_up_to<T, 32>();
+  if (width <= 64) return kernels_up_to<T, 64>();
+  if (width <= 128) return kernels_up_to<T, 128>();
+  return kernels_up_to<T, 256>();
 }
 
 }  // namespace detail

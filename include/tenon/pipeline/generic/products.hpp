@@ -24,6 +24,7 @@ struct local_slab {
   static constexpr orientation known = Known;
   static constexpr int count = Count;
   static constexpr int depth = Depth;
+  static constexpr int spacing = Spacing;
   static constexpr int padding = slab_padding(sizeof(T));
 
   T* data;

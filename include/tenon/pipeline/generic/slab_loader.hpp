@@ -26,7 +26,7 @@ class slab_loader {
 
   /// A padded depth needs zeros, and a slab's padding must repeat with the rounds.
   static constexpr bool can_stream = may_be_strided<Lines> && axes::is_streamed &&
-                                     walk<true>::down % 4 == 0 &&
+                                     walk<true>::down % Slab::spacing == 0 &&
                                      (axes::inner < 0 || width_of(axes::inner) == Slab::depth);
   static constexpr int whole_step = axes::inner == axis::k ? Slab::depth : Slab::count;
 
