@@ -78,7 +78,7 @@ std::vector<Case> share_of(const std::vector<Case>& cases) {
 /// Has four guarded blocks, which the device reads and writes directly.
 class conformance : public testing::Test {
  protected:
-  static constexpr std::size_t block_bytes = 65536;
+  static constexpr std::size_t block_bytes = 128 << 10;
 
   void scramble(std::byte* first, std::size_t bytes) {
     for (std::size_t i = 0; i < bytes; ++i) first[i] = static_cast<std::byte>(random());
