@@ -31,7 +31,8 @@ def kernels_of(root, icpx, prefix, succeed, tmp_path_factory):
         command += ["-fsycl-device-code-split=per_kernel", f"-I{root}/tests", f"-I{root}/cli"]
         succeed(*command, *flags, HERE / source, "-o", "all.so", cwd=folder)
         succeed(prefix / "bin/compiler/clang-offload-extract", "--stem=image", "all.so", cwd=folder)
-        return [Kernel(path) for path in sorted(folder.glob("image.*"))]
+        images = map(Kernel, sorted(folder.glob("image.*")))
+        return [image for image in images if not image.is_library()]
 
     return build
 

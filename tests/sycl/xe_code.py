@@ -69,6 +69,13 @@ class Kernel:
     def has(self, text):
         return text.encode() in self.path.read_bytes()
 
+    def is_library(self):
+        """DPC++ adds images of its own that have no OpEntryPoint."""
+        words, at = memoryview(self.path.read_bytes()).cast("I"), 5
+        while at < len(words) and words[at] & 0xFFFF != 15:
+            at += words[at] >> 16
+        return at >= len(words)
+
     def uses_double(self):
         """Whether it has the instruction OpCapability Float64."""
         return struct.pack("<HHI", 17, 2, 10) in self.path.read_bytes()[:400]
