@@ -28,11 +28,12 @@ struct stacked_subtiles {
   }
 };
 
-/// Narrow heads wait for the softmax and not for the products, so they want many sub-groups.
+/// Narrow heads wait for the softmax, so more work-groups share a multiprocessor. Only the forward
+/// pass has the registers for that.
 template <class Spec>
 using narrow_tiles =
-    std::conditional_t<Spec::layout::streamed_count == 2, stacked_subtiles<16, 4, 64, 4, 24 << 10>,
-                       stacked_subtiles<16, 4, 64, 3, 32 << 10>>;
+    std::conditional_t<Spec::layout::streamed_count == 2, stacked_subtiles<32, 4, 64, 3, 32 << 10>,
+                       stacked_subtiles<32, 4, 64, 2, 99 << 10>>;
 
 /// The widest backward passes do not fit Hopper's pipeline. In 99 KiB they have only two
 /// sub-groups.
