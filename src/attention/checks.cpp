@@ -133,7 +133,7 @@ int attention_call::check_offsets(const char* role, const std::int32_t* offsets,
   }
   if (read.back() != tokens)
     refuse_attention(role, " end at ", read.back(), ", but there are ", tokens, " tokens.");
-  if (longest > most.value_or(longest))
+  if (most && longest > *most)
     refuse_attention(role, " have a sequence of ", longest, ", but the longest is given as ", *most,
                      ".");
   return longest;

@@ -78,6 +78,7 @@ class score_rule {
         mask_bytes_(mask_ == nullptr ? 0 : static_cast<int>(size_of(of.mask.type))),
         scale_(static_cast<sum>(of.scale)),
         // Otherwise the scale goes into the factor, which saves a pass over the scores.
+        // NOLINTNEXTLINE(readability-simplify-boolean-expr): it reads as a range.
         scales_first_(mask_ != nullptr || !(of.scale > 1e-20 && of.scale < 1e20)),
         causal_(of.causal),
         factor_(static_cast<sum>((scales_first_ ? 1 : of.scale) * 1.4426950408889634)) {}
