@@ -43,7 +43,9 @@ class slab_loader {
         const span along = span_of<plan::offset_axis>(tile_, {0, whole_step});
         const int line = plan::first_line(worker_);
         const int offset = plan::offset(worker_);
-        start_ = &view(lines.first + line, along.first + offset);
+        const index_t row = lines.first + line, col = along.first + offset;
+        // Not by a reference: lines of a narrower type, which never stream, may be unaligned for T.
+        start_ = view.data + (row * view.row_stride + col * view.col_stride);
         own_ = Slab::template line_start<decltype(k_major)::value>(line) + offset;
         rounds_ = ceil_div(lines.count - line, plan::down);
         bytes_ = plan::valid(along.count - offset) * int{sizeof(T)};
