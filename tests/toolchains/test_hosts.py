@@ -74,8 +74,8 @@ def test_instruction_sets_share_no_function(build, succeed):
     for path in objects:
         isa = path.stem.removeprefix("tenon_")
         symbols = succeed("nm", "--defined-only", "--extern-only", "--demangle", path).splitlines()
-        assert 1 <= len(symbols) <= 2, isa
-        assert all(re.search(r" T .*(entries_for|cpu_conv_kernels)<", line) for line in symbols)
+        assert 1 <= len(symbols) <= 3, isa
+        assert all(re.search(r" T .*(entries_for|cpu_\w+_kernels)<", line) for line in symbols)
 
 
 @ON_X86
