@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <memory>
 
 #include "tenon/kernels/attention/kernels.hpp"
 #include "tenon/kernels/gemm.hpp"
@@ -36,27 +35,15 @@ inline attention_backward_problem alone(attention_backward_problem of, const att
 }
 
 /// Of a tensor with one head.
-template <class T>
-matrix_view<T> tokens_of(const tensor_view<T>& x, index_t first, index_t count) {
-  return {&x(0, 0, first, 0), count, x.sizes[3], x.strides[2], x.strides[3]};
+template <class T, class Tensor>
+matrix_view<T> matrix_of(const Tensor& x) {
+  return {x.template as<T>().data, x.sizes[2], x.sizes[3], x.strides[2], x.strides[3]};
 }
 
-/// Padded, so that the lines fall in different sets of the cache.
 template <class T>
-struct alignas(64) step_line {
-  T values[longest_step + 16];
-};
-
-/// Holds one step's slopes, by their place in the problem.
-template <class T>
-struct step_buffer {
-  using value_type = T;
-
-  step_line<T>* lines;
-  block_tile at;
-
-  T* address(index_t row, index_t col) const { return &lines[row - at.row].values[col - at.col]; }
-};
+matrix_view<T> rows_of(const matrix_view<T>& x, index_t first, index_t count) {
+  return {&x(first, 0), count, x.cols, x.row_stride, x.col_stride};
+}
 
 template <class T>
 struct add_scaled {
@@ -70,94 +57,131 @@ struct add_scaled {
   }
 };
 
+/// A head's tiles of keys are dealt out to parts, which also shares a causal head's work evenly.
+/// Each part has its own sums for the queries' gradient, so that a thread can take it.
+template <class T>
+struct sums_of_parts {
+  int count;
+  matrix_view<T> result;  ///< Also the first part's.
+  T* others;
+
+  matrix_view<T> operator[](int part) const {
+    if (part == 0) return result;
+    return {others + (part - 1) * result.rows * result.cols, result.rows, result.cols, result.cols,
+            1};
+  }
+
+  void clear(int part) const {
+    const matrix_view<T> sums = (*this)[part];
+    for (index_t row = 0; row < sums.rows; ++row) {
+      for (index_t col = 0; col < sums.cols; ++col) sums(row, col) = 0;
+    }
+  }
+
+  void add_up(index_t row) const {
+    for (int part = 1; part < count; ++part) {
+      const T* const from = &(*this)[part](row, 0);
+      for (index_t col = 0; col < result.cols; ++col) result(row, col) += from[col];
+    }
+  }
+};
+
+/// It must not follow the thread count, since it decides the order of summation.
+inline int count_parts(const attention_shape& shape) {
+  return static_cast<int>(std::clamp<index_t>(ceil_div(16, max<index_t>(1, shape.problems())), 1,
+                                              max(1, shape.most_keys / 256)));
+}
+
 template <class T>
 struct add_to_queries {
   const queue& one_thread;
-  tensor_view<const T> keys;
-  tensor_view<T> sums;
-  step_line<T>* buffer;
+  matrix_view<const T> keys;
+  matrix_view<T> sums;
   T scale;
 
   template <class Group, class Slopes>
   void operator()(Group& group, Slopes& slopes) const {
     const block_tile at = block_subtile(group, slopes);
-    block_store(group, slopes, step_buffer<T>{buffer, at});
-    const matrix_view<const T> by_queries{buffer->values, at.cols, at.rows, 1,
-                                          sizeof *buffer / sizeof(T)};
-    const matrix_view<T> to = tokens_of(sums, at.col, at.cols);
+    const matrix_view<const T> by_queries{slopes.sums().data, at.cols, at.rows, 1,
+                                          slopes.sums().stride};
+    const matrix_view<T> to = rows_of(sums, at.col, at.cols);
     for_each_tile(one_thread, tile_schedule{to.rows, to.cols, at.rows}, by_queries,
-                  tokens_of(keys, at.row, at.rows), gemm_body{add_scaled<T>{to, scale}},
-                  cpu_route{});
+                  rows_of(keys, at.row, at.rows), gemm_body{add_scaled<T>{to, scale}}, cpu_route{});
   }
 };
 
-/// Runs the body on every `parts`th tile, which also shares a causal head's work evenly.
-template <class Body>
-struct part_of_tiles {
-  Body body;
-  int part, parts;
+/// Runs the tiles of every `shares`th part.
+template <class T, int Width>
+struct share_of_tiles {
+  attention_gradient_body<T, Width, gradient_of::keys_and_values, add_to_queries<T>> body;
+  sums_of_parts<T> sums;
+  int share, shares;
   int& visited;
 
   template <class Group, class Stages>
   void operator()(Group& group, const block_tile& tile, Stages& stages) const {
-    if (visited++ % parts == part) body(group, tile, stages);
+    const int part = visited++ % sums.count;
+    if (part % shares != share) return;
+    auto own = body;
+    own.on_slopes.sums = sums[part];
+    own(group, tile, stages);
   }
 };
 
-/// With few heads, threads share a head's keys, and each part has sums of its own. The parts must
-/// not follow the thread count, since they decide the order of summation.
-inline int parts_of_keys(const attention_shape& shape) {
-  return static_cast<int>(std::clamp<index_t>(ceil_div(16, max<index_t>(1, shape.problems())), 1,
-                                              max(1, shape.most_keys / 256)));
-}
-
-/// `sums` gets this part's share of the queries' gradient.
 template <class T, int Width>
-void run_part_of_keys(const queue& one_thread, const attention_backward_problem& one,
-                      const query_terms<T>& terms, int part, int parts,
-                      const tensor_view<T>& sums) {
-  for (index_t row = 0; row < sums.sizes[2]; ++row) {
-    for (index_t col = 0; col < sums.sizes[3]; ++col) sums(0, 0, row, col) = 0;
-  }
-  // Not scratch, which would take the block that a thread keeps for its pipeline.
-  const auto buffer = std::make_unique_for_overwrite<step_line<T>[]>(largest_row_wise_tile.rows);
-  const add_to_queries<T> add{one_thread, one.k.as<const T>(), sums, buffer.get(),
-                              static_cast<T>(one.scale)};
-  constexpr gradient_of which = gradient_of::keys_and_values;
-  using body = attention_gradient_body<T, Width, which, add_to_queries<T>>;
+void run_share_of_head(const queue& one_thread, const attention_backward_problem& head,
+                       const query_terms<T>& terms, const sums_of_parts<T>& sums, int share,
+                       int shares) {
+  for (int part = share; part < sums.count; part += shares) sums.clear(part);
+  const add_to_queries<T> add{
+      one_thread, matrix_of<const T>(head.k), {}, static_cast<T>(head.scale)};
   int visited = 0;
-  run_gradient_pass<T, Width, which, cpu_route>(
-      one_thread, one,
-      part_of_tiles<body>{{one.shape, score_rule<T>(one), terms, add}, part, parts, visited});
+  run_gradient_pass<T, Width, gradient_of::keys_and_values, cpu_route>(
+      one_thread, head,
+      share_of_tiles<T, Width>{
+          {head.shape, score_rule<T>(head), terms, add}, sums, share, shares, visited});
 }
 
 template <class T, int Width>
 void run_backward_in_one_pass(const queue& on, const attention_backward_problem& of) {
   scratch for_terms(on), for_parts(on);
   const query_terms<T> terms = find_all_query_terms<T, cpu_launcher>(on, of, for_terms);
-  const int parts = parts_of_keys(of.shape);
-  any_tensor sums = of.of_q;
-  if (parts != 1) {
-    const index_t* const sizes = of.of_q.sizes;
-    sums = tensor_view<T>{for_parts.allocate<T>(of.shape.statistic_count() * parts * sizes[3]),
-                          tensor_layout::dense(sizes[0], sizes[1] * parts, sizes[2], sizes[3])};
-  }
-  const queue one_thread("cpu", {.threads = 1});
   const attention_places places = of.shape;
-  const auto run_part = [&](index_t number) {
-    const auto part = static_cast<int>(divmod(number, parts));
-    const attention_place at = places.place(number);
-    const index_t first = of.shape.first_statistic(at);
-    any_tensor own = sums;
-    cut(own, {at.batch, at.head * parts + part, at.first_query, at.queries});
-    run_part_of_keys<T, Width>(
-        one_thread, alone(of, at),
-        {terms.shift + first, terms.bias + first, terms.mean + first, terms.shifts}, part, parts,
-        own.as<T>());
-  };
-  for_each_index<cpu_launcher>(on, of.shape.problems() * parts, run_part,
-                               index_t{of.shape.most_queries} * of.shape.most_keys / parts);
-  if (parts != 1) sum_heads<T, cpu_launcher>(on, sums, of.of_q);
+  const int parts = count_parts(places);
+  // A lone thread packs a head once for all its parts, and reuses their memory for the next head.
+  const bool is_lone = on.info().compute_units == 1;
+  const int shares = is_lone ? 1 : parts;
+  const index_t round = is_lone ? 1 : places.problems();
+  const index_t per_head = index_t{parts - 1} * places.most_queries * of.of_q.sizes[3];
+  T* const others = parts == 1 ? nullptr : for_parts.allocate<T>(round * per_head);
+  const queue one_thread("cpu", {.threads = 1});
+
+  for (index_t first = 0; first < places.problems(); first += round) {
+    const auto sums_of = [&](index_t number) {
+      const attention_place at = places.place(first + number);
+      any_tensor own = of.of_q;
+      cut(own, {at.batch, at.head, at.first_query, at.queries});
+      return sums_of_parts<T>{parts, matrix_of<T>(own), others + number * per_head};
+    };
+    const auto run_share = [&](index_t number) {
+      const auto share = static_cast<int>(divmod(number, shares));
+      const attention_place at = places.place(first + number);
+      const index_t query = places.first_statistic(at);
+      run_share_of_head<T, Width>(
+          one_thread, alone(of, at),
+          {terms.shift + query, terms.bias + query, terms.mean + query, terms.shifts},
+          sums_of(number), share, shares);
+    };
+    for_each_index<cpu_launcher>(on, round * shares, run_share,
+                                 index_t{places.most_queries} * places.most_keys / shares);
+    if (parts == 1) continue;
+    const auto add_up = [&](index_t number) {
+      const index_t row = divmod(number, places.most_queries);
+      const sums_of_parts<T> sums = sums_of(number);
+      if (row < sums.result.rows) sums.add_up(row);
+    };
+    for_each_index<cpu_launcher>(on, round * places.most_queries, add_up, parts * of.of_q.sizes[3]);
+  }
 }
 
 }  // namespace TENON_TARGET

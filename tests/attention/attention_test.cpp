@@ -36,6 +36,19 @@ TEST(attention, f64) {
       fails_with("f64", [] { check_random_calls(matrix_type::fp64); }, error_kind::unavailable));
 }
 
+// With many keys and few heads, threads share a head, and a lone thread goes another way.
+TEST(attention, long_heads_have_the_same_bits_on_any_threads) {
+  if (test_queue().kind() != device_kind::cpu) GTEST_SKIP() << "Only a CPU has threads.";
+  for (std::uint32_t round = 0; round < 12; ++round) {
+    const attention_case one(test_queue(), matrix_type::fp32, round, {.tokens = 900, .width = 4});
+    one.run(queue("cpu", {.threads = 1}));
+    one.check();
+    const auto first = one.result_bytes();
+    one.run(queue("cpu", {.threads = 3}));
+    ASSERT_TRUE(one.result_bytes() == first) << "round " << round << " changed its bits";
+  }
+}
+
 TEST(attention, refuses_bad_calls) {
   const queue& q = test_queue();
   buffer<float> memory(q, 4096);
