@@ -79,7 +79,7 @@ def compiled(
     command = _compiler(gpus)
     source = "kernel.cu" if Path(command[0]).name == "nvcc" else "kernel.cpp"
     with tempfile.TemporaryDirectory() as folder:
-        # nvcc hands its arguments and its folder to a shell, so none is the user's path.
+        # nvcc hands its arguments and working directory to a shell, so keep users' paths out.
         if source == "kernel.cu" and re.search(r"[^\w/.+-]", os.path.realpath(folder)):
             raise CompileError(f"nvcc cannot work in {folder}. Set TMPDIR to a plain name.")
         links = {
@@ -100,7 +100,7 @@ def compiled(
             key.update(hashlib.sha256(Path(folder, path).read_bytes()).digest())
         result = cache / f"{key.hexdigest()}.so"
         if not result.exists():
-            # Only now, since nvcc would list this name among the headers.
+            # #line goes in after hashing, since nvcc would list its name as a dependency.
             quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(name))
             Path(folder, source).write_bytes(f'#line 1 "{quoted}"\n'.encode() + text)
             # The package has loaded the library by that name already.

@@ -34,14 +34,14 @@ inline attention_backward_problem alone(attention_backward_problem of, const att
   return of;
 }
 
-/// Of a tensor with one head.
+/// A tensor of one head, as a matrix of tokens by width.
 template <class T, class Tensor>
 matrix_view<T> matrix_of(const Tensor& x) {
   return {x.template as<T>().data, x.sizes[2], x.sizes[3], x.strides[2], x.strides[3]};
 }
 
 template <class T>
-matrix_view<T> rows_of(const matrix_view<T>& x, index_t first, index_t count) {
+matrix_view<T> slice_rows(const matrix_view<T>& x, index_t first, index_t count) {
   return {&x(first, 0), count, x.cols, x.row_stride, x.col_stride};
 }
 
@@ -57,12 +57,12 @@ struct add_scaled {
   }
 };
 
-/// A head's tiles of keys are dealt out to parts, which also shares a causal head's work evenly.
-/// Each part has its own sums for the queries' gradient, so that a thread can take it.
+/// Split-K for the queries' gradient: each part of the keys has its own sums, so threads need no
+/// atomics. Tiles go to the parts round-robin, which balances a causal head.
 template <class T>
-struct sums_of_parts {
+struct partial_sums {
   int count;
-  matrix_view<T> result;  ///< Also the first part's.
+  matrix_view<T> result;  ///< Part 0 sums here.
   T* others;
 
   matrix_view<T> operator[](int part) const {
@@ -78,7 +78,7 @@ struct sums_of_parts {
     }
   }
 
-  void add_up(index_t row) const {
+  void reduce_row(index_t row) const {
     for (int part = 1; part < count; ++part) {
       const T* const from = &(*this)[part](row, 0);
       for (index_t col = 0; col < result.cols; ++col) result(row, col) += from[col];
@@ -86,7 +86,7 @@ struct sums_of_parts {
   }
 };
 
-/// It must not follow the thread count, since it decides the order of summation.
+/// The count decides the order of summation, so it must not depend on the threads.
 inline int count_parts(const attention_shape& shape) {
   return static_cast<int>(std::clamp<index_t>(ceil_div(16, max<index_t>(1, shape.problems())), 1,
                                               max(1, shape.most_keys / 256)));
@@ -104,24 +104,25 @@ struct add_to_queries {
     const block_tile at = block_subtile(group, slopes);
     const matrix_view<const T> by_queries{slopes.sums().data, at.cols, at.rows, 1,
                                           slopes.sums().stride};
-    const matrix_view<T> to = rows_of(sums, at.col, at.cols);
+    const matrix_view<T> to = slice_rows(sums, at.col, at.cols);
     for_each_tile(one_thread, tile_schedule{to.rows, to.cols, at.rows}, by_queries,
-                  rows_of(keys, at.row, at.rows), gemm_body{add_scaled<T>{to, scale}}, cpu_route{});
+                  slice_rows(keys, at.row, at.rows), gemm_body{add_scaled<T>{to, scale}},
+                  cpu_route{});
   }
 };
 
-/// Runs the tiles of every `shares`th part.
+/// Runs the body on this worker's tiles of a head, and skips the others.
 template <class T, int Width>
-struct share_of_tiles {
+struct worker_body {
   attention_gradient_body<T, Width, gradient_of::keys_and_values, add_to_queries<T>> body;
-  sums_of_parts<T> sums;
-  int share, shares;
+  partial_sums<T> sums;
+  int worker, workers;
   int& visited;
 
   template <class Group, class Stages>
   void operator()(Group& group, const block_tile& tile, Stages& stages) const {
     const int part = visited++ % sums.count;
-    if (part % shares != share) return;
+    if (part % workers != worker) return;
     auto own = body;
     own.on_slopes.sums = sums[part];
     own(group, tile, stages);
@@ -129,17 +130,17 @@ struct share_of_tiles {
 };
 
 template <class T, int Width>
-void run_share_of_head(const queue& one_thread, const attention_backward_problem& head,
-                       const query_terms<T>& terms, const sums_of_parts<T>& sums, int share,
-                       int shares) {
-  for (int part = share; part < sums.count; part += shares) sums.clear(part);
+void run_head_worker(const queue& one_thread, const attention_backward_problem& head,
+                     const query_terms<T>& terms, const partial_sums<T>& sums, int worker,
+                     int workers) {
+  for (int part = worker; part < sums.count; part += workers) sums.clear(part);
   const add_to_queries<T> add{
       one_thread, matrix_of<const T>(head.k), {}, static_cast<T>(head.scale)};
   int visited = 0;
   run_gradient_pass<T, Width, gradient_of::keys_and_values, cpu_route>(
       one_thread, head,
-      share_of_tiles<T, Width>{
-          {head.shape, score_rule<T>(head), terms, add}, sums, share, shares, visited});
+      worker_body<T, Width>{
+          {head.shape, score_rule<T>(head), terms, add}, sums, worker, workers, visited});
 }
 
 template <class T, int Width>
@@ -148,10 +149,10 @@ void run_backward_in_one_pass(const queue& on, const attention_backward_problem&
   const query_terms<T> terms = find_all_query_terms<T, cpu_launcher>(on, of, for_terms);
   const attention_places places = of.shape;
   const int parts = count_parts(places);
-  // A lone thread packs a head once for all its parts, and reuses their memory for the next head.
-  const bool is_lone = on.info().compute_units == 1;
-  const int shares = is_lone ? 1 : parts;
-  const index_t round = is_lone ? 1 : places.problems();
+  // A single thread packs a head once for all parts, and reuses their sums for the next head.
+  const bool is_serial = on.info().compute_units == 1;
+  const int workers = is_serial ? 1 : parts;
+  const index_t round = is_serial ? 1 : places.problems();
   const index_t per_head = index_t{parts - 1} * places.most_queries * of.of_q.sizes[3];
   T* const others = parts == 1 ? nullptr : for_parts.allocate<T>(round * per_head);
   const queue one_thread("cpu", {.threads = 1});
@@ -161,26 +162,27 @@ void run_backward_in_one_pass(const queue& on, const attention_backward_problem&
       const attention_place at = places.place(first + number);
       any_tensor own = of.of_q;
       cut(own, {at.batch, at.head, at.first_query, at.queries});
-      return sums_of_parts<T>{parts, matrix_of<T>(own), others + number * per_head};
+      return partial_sums<T>{parts, matrix_of<T>(own), others + number * per_head};
     };
-    const auto run_share = [&](index_t number) {
-      const auto share = static_cast<int>(divmod(number, shares));
+    const auto run_worker = [&](index_t number) {
+      const auto worker = static_cast<int>(divmod(number, workers));
       const attention_place at = places.place(first + number);
       const index_t query = places.first_statistic(at);
-      run_share_of_head<T, Width>(
+      run_head_worker<T, Width>(
           one_thread, alone(of, at),
           {terms.shift + query, terms.bias + query, terms.mean + query, terms.shifts},
-          sums_of(number), share, shares);
+          sums_of(number), worker, workers);
     };
-    for_each_index<cpu_launcher>(on, round * shares, run_share,
-                                 index_t{places.most_queries} * places.most_keys / shares);
+    for_each_index<cpu_launcher>(on, round * workers, run_worker,
+                                 index_t{places.most_queries} * places.most_keys / workers);
     if (parts == 1) continue;
-    const auto add_up = [&](index_t number) {
+    const auto reduce_row = [&](index_t number) {
       const index_t row = divmod(number, places.most_queries);
-      const sums_of_parts<T> sums = sums_of(number);
-      if (row < sums.result.rows) sums.add_up(row);
+      const partial_sums<T> sums = sums_of(number);
+      if (row < sums.result.rows) sums.reduce_row(row);
     };
-    for_each_index<cpu_launcher>(on, round * places.most_queries, add_up, parts * of.of_q.sizes[3]);
+    for_each_index<cpu_launcher>(on, round * places.most_queries, reduce_row,
+                                 parts * of.of_q.sizes[3]);
   }
 }
 

@@ -36,7 +36,7 @@ TEST(attention, f64) {
       fails_with("f64", [] { check_random_calls(matrix_type::fp64); }, error_kind::unavailable));
 }
 
-// With many keys and few heads, threads share a head, and a lone thread goes another way.
+// With many keys and few heads, the keys are split. One thread runs all the parts in one pass.
 TEST(attention, long_heads_have_the_same_bits_on_any_threads) {
   if (test_queue().kind() != device_kind::cpu) GTEST_SKIP() << "Only a CPU has threads.";
   for (std::uint32_t round = 0; round < 12; ++round) {

@@ -76,9 +76,9 @@ inline tensor_map make_tensor_map(const tensor_shape& shape, int box_lines) {
                               {shape.line_stride, shape.problem_stride}, box_lines);
 }
 
-/// A window's lines are the last of its map's, so that zeros follow them. Two more axes move those
-/// lines to their place: together they add any multiple of 16 bytes, and wrap round at 2^64 to go
-/// back. The map itself must start at the tensor, since TMA touches its start to fill in zeros.
+/// A window is addressed as the map's last lines, so TMA zero-fills what lies past its end. Axes 2
+/// and 3 hold the low and high bits of an offset, in units of 16 bytes and modulo 2^64, from those
+/// lines to the window. The base must be a valid address, since TMA touches it when it zero-fills.
 inline constexpr int window_axis_bits = 30;
 
 inline tensor_map make_window_map(const any_const_tensor& all, int box_lines) {

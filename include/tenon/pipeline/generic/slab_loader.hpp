@@ -44,7 +44,7 @@ class slab_loader {
         const int line = plan::first_line(worker_);
         const int offset = plan::offset(worker_);
         const index_t row = lines.first + line, col = along.first + offset;
-        // Not by a reference: lines of a narrower type, which never stream, may be unaligned for T.
+        // &view(row, col) would bind a misaligned T& if the data is fp8, which never streams.
         start_ = view.data + (row * view.row_stride + col * view.col_stride);
         own_ = Slab::template line_start<decltype(k_major)::value>(line) + offset;
         rounds_ = ceil_div(lines.count - line, plan::down);
