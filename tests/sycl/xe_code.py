@@ -71,8 +71,9 @@ class Kernel:
 
     def is_library(self):
         """DPC++ adds images of its own that have no OpEntryPoint."""
-        words, at = memoryview(self.path.read_bytes()).cast("I"), 5
-        while at < len(words) and words[at] & 0xFFFF != 15:
+        header_words, op_entry_point = 5, 15
+        words, at = memoryview(self.path.read_bytes()).cast("I"), header_words
+        while at < len(words) and words[at] & 0xFFFF != op_entry_point:
             at += words[at] >> 16
         return at >= len(words)
 

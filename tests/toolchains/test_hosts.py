@@ -75,7 +75,8 @@ def test_instruction_sets_share_no_function(build, succeed):
         isa = path.stem.removeprefix("tenon_")
         symbols = succeed("nm", "--defined-only", "--extern-only", "--demangle", path).splitlines()
         assert 1 <= len(symbols) <= 3, isa
-        assert all(re.search(r" T .*(entries_for|cpu_\w+_kernels)<", line) for line in symbols)
+        entry = r" T .*(entries_for|cpu_conv_kernels|cpu_attention_kernels)<"
+        assert all(re.search(entry, line) for line in symbols)
 
 
 @ON_X86
