@@ -17,27 +17,38 @@ struct attention_tiles : default_tiles<generic_form::large_smem, 99 << 10> {
 #endif
 };
 
-template <int SubtileRows, int Down, int Depth, int ResidentGroups, int Budget>
-struct stacked_subtiles {
+/// Narrow heads wait for the softmax, so more work-groups share a multiprocessor. Only the forward
+/// pass has the registers for three.
+struct narrow_tiles {
   template <class Item>
   static constexpr bool serves = true;
 
   template <class Spec>
   static constexpr generic_shape shape() {
-    return {SubtileRows, 64, Down, /*across=*/1, Depth, ResidentGroups, Budget};
+    constexpr bool is_forward = Spec::layout::streamed_count == 2;
+    return {/*subtile_rows=*/32,
+            /*subtile_cols=*/64,
+            /*down=*/4,
+            /*across=*/1,
+            /*depth=*/64,
+            /*resident_groups=*/is_forward ? 3 : 2,
+            /*budget=*/(is_forward ? 32 : 99) << 10};
   }
 };
 
-/// Narrow heads wait for the softmax, so more work-groups share a multiprocessor. Only the forward
-/// pass has the registers for that.
-template <class Spec>
-using narrow_tiles =
-    std::conditional_t<Spec::layout::streamed_count == 2, stacked_subtiles<32, 4, 64, 3, 32 << 10>,
-                       stacked_subtiles<32, 4, 64, 2, 99 << 10>>;
-
 /// The widest backward passes do not fit Hopper's pipeline. In 99 KiB they have only two
 /// sub-groups.
-using tall_tiles = stacked_subtiles<16, 8, 16, 1, 226 << 10>;
+struct tall_tiles {
+  template <class Item>
+  static constexpr bool serves = true;
+
+  template <class Spec>
+  static constexpr generic_shape shape() {
+    return {/*subtile_rows=*/16, /*subtile_cols=*/64,   /*down=*/8,
+            /*across=*/1,
+            /*depth=*/16,        /*resident_groups=*/1, /*budget=*/226 << 10};
+  }
+};
 
 template <int Width>
 struct attention_pipeline {
@@ -55,8 +66,8 @@ struct attention_pipeline {
       if (generic_config<spec, tall_tiles>::local_bytes <= q.info().local_memory_bytes)
         return run_generic_pipeline<tall_tiles, gpu_launcher>(q, call);
     }
-    using tiles = std::conditional_t<is_16_bit && Width <= 32, narrow_tiles<spec>,
-                                     attention_tiles<on_hopper>>;
+    using tiles =
+        std::conditional_t<is_16_bit && Width <= 32, narrow_tiles, attention_tiles<on_hopper>>;
     run_generic_pipeline<tiles, gpu_launcher>(q, call);
   }
 };

@@ -203,6 +203,15 @@ void keep_b(cpu_plan& plan, const tile_schedule& schedule, index_t across, index
       std::min<index_t>(plan.threads, plan.round_problems * plan.round_down * plan.round_across));
 }
 
+/// A group's m is only a bound, and tiles that divide a loose one divide no problem evenly.
+tile_schedule with_tallest_problem(tile_schedule schedule) {
+  if (schedule.shapes_on_host == nullptr) return schedule;
+  schedule.m = 1;
+  for (index_t i = 0; i < schedule.problems; ++i)
+    schedule.m = std::max(schedule.m, schedule.shapes_on_host[i].m);
+  return schedule;
+}
+
 }  // namespace
 
 cpu_plan plan_row_wise(const device_info& device, const tile_schedule& schedule,
@@ -250,8 +259,9 @@ cpu_plan plan_row_lists(const device_info& device, const tile_schedule& schedule
   return plan;
 }
 
-cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& schedule,
+cpu_plan plan_for_cpu(const device_info& device, const tile_schedule& bounds,
                       const cpu_work& work) {
+  const tile_schedule schedule = with_tallest_problem(bounds);
   const std::tuple circumstances(work.fields(), device.compute_units, device.l1_cache_bytes,
                                  device.l2_cache_bytes);
   return remembered(schedule, circumstances, [&] {

@@ -96,6 +96,14 @@ TENON_INLINE constexpr bool is_destination() {
   return false;
 }
 
+/// It reads no memory, so a pipeline may also call it beyond the tile's edge.
+struct identity_epilogue {
+  template <class T>
+  TENON_INLINE T operator()(T sum, index_t /*row*/, index_t /*col*/) const {
+    return sum;
+  }
+};
+
 }  // namespace detail
 
 /// The sums of the tile's rows by Cols, starting at zero. Cols is axis::n, axis::k or a fixed
@@ -202,8 +210,7 @@ TENON_INLINE void block_store(Group& group, Sum& sum, const Destination& destina
       if (block_try_store(group, sum, detail::undeclared(one).first)) return;
     }
   }
-  block_store(group, sum, destination,
-              [](auto value, index_t /*row*/, index_t /*col*/) { return value; });
+  block_store(group, sum, destination, detail::identity_epilogue{});
 }
 
 /// For an epilogue whose options are run-time values. Calls f(patch) on pieces of the tile, which

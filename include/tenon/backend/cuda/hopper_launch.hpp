@@ -88,6 +88,17 @@ inline tensor_map make_window_map(const any_const_tensor& all, int box_lines) {
                               {pitch, 16, 16 * extent}, box_lines);
 }
 
+#ifdef TENON_HOPPER_PASS
+template <class Tensor, class Window>
+TENON_INLINE hopper::window_place place_in_window_map(const Tensor& all, const Window& own) {
+  const int line = static_cast<int>(all.sizes[2]) - own.rows;
+  const auto chunks = static_cast<std::uint64_t>(all.offset(own.i, own.j, own.first - line, 0)) *
+                      sizeof(*all.data) / 16;
+  return {line, static_cast<int>(chunks % (1 << window_axis_bits)),
+          static_cast<int>(chunks >> window_axis_bits)};
+}
+#endif
+
 inline bool suits_tma(const any_const_tensor& all) {
   const auto size = static_cast<index_t>(size_of(all.type));
   bool suits =

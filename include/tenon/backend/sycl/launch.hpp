@@ -129,8 +129,7 @@ struct sycl_cpu_entry {
   [[sycl::reqd_work_group_size(1)]] void operator()(
       [[maybe_unused]] ::sycl::nd_item<1> item) const {
 #if !defined(TENON_PTX_PASS) && !defined(TENON_AMD_PASS)
-    if constexpr (!native_target::names(architecture::intel_xmx16) &&
-                  !native_target::names(architecture::intel_xmx8))
+    if constexpr (!native_target::names_xmx())
       kernel(first + static_cast<index_t>(item.get_group(0)), bytes_of(local));
 #endif
   }

@@ -47,6 +47,10 @@ constexpr bool names(architecture hardware) {
   return named && hardware_of(*named) == hardware;
 }
 
+constexpr bool names_xmx() {
+  return names(architecture::intel_xmx16) || names(architecture::intel_xmx8);
+}
+
 // SYCL's headers define the other targets' macros as 0. Not inline: files may differ in their
 // flags.
 /// The hardware of the kernels that a program launches itself.

@@ -135,18 +135,12 @@ struct hopper_arguments {
 
 #ifdef TENON_HOPPER_PASS
 
-/// A problem's coordinates in the map of a source or a destination. See make_window_map.
+/// A problem's coordinates in the map of a source or a destination.
 template <class Source>
 TENON_INLINE auto layer_of_problem([[maybe_unused]] const tma_matrix& maps,
                                    [[maybe_unused]] const Source& source, index_t problem) {
   if constexpr (has_windows<Source>) {
-    const auto& all = source.tensor;
-    const tensor_window own = source.window(problem);
-    const int line = static_cast<int>(all.sizes[2]) - own.rows;
-    const auto chunks = static_cast<std::uint64_t>(all.offset(own.i, own.j, own.first - line, 0)) *
-                        sizeof(*all.data) / 16;
-    return hopper::window_place{line, static_cast<int>(chunks % (1 << window_axis_bits)),
-                                static_cast<int>(chunks >> window_axis_bits)};
+    return place_in_window_map(source.tensor, source.window(problem));
   } else {
     return maps.layer_for(problem);
   }

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "tenon/block/accumulator.hpp"
 #include "tenon/pipeline/common/warp_store.hpp"
 #include "tenon/pipeline/hopper/arguments.hpp"
 
@@ -53,9 +54,12 @@ struct tma_store {
     if constexpr (sizeof(T) >= 2 && Fragment::cols % 64 == 0 &&
                   line_bytes / sizeof(T) % Fragment::col_map::span == 0) {
       constexpr int least = Fragment::cols == 256 ? 192 : Fragment::cols;
-      if (map == nullptr || place.rows < Fragment::rows ||
-          (place.cols < Fragment::cols && place.cols != least))
-        return false;
+      const bool is_whole =
+          place.rows >= Fragment::rows && (place.cols >= Fragment::cols || place.cols == least);
+      // The identity needs no checks, and TMA clips to the problem. A window may be larger than
+      // that.
+      constexpr bool clips = std::is_same_v<F, identity_epilogue> && std::is_same_v<Layer, int>;
+      if (map == nullptr || !(clips ? place.rows > 0 : is_whole)) return false;
       int lane = work_item::lane();
       // Hide the lane id, or nvcc hoists the addresses out of the tile loop and spills.
       work_item::pin(lane);
