@@ -34,8 +34,9 @@ auto source_as(const dynamic_matrix& matrix) {
   }
 }
 
-template <class A, class B, class Pipeline>
-void run_gemm(const queue& q, const gemm_problem& p) {
+/// With `b` in the place of the problem's own B.
+template <class A, class Pipeline, class SourceB>
+void run_gemm_with(const queue& q, const gemm_problem& p, const SourceB& b) {
   using epilogue = fused_epilogue<sum_type<first_of<A>>>;
   gemm_body<epilogue> body{};
   epilogue& last = body.epilogue;
@@ -52,8 +53,13 @@ void run_gemm(const queue& q, const gemm_problem& p) {
                       addend.first.row_stride == 0 && addend.first.col_stride == 1 &&
                       !addend.is_indexed() && !addend.differs_by_problem();
   last.zero_point = p.zero_point;
-  for_each_tile(q, p.schedule, gemm_inputs(source_as<A>(p.a), source_as<B>(p.b)),
+  for_each_tile(q, p.schedule, gemm_inputs(source_as<A>(p.a), b),
                 outputs(dynamic_view<std::byte>{p.d}), body, Pipeline{});
+}
+
+template <class A, class B, class Pipeline>
+void run_gemm(const queue& q, const gemm_problem& p) {
+  run_gemm_with<A, Pipeline>(q, p, source_as<B>(p.b));
 }
 
 }  // namespace TENON_TARGET
