@@ -2,6 +2,7 @@
 #   TENON_INSTRUCTION_SETS  all that tiles are written for, on this processor family
 #   TENON_LIBRARY_TARGETS   those that the library's kernels are compiled for
 #   TENON_CONV_TARGETS      those that its convolutions are compiled for
+#   TENON_DECODING_TARGETS  those that its micro-kernels for quantized weights are compiled for
 #   TENON_HOST_SETS         those that the building machine can run
 #   TENON_RUN_SETS          those on which the library's tests can run, here or on an emulator
 
@@ -60,6 +61,10 @@ endif()
 # Convolutions have no integer types.
 set(TENON_CONV_TARGETS ${TENON_LIBRARY_TARGETS})
 list(FILTER TENON_CONV_TARGETS INCLUDE REGEX "^(portable|avx2|avx512|avx512_bf16|amx|neon)$")
+
+# Quantized weights are multiplied in f32, or by dot products of bytes.
+set(TENON_DECODING_TARGETS ${TENON_LIBRARY_TARGETS})
+list(REMOVE_ITEM TENON_DECODING_TARGETS avx512_bf16 amx)
 
 # Merges a target's objects into one in which only the symbols that match the patterns are global. The
 # linker keeps just one copy of an inline function, such as the standard library's, and it could

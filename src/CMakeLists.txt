@@ -45,6 +45,8 @@ add_library(tenon_common OBJECT
   gemm/small_product.cpp
   gemm/sycl_kernels.cpp
   gemm/workspace.cpp
+  quantized/dispatch.cpp
+  quantized/quantized_matrix.cpp
   runtime/cpu_device.cpp
   runtime/cpu_features.cpp
   runtime/cpu_quota.cpp
@@ -85,6 +87,9 @@ set_source_files_properties(targets/cpu_generic.cpp PROPERTIES
 list(JOIN TENON_CONV_TARGETS "," target_list)
 set_source_files_properties(attention/dispatch.cpp conv/dispatch.cpp PROPERTIES
   COMPILE_DEFINITIONS "TENON_CPU_TARGETS=${target_list}")
+
+list(JOIN TENON_DECODING_TARGETS "," target_list)
+set_source_files_properties(quantized/dispatch.cpp PROPERTIES COMPILE_DEFINITIONS "TENON_CPU_TARGETS=${target_list}")
 
 # Without these, the loops that place pairs in a filter are not vectorised.
 set_source_files_properties(targets/cpu_conv.cpp PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math")
@@ -153,12 +158,16 @@ foreach(isa ${TENON_LIBRARY_TARGETS})
   if(isa IN_LIST TENON_CONV_TARGETS)
     target_sources(tenon_${isa} PRIVATE targets/cpu_attention.cpp targets/cpu_conv.cpp)
   endif()
+  if(isa IN_LIST TENON_DECODING_TARGETS)
+    target_sources(tenon_${isa} PRIVATE targets/cpu_decoding.cpp)
+  endif()
   tenon_library_part(tenon_${isa})
   target_compile_options(tenon_${isa} PRIVATE ${TENON_FLAGS_${isa}})
   if(NOT isa IN_LIST TENON_RUN_SETS)
     tenon_hurry(tenon_${isa} 0)
   endif()
-  tenon_isolate(isolated tenon_${isa} *entries_for* *cpu_attention_kernels* *cpu_conv_kernels*)
+  tenon_isolate(isolated tenon_${isa} *entries_for* *cpu_attention_kernels* *cpu_conv_kernels*
+                *cpu_decoding_kernels*)
   list(APPEND isolated_objects ${isolated})
 endforeach()
 

@@ -121,6 +121,10 @@ if(TENON_CUDA)
   add_run(gemm.cuda gemm_test --device=cuda)
 endif()
 
+add_test_program(quantized_test quantized/quantized_test.cpp)
+unset(emulator_filter)
+add_runs_on_each_target(quantized quantized_test ${TENON_DECODING_TARGETS})
+
 add_test_program(tuning_test tuning/fit_test.cpp)
 target_include_directories(tuning_test PRIVATE ${PROJECT_SOURCE_DIR}/benchmarks)
 add_run(tuning.fit tuning_test)

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "tenon/backend/queue.hpp"
@@ -50,6 +51,10 @@ class TENON_API packed_matrix {
 
   /// For the library's own use.
   const detail::packed_state& state() const { return *state_; }
+
+ protected:
+  explicit packed_matrix(std::shared_ptr<const detail::packed_state> state)
+      : state_(std::move(state)) {}
 
  private:
   const dynamic_matrix& described(const queue& q, matrix_type wanted) const;

@@ -7,4 +7,5 @@
 #include "tenon/gemm_plan.hpp"
 #include "tenon/kernels/fused_gemm.hpp"
 #include "tenon/pipeline/pipelines.hpp"
+#include "tenon/quantized.hpp"
 #include "tenon/tiles.hpp"

@@ -40,7 +40,10 @@ void check_matrices(const gemm_call& call) {
   const matrix_type b = call.problems[0].b.type;
   const bool pair = (a == b && is_input(a)) || (is_byte_integer(a) && is_byte_integer(b)) ||
                     (is_fp8(a) && is_fp8(b));
-  if (!pair) {
+  if (call.packed != nullptr && call.packed->is_quantized()) {
+    if (a != fp32 && a != bf16 && a != fp16)
+      call.refuse("A is ", name_of(a), ", but with a quantized B it must be f32, bf16 or f16.");
+  } else if (!pair) {
     call.refuse("A is ", name_of(a), " and B is ", name_of(b),
                 ", but both must be f64, f32, bf16 or f16, or both 8-bit integers, or both fp8.");
   }
@@ -122,7 +125,8 @@ void check_packed(const gemm_call& call) {
     call.refuse("B was packed for ", b.device, ", but the queue is on ", call.q.info().id, ".");
   if (b.shape.type == fp32 && b.precision != call.options.precision)
     call.refuse("B was packed for another precision than options.precision.");
-  if (b.matrix.in_panels() && call.options.pipeline == pipeline_choice::generic)
+  if ((b.matrix.in_panels() || b.is_quantized()) &&
+      call.options.pipeline == pipeline_choice::generic)
     call.refuse("B was packed for the CPU's own pipeline, so the generic one cannot be forced.");
   if (call.batch_stride(role_b) != 0)
     call.refuse("batch.b_stride is ", call.batch_stride(role_b), ", but a packed B is one matrix.");

@@ -84,6 +84,10 @@ void dispatch_gemm(const queue& q, const gemm_problem& problem, pipeline_choice 
   throw_no_kernels(q);
 }
 
+void dispatch_quantized_gemm(const queue& q, const gemm_problem& problem, const code_matrix& b) {
+  best_cpu_entries(matrix_type::fp32).quantized_gemm(q, problem, b);
+}
+
 void dispatch_small_gemm(const queue& q, const any_const_view& a, const any_const_view& b,
                          const any_view& d) {
   best_cpu_entries(a.type).small_gemm(q, a, b, d);

@@ -168,6 +168,8 @@ void gemm_job::launch(const queue& q) const {
 }
 
 void gemm_job::launch_whole(const queue& q) const {
+  if (packed_ != nullptr && packed_->is_quantized())
+    return dispatch_quantized_gemm(q, problem(nullptr, nullptr), packed_->codes);
   if (shapes_.empty()) return dispatch_gemm(q, problem(nullptr, nullptr), options_.pipeline);
   if (q.kind() == device_kind::cpu)
     return dispatch_gemm(q, problem(members_.data(), shapes_.data()), options_.pipeline);

@@ -59,6 +59,11 @@ packed_matrix::packed_matrix(const queue& q, const any_const_view& b, float_prec
 std::vector<std::byte> packed_matrix::to_host() const {
   const detail::packed_state& packed = *state_;
   std::vector<std::byte> values(static_cast<std::size_t>(rows() * cols()) * size_of(type()));
+  if (packed.is_quantized()) {
+    for (index_t i = 0; i < rows() * cols(); ++i)
+      detail::write_as(&values[i * sizeof(float)], packed.codes.value(i / cols(), i % cols()));
+    return values;
+  }
   if (!packed.memory) return values;
   if (packed.matrix.in_panels()) {
     using std::int8_t, std::uint8_t;
@@ -79,6 +84,8 @@ std::vector<std::byte> packed_matrix::to_host() const {
 }
 
 const dynamic_matrix& packed_matrix::described(const queue& q, matrix_type wanted) const {
+  if (state_->is_quantized())
+    detail::reject("tenon::packed_matrix::view: it is quantized. Use quantized_matrix::view.");
   if (wanted != type() || q.info().id != state_->device) {
     detail::reject("tenon::packed_matrix::view: it holds ", name_of(type()), " on ", state_->device,
                    ", but was asked for ", name_of(wanted), " on ", q.info().id, ".");

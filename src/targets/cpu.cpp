@@ -23,6 +23,15 @@ void multiply(const queue& q, const gemm_problem& p) {
              [&]<class A, class B>(type_tag<A>, type_tag<B>) { run_gemm<A, B, cpu_route>(q, p); });
 }
 
+void multiply_quantized([[maybe_unused]] const queue& q, [[maybe_unused]] const gemm_problem& p,
+                        [[maybe_unused]] const code_matrix& b) {
+  if constexpr (has_kernels(target, matrix_type::fp32)) {
+    with_type<float, bfloat16, half>(p.type, [&]<class T>(type_tag<T>) {
+      run_gemm_with<T, cpu_route>(q, p, quantized_view<T>{b});
+    });
+  }
+}
+
 /// The same body, without the description that serves every form and option.
 void multiply_small([[maybe_unused]] const queue& q, [[maybe_unused]] const any_const_view& a,
                     [[maybe_unused]] const any_const_view& b, [[maybe_unused]] const any_view& d) {
@@ -55,7 +64,7 @@ dynamic_matrix pack(const queue& q, const dynamic_matrix& b, matrix_type type) {
 
 template <>
 cpu_entries entries_for<target>() {
-  return {multiply, multiply_small, pack};
+  return {multiply, multiply_quantized, multiply_small, pack};
 }
 
 }  // namespace detail

@@ -23,6 +23,7 @@ constexpr bool has_kernels(architecture arch, matrix_type type) {
 
 struct cpu_entries {
   void (*gemm)(const queue& q, const gemm_problem& problem);
+  void (*quantized_gemm)(const queue& q, const gemm_problem& problem, const code_matrix& b);
   void (*small_gemm)(const queue& q, const any_const_view& a, const any_const_view& b,
                      const any_view& d);
   dynamic_matrix (*pack)(const queue& q, const dynamic_matrix& b, matrix_type type);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "tenon/core/message.hpp"
+#include "tenon/pipeline/cpu/decoding.hpp"
 #include "tuning/cost_model.hpp"
 #include "tuning/cpu_cost.hpp"
 
@@ -256,6 +258,42 @@ cpu_plan plan_row_lists(const device_info& device, const tile_schedule& schedule
   keep_b(plan, schedule, ceil_div(schedule.n, plan.cols),
          ceil_div(schedule.k, plan.depth) * plan.cols *
              (round_up(plan.depth, work.depth_step) + 1) * work.element_bytes);
+  return plan;
+}
+
+cpu_plan plan_codes(const device_info& device, const tile_schedule& schedule, const code_matrix& b,
+                    bool a_readable) {
+  if (b.rows < schedule.k || b.cols < schedule.n) {
+    reject("tenon::for_each_tile: B is ", b.rows, " x ", b.cols, ", but the schedule reads ",
+           schedule.k, " x ", schedule.n, " of it.");
+  }
+  constexpr int panel = code_matrix::panel_cols;
+  cpu_plan plan{};
+  plan.splits = 1;
+  // Decoding a weight takes as long as a few products.
+  plan.threads = threads_for(
+      device, real(schedule.problems) * real(schedule.m + 3) * real(schedule.n) * real(schedule.k));
+  plan.rows = even_piece(schedule.m, 192, 1);
+  // A's slab and the sums stay in L2 together.
+  const index_t floats = std::clamp<index_t>(device.l2_cache_bytes, 1 << 18, 1 << 21) / 16;
+  plan.depth =
+      even_piece(schedule.k, std::min<index_t>(floats / plan.rows, 8192), deepest_code_block);
+  const index_t down = schedule.problems * ceil_div(schedule.m, plan.rows);
+  const index_t panels = ceil_div(schedule.n, panel);
+  const index_t fewest =
+      ceil_div(panels * panel, std::clamp<index_t>(2 * floats / plan.rows, 256, 2048));
+  const index_t across = ceil_div(round_up(fewest * down, plan.threads), down);
+  plan.cols = static_cast<int>(ceil_div(panels, across)) * panel;
+  plan.round_problems = schedule.problems;
+  plan.round_down = ceil_div(schedule.m, plan.rows);
+  plan.round_across = ceil_div(schedule.n, plan.cols);
+  plan.threads = static_cast<int>(std::min<index_t>(plan.threads, down * plan.round_across));
+  // Many rows that are read again for each panel could fall into a few sets of the caches.
+  plan.a_in_place = a_readable && (b.rounds_activations || plan.rows <= 16);
+  const std::size_t bytes = b.rounds_activations ? plan.rows * sizeof(rounded_block) *
+                                                       (plan.depth / code_matrix::depth_step)
+                                                 : sizeof(float) * deepest_code_block * panel;
+  plan.decoding_bytes = static_cast<int>(round_up(bytes, 64));
   return plan;
 }
 

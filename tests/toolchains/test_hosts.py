@@ -74,8 +74,8 @@ def test_instruction_sets_share_no_function(build, succeed):
     for path in objects:
         isa = path.stem.removeprefix("tenon_")
         symbols = succeed("nm", "--defined-only", "--extern-only", "--demangle", path).splitlines()
-        assert 1 <= len(symbols) <= 3, isa
-        entry = r" T .*(entries_for|cpu_conv_kernels|cpu_attention_kernels)<"
+        assert 1 <= len(symbols) <= 4, isa
+        entry = r" T .*(entries_for|cpu_(conv|attention|decoding)_kernels)<"
         assert all(re.search(entry, line) for line in symbols)
 
 

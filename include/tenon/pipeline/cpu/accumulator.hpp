@@ -6,6 +6,7 @@
 
 #include "tenon/block/accumulator.hpp"
 #include "tenon/matrix/joint_matrix.hpp"
+#include "tenon/pipeline/cpu/decoding.hpp"
 #include "tenon/pipeline/cpu/group.hpp"
 #include "tenon/pipeline/cpu/macrokernel.hpp"
 #include "tenon/pipeline/cpu/plan.hpp"
@@ -78,6 +79,14 @@ class cpu_accumulator : public joint_matrix<typename Group::sub_group, typename 
       }
       add<Microkernel>(a, b);
     }
+  }
+
+  template <bool Adds, class AxesOfA, class Axes>
+  void multiply(Group& group, const row_slab<AxesOfA>& a, const code_slab<Axes>& b) {
+    if (merges_ && merged_) refuse_product_after_merge(group.item());
+    multiply_codes({sums().used_rows, sums().used_cols, a.steps, static_cast<const float*>(a.data),
+                    a.stride, b, sums().data, sums().stride, Adds && !empty_});
+    empty_ = false;
   }
 
   /// The product stays deferred, in case the sums are wanted again.

@@ -89,11 +89,10 @@ struct cpu_runner {
   }
 
   TENON_NO_INLINE void run_planned(const queue& q, matrix_type type) const {
-    const cpu_plan plan =
-        choose_cpu_plan<Microkernel, Layout, Group::may_split>(q.info(), schedule, sources);
+    const cpu_plan plan = choose_plan(q.info());
     const tiling tiles(schedule, plan.rows, cols_of_tile<Layout>(schedule, plan.cols), plan.depth,
                        plan.splits);
-    report_pipeline(Microkernel::name, q, type, tiles);
+    report_pipeline(has_code_source<Layout, Sources> ? "codes" : Microkernel::name, q, type, tiles);
 
     workspace_type workspace(plan, schedule.k, any_packs_as_lines(sources));
     // One block for both, since a thread keeps only one for its next call.
@@ -123,6 +122,16 @@ struct cpu_runner {
   }
 
  private:
+  TENON_HOST_INLINE cpu_plan choose_plan(const device_info& device) const {
+    if constexpr (has_code_source<Layout, Sources>) {
+      const auto& a = get<Layout::first(true)>(sources);
+      return plan_codes(device, schedule, get<Layout::first(false)>(sources).codes,
+                        a.lines != nullptr && a.k_major);
+    } else {
+      return choose_cpu_plan<Microkernel, Layout, Group::may_split>(device, schedule, sources);
+    }
+  }
+
   TENON_HOST_INLINE void run_job(const cpu_plan& plan, const workspace_type& workspace,
                                  const tile_job& job, const split_k<sum>& splits,
                                  typename stages_type::place where) const {
@@ -138,16 +147,17 @@ TENON_HOST_INLINE void run_on_microkernel(const queue& q, const Call& call,
                                           std::integer_sequence<int, Inputs...> /*inputs*/) {
   using spec = typename Call::spec;
   using layout = typename spec::layout;
+  constexpr bool decodes = decodes_b<spec, Operands>;
   using sources_type =
-      tuple<decltype(source_of<Microkernel, spec, Inputs>(get<Inputs>(operands), 0))...>;
+      tuple<decltype(source_of<Microkernel, spec, Inputs, decodes>(get<Inputs>(operands), 0))...>;
   using group =
       cpu_group_for<Call, work_item, accumulator_stack<typename spec::sum, layout::is_row_wise>>;
   const sources_type sources{
-      {source_of<Microkernel, spec, Inputs>(get<Inputs>(operands), call.schedule.k)}...};
+      {source_of<Microkernel, spec, Inputs, decodes>(get<Inputs>(operands), call.schedule.k)}...};
   const cpu_runner<Microkernel, group, layout, typename Call::schedule_type,
                    std::decay_t<decltype(call.outputs)>, typename Call::body_type, sources_type>
       runner{call.schedule, call.outputs, call.body, sources};
-  if constexpr (!layout::is_row_wise && !has_row_lists<layout, sources_type>) {
+  if constexpr (!layout::is_row_wise && !has_row_lists<layout, sources_type> && !decodes) {
     if (runner.run_unplanned(q)) return;
   }
   runner.run_planned(q, matrix_type_of<typename spec::A>);
@@ -169,13 +179,18 @@ struct cpu_route_with {
       products.n = layout::accumulator_cols({0, 64, 64, fitted_width(products)});
     if constexpr (takes_row_lists<spec, layout::first(true), std::decay_t<decltype(a)>>)
       products.k = problem_of(a.lines, 0).run_length() < 32 ? 0 : products.k;
-    // Packed panels are those of the micro-kernel for large products.
-    with_microkernel<typename spec::A, typename spec::B, Amx>(
-        is_prepacked(get<layout::first(false)>(operands)) ? nullptr : &products,
-        [&](auto tag) TENON_INLINE_LAMBDA {
-          run_on_microkernel<typename decltype(tag)::type>(
-              q, call, operands, std::make_integer_sequence<int, layout::count>{});
-        });
+    const auto run_on = [&](auto tag) TENON_INLINE_LAMBDA {
+      run_on_microkernel<typename decltype(tag)::type>(
+          q, call, operands, std::make_integer_sequence<int, layout::count>{});
+    };
+    if constexpr (decodes_b<spec, std::remove_const_t<decltype(operands)>>) {
+      // It only has A packed as floats.
+      run_on(type_tag<simd_microkernel<float, float>>{});
+    } else {
+      // Packed panels are those of the micro-kernel for large products.
+      with_microkernel<typename spec::A, typename spec::B, Amx>(
+          is_prepacked(get<layout::first(false)>(operands)) ? nullptr : &products, run_on);
+    }
   }
 };
 

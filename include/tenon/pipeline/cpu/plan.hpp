@@ -67,6 +67,8 @@ struct cpu_plan {
   index_t round_problems = 1, round_down = 1, round_across = 1;
 
   int most_width = highest_value<int>;
+  /// A thread's room for multiplying a B of codes, which is never packed.
+  int decoding_bytes = 0;
 
   tile_size size() const { return {rows, cols, depth, most_width}; }
 };

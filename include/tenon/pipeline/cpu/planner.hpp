@@ -16,6 +16,10 @@ inline constexpr bool is_listed_source<listed_source<Lines>> = true;
 template <class Layout, class Sources>
 inline constexpr bool has_row_lists = is_listed_source<element_t<Layout::first(true), Sources>>;
 
+template <class Layout, class Sources>
+inline constexpr bool has_code_source =
+    std::is_same_v<element_t<Layout::first(false), Sources>, code_source>;
+
 /// Stands for all the A's, or all the B's. They are read in place only if they are alike.
 template <bool IsA, class Packed, class Layout, class Sources>
 TENON_HOST_INLINE slab_source<Packed> typical_source(const Sources& sources) {

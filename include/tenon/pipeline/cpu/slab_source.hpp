@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "tenon/backend/scratch.hpp"
+#include "tenon/pipeline/cpu/decoding.hpp"
 #include "tenon/pipeline/cpu/microkernels.hpp"
 #include "tenon/pipeline/cpu/packing.hpp"
 #include "tenon/pipeline/cpu/workspace.hpp"
@@ -43,6 +44,12 @@ struct slab_source {
 template <class Lines>
 struct listed_source {
   const Lines& lines;
+};
+
+/// A B whose codes the micro-kernel decodes.
+struct code_source {
+  const code_matrix& codes;
+  static constexpr bool packs_as_lines = false;
 };
 
 template <class Microkernel, class T = void>
@@ -135,8 +142,17 @@ inline constexpr bool takes_row_lists =
     is_one_of<typename Spec::A, double, float, half, bfloat16> &&
     lists_rows<single_problem<typename Operand::lines_type>>;
 
+/// Whether a call is a GEMM of plain rows of A by a B of codes.
+template <class Spec, class Operands, class Layout = typename Spec::layout,
+          class A = element_t<Layout::first(true), Operands>,
+          class B = element_t<Layout::first(false), Operands>>
+inline constexpr bool decodes_b =
+    Layout::count == 2 && !Layout::is_row_wise && has_codes<typename B::lines_type> &&
+    B::known == orientation::mn_major && A::known != orientation::mn_major &&
+    !takes_row_lists<Spec, Layout::first(true), A>;
+
 /// Of one input. `k` is the schedule's.
-template <class Microkernel, class Spec, int Input, class Operand>
+template <class Microkernel, class Spec, int Input, bool DecodesB, class Operand>
 TENON_HOST_INLINE auto source_of(const Operand& from, [[maybe_unused]] index_t k) {
   using Lines = typename Operand::lines_type;
   using T = factor_of<Spec, Input>;
@@ -144,6 +160,8 @@ TENON_HOST_INLINE auto source_of(const Operand& from, [[maybe_unused]] index_t k
   using Packed = std::conditional_t<is_a, typename Microkernel::left, typename Microkernel::right>;
   if constexpr (takes_row_lists<Spec, Input, Operand>) {
     return listed_source<Lines>{from.lines};
+  } else if constexpr (DecodesB && !is_a) {
+    return code_source{from.lines.codes()};
   } else {
     slab_source<Packed> source{&from, nullptr, from.k_major, is_flipped<T, Packed>,
                                packs_as_lines<Microkernel, Operand>};

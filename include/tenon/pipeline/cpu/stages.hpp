@@ -11,7 +11,7 @@ TENON_BEGIN_NAMESPACE
 namespace detail {
 inline namespace TENON_TARGET {
 
-/// Sources has a slab_source or a listed_source for each input.
+/// Sources has a slab_source, a listed_source or a code_source for each input.
 template <class Microkernel, class Layout, class Schedule, class Sources>
 class cpu_stages : public stage_range<cpu_stages<Microkernel, Layout, Schedule, Sources>, Layout> {
  public:
@@ -46,6 +46,8 @@ class cpu_stages : public stage_range<cpu_stages<Microkernel, Layout, Schedule, 
         workspace_.supply(Input, place_.thread, axes::is_a ? place_.a_strip : place_.b_strip);
     if constexpr (axes::is_a) {
       return rows<axes>(get<Input>(sources_), supply);
+    } else if constexpr (std::is_same_v<element_t<Input, Sources>, code_source>) {
+      return code_slab<axes>{{&get<Input>(sources_).codes, cursor_.k(), job_.tile.col, supply.own}};
     } else {
       return panel_slab<Microkernel, axes>{panels<axes>(get<Input>(sources_), supply)};
     }

@@ -96,7 +96,10 @@ class cpu_workspace {
       const index_t pieces = axes::is_a        ? count
                              : plan.b_in_place ? 1
                                                : ceil_div(count, Microkernel::cols);
-      const std::size_t bytes = static_cast<std::size_t>(pieces * input.stride) * sizeof(packed);
+      const std::size_t bytes =
+          !axes::is_a && plan.decoding_bytes != 0
+              ? plan.decoding_bytes
+              : static_cast<std::size_t>(pieces * input.stride) * sizeof(packed);
       input.is_kept = axes::is_a ? plan.keeps_a : plan.keeps_b;
       input.offset = input.is_kept ? shared_bytes_ : own_bytes_;
       if (input.is_kept) {

@@ -1,0 +1,93 @@
+// Weights in 4 or 8 bits, as the B of a product.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "tenon/core/numbers.hpp"
+#include "tenon/core/utility.hpp"
+
+TENON_BEGIN_NAMESPACE
+namespace detail {
+
+/// A k×n matrix whose values are (table[code] - zero point)·scale.
+///
+/// It lies in panels of 64 columns, of which the last repeats its last column. A panel is a run of
+/// lines, with a word of codes for each column. A word's bytes follow K. With 4 bits, their low
+/// halves come before their high halves, so that one mask gives four bytes for a dot product.
+struct code_matrix {
+  static constexpr int panel_cols = 64;
+  /// K is padded to a multiple of this, and each group is one.
+  static constexpr int depth_step = 32;
+  /// The group_size of a whole column.
+  static constexpr index_t longest_group = index_t{1} << 40;
+
+  /// Of one group of one panel.
+  struct panel_scales {
+    float scales[panel_cols];
+    std::uint8_t zero_points[panel_cols];
+  };
+
+  index_t rows = 0, cols = 0;
+  int bits = 4;
+  index_t group_size = depth_step;
+  /// Whether table[code] is the code.
+  bool is_integer = true;
+  bool rounds_activations = false;
+  const float* table = nullptr;
+  const std::uint32_t* words = nullptr;
+  const panel_scales* groups = nullptr;
+
+  TENON_INLINE static constexpr int shift_of(int bits, int k) {
+    return k % 4 * 8 + (bits == 4 ? k / 4 % 2 * 4 : 0);
+  }
+
+  TENON_INLINE index_t panel_count() const { return ceil_div(cols, panel_cols); }
+  TENON_INLINE index_t group_count() const { return ceil_div(rows, group_size); }
+  TENON_INLINE index_t line_count() const { return round_up(rows, depth_step) * bits / 32; }
+
+  /// The place in `words`, and in `groups`, of an element.
+  TENON_INLINE index_t word_at(index_t row, index_t col) const {
+    return (col / panel_cols * line_count() + row * bits / 32) * panel_cols + col % panel_cols;
+  }
+  TENON_INLINE index_t group_at(index_t row, index_t col) const {
+    return col / panel_cols * group_count() + row / group_size;
+  }
+
+  TENON_INLINE int code(index_t row, index_t col) const {
+    const std::uint32_t word = words[word_at(row, col)];
+    return static_cast<int>(word >> shift_of(bits, static_cast<int>(row % 8))) & ((1 << bits) - 1);
+  }
+
+  TENON_INLINE float value(index_t row, index_t col) const {
+    const panel_scales& group = groups[group_at(row, col)];
+    return (table[code(row, col)] - static_cast<float>(group.zero_points[col % panel_cols])) *
+           group.scales[col % panel_cols];
+  }
+};
+
+template <class S>
+using codes_call = decltype(std::declval<const S&>().codes());
+template <class S>
+inline constexpr bool has_codes = is_detected<codes_call, S>;
+
+}  // namespace detail
+
+/// A quantized_matrix as a source, for an A of T. As the B of a GEMM on a CPU's own pipeline, it is
+/// decoded in registers. Anywhere else it gives its values, rounded to T.
+template <class T>
+struct quantized_view {
+  static_assert(detail::is_one_of<T, float, bfloat16, half>,
+                "tenon::quantized_view: T must be float, bfloat16 or half.");
+  using value_type = T;
+
+  detail::code_matrix matrix;
+
+  TENON_INLINE T operator()(index_t row, index_t col) const {
+    return convert<T>(matrix.value(row, col));
+  }
+  TENON_INLINE const detail::code_matrix& codes() const { return matrix; }
+};
+
+TENON_END_NAMESPACE
