@@ -19,6 +19,7 @@ nanobind_add_module(_core NOMINSIZE STABLE_ABI NB_SUPPRESS_WARNINGS
   src/pack.cpp
   src/points.cpp
   src/product_shape.cpp
+  src/quantized.cpp
   src/queues.cpp
   src/sparse.cpp
   src/stacked_product.cpp

@@ -26,7 +26,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 void bind_products(nb::module_& module) {
   const auto any = nb::arg().none();
-  nb::class_<packed_array>(module, "PackedMatrix", nb::is_final(),
+  nb::class_<packed_array>(module, "PackedMatrix",
                            "A copy of a matrix in its device's fastest form. See `pack`.")
       .def_prop_ro(
           "shape",
@@ -78,6 +78,7 @@ NB_MODULE(_core, module) {
   nanobind::register_exception_translator(tenon::python::translate);
   module.attr("version") = TENON_VERSION;
   tenon::python::bind_products(module);
+  tenon::python::bind_quantized(module);
   tenon::python::bind_attention(module);
   tenon::python::bind_devices(module);
   tenon::python::bind_files(module);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "array.hpp"
-#include "tenon/gemm.hpp"
+#include "tenon/quantized.hpp"
 
 namespace tenon::python {
 
@@ -16,6 +16,13 @@ struct packed_array {
   int device;
   nb::object library;
 };
+
+struct quantized_array : packed_array {
+  /// The same as `matrix`.
+  quantized_matrix quantized;
+};
+
+void bind_quantized(nb::module_& module);
 
 nb::object matmul(nb::handle describe, nb::handle a, nb::handle b, nb::handle c, double alpha,
                   double beta, nb::handle bias, int activation_number, nb::handle out,

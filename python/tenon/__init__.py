@@ -9,12 +9,13 @@ from types import ModuleType
 from tenon._attention import attention, varlen_attention
 from tenon._compiler import CompileError, get_include
 from tenon._continuous import continuous_conv
-from tenon._core import PackedMatrix
+from tenon._core import PackedMatrix, QuantizedMatrix
 from tenon._core import version as __version__
 from tenon._devices import Device, devices, get_num_threads, set_num_threads
 from tenon._files import PointCloud, read_cloud
 from tenon._points import Neighbours, Voxels, knn_search, radius_search, voxelize
 from tenon._products import grouped_matmul, matmul, pack
+from tenon._quantized import quantize
 from tenon._sparse import NeighbourMap, sparse_conv, submanifold_conv
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "Neighbours",
     "PackedMatrix",
     "PointCloud",
+    "QuantizedMatrix",
     "Voxels",
     "__version__",
     "attention",
@@ -35,6 +37,7 @@ __all__ = [
     "knn_search",
     "matmul",
     "pack",
+    "quantize",
     "radius_search",
     "read_cloud",
     "set_num_threads",

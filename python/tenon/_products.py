@@ -60,7 +60,7 @@ def matmul(
 
     Args:
         a: An array of float64, float32, float16, bfloat16, fp8, int8 or uint8, with any strides.
-        b: The same, or a matrix from `pack`.
+        b: The same, or a matrix from `pack` or `quantize`.
         c: Broadcasts to the result. It is read only if `beta` is not 0.
         alpha: Multiplies the product.
         beta: Multiplies `c`. It is 1 by default.

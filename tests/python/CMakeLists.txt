@@ -8,6 +8,8 @@ endfunction()
 
 add_python_test(numpy cpu matmul bad_arguments cloud_files process)
 add_python_test(programs cpu manual workers)
+add_python_test(quantized cpu quantized)
+set_tests_properties(python.quantized PROPERTIES LABELS pytorch)
 foreach(device cpu cuda)
   if(device STREQUAL cpu OR TENON_CUDA)
     add_python_test(products.${device} ${device} tensors torch host wide_results storage transforms)

@@ -9,10 +9,12 @@ from tenon.torch._continuous import continuous_conv
 from tenon.torch._convolutions import sparse_conv, sparse_max_pool, submanifold_conv
 from tenon.torch._load import load
 from tenon.torch._products import Linear, linear, matmul
+from tenon.torch._quantized import QuantizedLinear
 from tenon.torch._transformers import register_with_transformers
 
 __all__ = [
     "Linear",
+    "QuantizedLinear",
     "continuous_conv",
     "linear",
     "load",

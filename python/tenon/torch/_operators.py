@@ -74,7 +74,7 @@ class _Matmul(Operator):
         )
 
 
-def _times_slope(change: Tensor, before: Tensor, activation: str) -> Any:
+def times_slope(change: Tensor, before: Tensor, activation: str) -> Any:
     """`before` is the activation's input. For ReLU, its output does as well."""
     if activation == "relu":
         return torch.ops.aten.threshold_backward(change, before, 0)
@@ -114,7 +114,7 @@ class _Linear(Operator):
         if activation is not None:
             # The forward pass never stored the activation's input.
             before = linear(x, weight, bias) if result is None else result
-            grad = _times_slope(grad, before, activation)
+            grad = times_slope(grad, before, activation)
         for_x, for_weight = _product_gradients(grad, x, weight.t(), needs)
         return (
             for_x,
@@ -133,7 +133,7 @@ class _Linear(Operator):
         if activation is None:
             return change
         before = linear(x, weight, bias)
-        return _times_slope(change.to(before.dtype), before, activation)
+        return times_slope(change.to(before.dtype), before, activation)
 
 
 matmul = define(_Matmul, autocasts=True)
