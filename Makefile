@@ -151,7 +151,7 @@ check: $(VENV)/ready
 	cmake --preset lint --log-level=WARNING >/dev/null
 	$(if $(strip $(CHANGED_FOR_TIDY)),$(TIDY) $(CHANGED_FOR_TIDY))
 
-# ONLY=text keeps the rows whose names contain it.
+# ONLY=text keeps the rows whose names contain it. GGML names the folder with ggml's libraries.
 BENCHMARKS = cpu_gemm cpu_tiles user_gemm conv_scaling $(if $(HAS_GPU),gpu_gemm gpu_forms gpu_tiles gpu_mad_loops gpu_fused)
 bench: $(VENV)/ready
 	@scripts/install.sh build
@@ -172,6 +172,8 @@ bench: $(VENV)/ready
 	  PYTHONPATH=build/bench/python $(VENV)/bin/python benchmarks/python/attention.py $$options \
 	    --json build/bench/attention_$${options##*=}.json --only '$(ONLY)' || exit; \
 	done
+	PYTHONPATH=build/bench/python $(VENV)/bin/python benchmarks/python/quantized.py $(if $(GGML),--ggml '$(GGML)') \
+	  --json build/bench/quantized.json --only '$(ONLY)'
 	$(VENV)/bin/python benchmarks/python/charts.py build/bench build/bench/charts
 	@if [ -d '$(CLOUDS)' ]; then $(MAKE) bench-conv; else echo "bench-conv: skipped, since CLOUDS names no folder"; fi
 
