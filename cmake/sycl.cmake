@@ -20,6 +20,9 @@ function(tenon_sycl_object name source)
   if(TENON_WARNINGS_AS_ERRORS)
     list(APPEND flags -Werror)
   endif()
+  if(TENON_QUICK_BUILD)
+    list(APPEND flags -Xarch_host -DTENON_NO_FORCED_INLINING)
+  endif()
   set(object ${TENON_SYCL_OUTPUT}/${name}.o)
   add_custom_command(OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d COMMENT "Building SYCL object ${name}"
     # Only the kernels are worth optimising.
@@ -37,6 +40,9 @@ function(tenon_sycl_module name)
   if(arg_NVIDIA)
     set(link ${PROJECT_SOURCE_DIR}/scripts/link_sycl_for_nvidia.sh ${CUDAToolkit_LIBRARY_ROOT}
              ${CMAKE_CURRENT_BINARY_DIR}/${name} ${link} ${TENON_FOR_NVIDIA})
+    if(TENON_QUICK_BUILD)
+      list(APPEND link -Xcuda-ptxas -O0)
+    endif()
   else()
     # So that a kernel is compiled for the device only when it is launched.
     list(APPEND link -fsycl-device-code-split=per_kernel)

@@ -68,7 +68,12 @@ function(add_runs_on_each_target name program)
     if(CMAKE_CROSSCOMPILING AND NOT isa IN_LIST TENON_RUN_SETS)
       continue()
     endif()
-    add_run(${name}.${isa} ${program} --backend=${isa} ${emulator_filter})
+    set(filter ${emulator_filter})
+    if(NOT filter AND isa MATCHES "vnni|bf16|amx|dot")
+      # These extensions leave the wider types to their base's kernels.
+      set(filter --gtest_filter=-*/f64_f64:*/f32_f32:*/tf32_tf32:*/f16_f16)
+    endif()
+    add_run(${name}.${isa} ${program} --backend=${isa} ${filter})
     # These names cap the library at exactly that target.
     string(REGEX REPLACE "^(avx2|avx512|neon)$" "\\1_base" cap ${isa})
     set_tests_properties(${name}.${isa} PROPERTIES ENVIRONMENT TENON_ISA=${cap})

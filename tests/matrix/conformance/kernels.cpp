@@ -18,7 +18,7 @@ backend_suite make_suite() {
 #ifdef TENON_TEST_ONE_MAD
   add_shape<half, 16, 16, 16>(suite);
 #elif defined(TENON_TEST_ONLY_MADS)
-  // For builds that only compile: back ends differ most in their products.
+  // Back ends differ most in their products.
   add_all_mads(suite);
 #else
   add_all_transfers(suite);
