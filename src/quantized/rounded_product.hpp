@@ -50,8 +50,8 @@ class rounded_product {
     constexpr auto lanes = std::make_integer_sequence<int, vector_cols>{};
     auto larger = [](int_vector x, int_vector y) TENON_INLINE_LAMBDA { return x > y ? x : y; };
     auto plus = [](int_vector x, int_vector y) TENON_INLINE_LAMBDA { return x + y; };
-    // As integers, so that a NaN wins. It starts at 2^-120, so that the factor stays finite.
-    int_vector magnitudes = int_vector{} + bit_cast<std::int32_t>(0x1p-120F);
+    // As integers, so that a NaN wins. It starts above 0, so that the scale is never subnormal.
+    int_vector magnitudes = int_vector{} + bit_cast<std::int32_t>(0x1p-100F);
     for (int i = 0; i < block_depth; i += vector_cols)
       magnitudes = larger(magnitudes, int_vector(simd_load(from + i)) & 0x7FFFFFFF);
     const auto largest = bit_cast<float>(simd_reduce<vector_cols / 2>(magnitudes, larger, lanes));

@@ -66,7 +66,7 @@ std::vector<double> factors_of(const any_matrix& a, index_t problem, index_t row
     float largest = 0;
     for (const double x : block) largest = std::max(largest, std::abs(static_cast<float>(x)));
     for (double& x : block) {
-      if (x != 0) x = std::nearbyint(static_cast<float>(x) * (127 / largest)) * (largest / 127.0);
+      if (x != 0) x = std::round(static_cast<float>(x) * (127 / largest)) * (largest / 127.0);
     }
   }
   return values;
@@ -151,6 +151,23 @@ TEST(quantized, the_largest_codes_and_activations_do_not_saturate) {
     matrix<float> d(m, n, all(0));
     gemm(test_queue(), a.view(), b.with_rounded_activations(), d.view());
     EXPECT_TRUE(holds(d, all(-127 * highest * k)));
+  }
+}
+
+TEST(quantized, activations_round_to_the_nearest_in_any_rounding_mode) {
+  constexpr index_t m = 40, k = 32;
+  const matrix<float> ones(k, 1, all(1));
+  const auto b =
+      quantized_matrix(test_queue(), ones.view(), int4_format{}).with_rounded_activations();
+  const matrix<float> a(m, k,
+                        [](index_t row, index_t) { return static_cast<double>(row - 20) / 3; });
+  for (const int mode : {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO}) {
+    matrix<float> d(m, 1, all(0));
+    std::fesetround(mode);
+    gemm(test_queue(), a.view(), b, d.view());
+    std::fesetround(FE_TONEAREST);
+    d.fetch();
+    for (index_t row = 0; row < m; ++row) ASSERT_NEAR(d(row, 0), k * a(row, 0), 1e-3) << row;
   }
 }
 

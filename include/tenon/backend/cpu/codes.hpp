@@ -39,11 +39,11 @@ TENON_HOST_INLINE word_vector load_bytes_as_words(const std::uint8_t* from) {
 #endif
 }
 
-/// Rounds to even, and stores each as a byte. They must fit one.
+/// Stores each as the nearest byte, which it must fit, and returns those.
 TENON_HOST_INLINE int_vector store_nearest_bytes(std::int8_t* to, float_vector values) {
-  // Adding this leaves the integer in the low bits.
-  constexpr float shifter = 0x1.8p23F;
-  const int_vector whole = int_vector(values + shifter) - bit_cast<std::int32_t>(shifter);
+  // A half of its own sign, and a truncation: the caller's rounding mode could give 128.
+  const word_vector half = (word_vector(values) & 0x80000000) | bit_cast<std::uint32_t>(0.5F);
+  const auto whole = __builtin_convertvector(values + float_vector(half), int_vector);
 #if defined(TENON_AVX2)
   const __m128i halves = _mm_packs_epi32(_mm256_castsi256_si128(__m256i(whole)),
                                          _mm256_extracti128_si256(__m256i(whole), 1));
