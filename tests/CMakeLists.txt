@@ -70,8 +70,13 @@ function(add_runs_on_each_target name program)
     endif()
     set(filter ${emulator_filter})
     if(NOT filter AND isa MATCHES "vnni|bf16|amx|dot")
-      # These extensions leave the wider types to their base's kernels.
+      # An extension leaves the types that it does not speed up to a plainer set's kernels.
       set(filter --gtest_filter=-*/f64_f64:*/f32_f32:*/tf32_tf32:*/f16_f16)
+      if(isa MATCHES "vnni|dot")
+        string(APPEND filter :*/bf16_bf16:*/e?m?_e?m?)
+      elseif(isa MATCHES "bf16")
+        string(APPEND filter :*/?8_?8)
+      endif()
     endif()
     add_run(${name}.${isa} ${program} --backend=${isa} ${filter})
     # These names cap the library at exactly that target.
