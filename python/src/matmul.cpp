@@ -112,7 +112,7 @@ nb::object matmul(nb::handle describe, nb::handle given_a, nb::handle given_b, n
   std::optional<array> out;
   if (!given_out.is_none()) out = reader.read_beside(p.a, given_out, "out");
 
-  if (nb::isinstance<quantized_array>(given_b)) {
+  if (packed != nullptr && nb::isinstance<quantized_array>(given_b)) {
     if (p.a.type != fp32 && p.a.type != bf16 && p.a.type != fp16) {
       raise_type_error(call, "a is ", python_name(p.a.type),
                        ", but with a quantized b it must be float32, bfloat16 or float16.");

@@ -38,7 +38,7 @@ void bind_products(nb::module_& module) {
       .def("__deepcopy__", [](nb::handle self, nb::handle /*memo*/) { return nb::borrow(self); })
       // The panels depend on the machine and the release, so the values are what is stored.
       .def("__reduce__", [](const packed_array& b) {
-        const nb::object describe = nb::module_::import_("tenon._libraries").attr("describe");
+        const nb::object describe = describe_arrays();
         return nb::make_tuple(nb::module_::import_("tenon").attr("pack"),
                               nb::make_tuple(unpack(describe, b, b.library)));
       });

@@ -30,6 +30,12 @@ nb::object matmul(nb::handle describe, nb::handle a, nb::handle b, nb::handle c,
 
 nb::list grouped_matmul(nb::handle describe, const nb::tuple& all_a, const nb::tuple& all_b);
 
+/// `describe`, for methods that are not given it.
+nb::object describe_arrays();
+
+/// Raises unless it has two axes.
+void make_plain_matrix(const array_reader& reader, array& x);
+
 packed_array pack(nb::handle describe, nb::handle b);
 
 /// A fresh array of a library's, with the values that were packed.

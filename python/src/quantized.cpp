@@ -8,17 +8,9 @@
 namespace tenon::python {
 namespace {
 
-constexpr const char* quantize_call = "tenon.quantize";
-
-nb::object describe_arrays() { return nb::module_::import_("tenon._libraries").attr("describe"); }
-
 array read_matrix(const array_reader& reader, nb::handle given, const char* role) {
   array found = reader.read(given, role);
-  if (found.rank() != 2) {
-    raise_value_error(quantize_call, role, " has shape ", to_string(found.sizes),
-                      ", but needs two axes.");
-  }
-  reader.make_plain(found, found.type);
+  make_plain_matrix(reader, found);
   return found;
 }
 
@@ -26,7 +18,7 @@ array read_matrix(const array_reader& reader, nb::handle given, const char* role
 quantized_array quantize(nb::handle given, nb::handle given_scales, nb::handle given_zero_points,
                          int bits, int group_size, bool rounds_activations) {
   const nb::object describe = describe_arrays();
-  const array_reader reader(quantize_call, describe);
+  const array_reader reader("tenon.quantize", describe);
   const array w = read_matrix(reader, given, "w");
   std::optional<array> scales, zero_points;
   std::optional<const_quantized_parts> parts;

@@ -13,7 +13,6 @@ inline namespace TENON_TARGET {
 
 template <int Bits, bool IsInteger>
 struct decoder {
-  static constexpr int bits = Bits;
   static constexpr int per_word = 32 / Bits;
 
   const float* table;
@@ -85,8 +84,8 @@ class exact_product {
     });
   }
 
-  /// Calls f(k, values) for the values less their zero points of Vectors vectors of columns, from
-  /// `col` on. It goes on to the end of a word.
+  /// Decodes Vectors vectors of columns from `col` on, subtracts their zero points, and calls
+  /// f(k, values) for each k. The depth is rounded up to whole words.
   template <int Vectors, class Decoder, class F>
   TENON_HOST_INLINE static void for_each_k(const panel_cursor& b, Decoder codes, int col, int depth,
                                            F f) {

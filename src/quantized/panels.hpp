@@ -19,7 +19,7 @@ inline constexpr bool has_32_registers = register_tile_vectors > 2;
 template <int Rows>
 inline constexpr int pass_vectors = has_32_registers || Rows == 1 ? 4 : 2;
 
-/// A place along K in one panel, and its sums.
+/// A position along K in one panel.
 struct panel_cursor {
   const std::uint32_t* words;
   const code_matrix::panel_scales* group;
@@ -35,7 +35,7 @@ struct panel_cursor {
   }
 };
 
-/// With few rows, a product is as fast as its codes arrive.
+/// With few rows, the product is bound by memory.
 TENON_HOST_INLINE void prefetch_codes(const std::uint32_t* words) {
   constexpr std::uintptr_t bytes_ahead = 4096;
   // By way of an integer, since the address may lie beyond the matrix.
@@ -44,7 +44,8 @@ TENON_HOST_INLINE void prefetch_codes(const std::uint32_t* words) {
       reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(words) + bytes_ahead));
 }
 
-/// Calls f(cursor, sums) for each panel. The sums that held nothing are cleared first.
+/// Calls f(cursor, sums) for each panel. It first zeroes the padding columns, or all the sums
+/// unless the product adds to them.
 template <class F>
 TENON_HOST_INLINE void for_each_panel(const code_product& p, F f) {
   const code_matrix& b = *p.b.matrix;

@@ -41,7 +41,7 @@ TENON_HOST_INLINE word_vector load_bytes_as_words(const std::uint8_t* from) {
 
 /// Stores each as the nearest byte, which it must fit, and returns those.
 TENON_HOST_INLINE int_vector store_nearest_bytes(std::int8_t* to, float_vector values) {
-  // A half of its own sign, and a truncation: the caller's rounding mode could give 128.
+  // Add 0.5 with the value's sign, and truncate. The caller's rounding mode could give 128.
   const word_vector half = (word_vector(values) & 0x80000000) | bit_cast<std::uint32_t>(0.5F);
   const auto whole = __builtin_convertvector(values + float_vector(half), int_vector);
 #if defined(TENON_AVX2)
