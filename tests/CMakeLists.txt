@@ -127,7 +127,7 @@ if(CMAKE_CROSSCOMPILING)
 endif()
 add_runs_on_each_target(gemm gemm_test ${TENON_LIBRARY_TARGETS})
 if(TENON_CUDA)
-  target_sources(gemm_test PRIVATE gemm/stream_test.cpp)
+  target_sources(gemm_test PRIVATE gemm/hopper_plans_test.cpp gemm/stream_test.cpp)
   add_run(gemm.cuda gemm_test --device=cuda)
 endif()
 

@@ -21,7 +21,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(hopper_input, can_multicast, k_major, straddl
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(hopper_plan, rows, cols, multicasts_a, multicasts_b, splits,
                                    loads_unaligned, ping_pongs)
 // The tuner times no epilogues.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(hopper_body, can_ping_pong)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(hopper_body, is_plain)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(hopper_model::product, schedule, type, a, b, multiprocessors,
                                    body)
 }  // namespace detail

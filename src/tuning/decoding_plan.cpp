@@ -2,12 +2,11 @@
 #include <limits>
 
 #include "tenon/pipeline/decoding/plan.hpp"
+#include "tuning/cost_model.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
 namespace {
-
-double real(index_t count) { return static_cast<double>(count); }
 
 /// In cycles, fitted on an H100.
 double time_of(const decoding_plan& plan, const tile_schedule& schedule, const code_matrix& b,
@@ -17,8 +16,8 @@ double time_of(const decoding_plan& plan, const tile_schedule& schedule, const c
   double step = b.terms * max(products + 190, 150.0 * b.bits + products / 3);
   index_t waves = ceil_div(tiles, at_once[plan.splits]);
   if (plan.rows == 32 && !in_parts && (waves > 1 || plan.splits > 2)) {
-    // Two of these fit a multiprocessor, where they take turns. Large clusters are placed so even
-    // where there is room to spread.
+    // Two of these fit a multiprocessor, where they take turns. The GPU also doubles up the
+    // work-groups of clusters above two, even while other multiprocessors are idle.
     waves = ceil_div(waves, 2);
     step *= 2;
   }

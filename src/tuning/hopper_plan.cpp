@@ -34,13 +34,7 @@ class hopper_estimator {
   template <class Visit>
   void for_each_plan(const Visit& visit) const {
     const auto with_tile = [&](int rows, int cols) {
-      for_each_loading(rows, cols, [&](const hopper_plan& plan) {
-        for_each_split(plan, visit);
-        if (rows != 128 || cols != 128 || !can_ping_pong()) return;
-        hopper_plan other = plan;
-        other.ping_pongs = true;
-        visit(other, cycles(other));
-      });
+      for_each_loading(rows, cols, [&](const hopper_plan& plan) { for_each_split(plan, visit); });
     };
     for (int cols = smallest_side; cols <= 256; cols += smallest_side) {
       if (cols - smallest_side >= schedule_.n) break;
@@ -52,6 +46,21 @@ class hopper_estimator {
       } else if (cols == 256) {
         with_tile(hopper_thin_rows, cols);
       }
+    }
+    if (!is_plain()) return;
+    // Only one problem's results have a map for tiles that end inside a box.
+    const auto has_map = [&](int cols) { return cols % 64 == 0 || schedule_.problems == 1; };
+    for (const int cols : {160, 224}) {
+      if (has_map(cols) && cols - 32 < schedule_.n)
+        for_each_loading(128, cols, [&](const hopper_plan& plan) { visit(plan, cycles(plan)); });
+    }
+    for (int cols = 64; cols <= 128 && a_.k_major; cols += 128 / width_steps) {
+      if (!has_map(cols)) continue;
+      for_each_loading(128, cols, [&](hopper_plan plan) {
+        plan.ping_pongs = true;
+        visit(plan, cycles(plan));
+      });
+      if (cols >= schedule_.n) break;
     }
   }
 
@@ -71,10 +80,11 @@ class hopper_estimator {
 
   bool on_wgmma() const { return type_ != matrix_type::fp32 && type_ != matrix_type::fp64; }
 
-  bool can_ping_pong() const {
-    return body_.can_ping_pong && a_.k_major && !a_.is_irregular && !b_.is_irregular &&
+  /// Whether the tiles may ping-pong, or be narrowed. Neither kind splits K.
+  bool is_plain() const {
+    return body_.is_plain && !a_.is_irregular && !b_.is_irregular && schedule_.m > 64 &&
            steps_ != 0 && schedule_.splits <= 1 &&
-           tiles_in(schedule_, 128, 128) < most_ordered_jobs / 2;
+           tiles_in(schedule_, 128, 64) < most_ordered_jobs / 2;
   }
 
   /// Each work-group of a cluster loads half of the tile, which must be whole TMA boxes.
@@ -136,7 +146,9 @@ class hopper_estimator {
   terms terms_of(const hopper_plan& plan) const {
     const index_t used_rows = min<index_t>(plan.rows, schedule_.m);
     const double rows = real(used_rows);
-    const double cols = real(min<index_t>(plan.cols, schedule_.n));
+    // TMA loads an MN-major B in whole boxes.
+    const double cols =
+        real(min<index_t>(b_.k_major ? plan.cols : round_up(plan.cols, 64), schedule_.n));
     const double loaded_rows = plan.multicasts_a ? rows / 2 : rows;
     const double loaded_cols = plan.multicasts_b ? cols / 2 : cols;
     const double unaligned_operands = int{a_.is_unaligned} + int{b_.is_unaligned};
@@ -149,7 +161,8 @@ class hopper_estimator {
     const double straddling = costs_.per_straddling_line *
                               ((a_.straddles ? loaded_rows : 0) + (b_.straddles ? loaded_cols : 0));
     const double unshared =
-        costs_.per_unshared_line * loaded_rows * min(1.0, real(schedule_.m) / plan.rows / 8);
+        costs_.per_unshared_line * loaded_rows * min(1.0, real(schedule_.m) / plan.rows / 8) +
+        costs_.per_shared_line * loaded_cols;
     // Integer products run no faster when multicast saves power.
     const double power =
         is_byte_integer(type_) ? 0 : costs_.per_line_in_power * (loaded_rows + loaded_cols);
@@ -162,9 +175,10 @@ class hopper_estimator {
         max<index_t>(1, tiles_in(schedule_, plan.cluster_rows(), plan.cluster_cols())) *
         plan.cluster_size();
     // In a ping-pong, half as many threads share the tile.
-    const double share = plan.cols / (plan.ping_pongs ? 128.0 : 256.0);
-    const double epilogue = max(0.0, share * costs_.per_store - costs_.per_job) +
-                            share * body_.epilogue_passes * costs_.per_epilogue_pass;
+    const double share = round_up(plan.cols, 64) / (plan.ping_pongs ? 128.0 : 256.0);
+    const double epilogue =
+        (plan.ping_pongs ? 0 : costs_.per_shared_job) +
+        share * (costs_.per_store + body_.epilogue_passes * costs_.per_epilogue_pass);
     return {busy,           max(straddling, unshared),
             power,          streaming,
             start,          part_bytes,
@@ -248,7 +262,7 @@ std::vector<hopper_plan> hopper_model::candidates(const product& p) {
 }
 
 double hopper_model::cycles(const product& p, const plan& candidate, const costs& table) {
-  return hopper_estimator(p, table).cycles(candidate);
+  return table.per_launch + hopper_estimator(p, table).cycles(candidate);
 }
 
 void hopper_model::attach(plan_probe<hopper_model>* probe) { attach_probe<hopper_plan>(probe); }
@@ -266,7 +280,7 @@ hopper_plan plan_for_hopper(const tile_schedule& schedule, matrix_type type, hop
                       input.is_irregular);
   };
   return remembered(schedule,
-                    std::tuple(type, flags(a), flags(b), device.compute_units, body.can_ping_pong,
+                    std::tuple(type, flags(a), flags(b), device.compute_units, body.is_plain,
                                body.epilogue_passes),
                     [&] {
                       return forced_or_chosen<hopper_model>(

@@ -235,6 +235,36 @@ TYPED_TEST(block_layer, keeps_two_sums_whatever_split_is_asked_for) {
   }
 }
 
+#ifdef TENON_CUDA_COMPILER
+struct add_column {
+  template <class Group>
+  TENON_INLINE void operator()(Group& group, block_accumulator<Group>& sum,
+                               const block_tile& /*tile*/) const {
+    block_store(group, sum, block_output<0>(group),
+                [](float value, index_t /*row*/, index_t col) { return value + col % 7; });
+  }
+};
+
+TYPED_TEST(block_layer, stores_tiles_of_any_width) {
+  if constexpr (std::is_same_v<TypeParam, tuned_pipeline>) {
+    if (test_queue().kind() != device_kind::cuda) GTEST_SKIP() << "only Hopper narrows its tiles";
+    constexpr index_t m = 1576, k = 2048;
+    const matrix<bfloat16> a(m, k,
+                             [](index_t row, index_t col) { return col % 256 == 0 ? row % 5 : 0; });
+    for (const index_t n : {640, 776, 904, 1080, 1592, 2200}) {
+      const matrix<bfloat16> b(k, n, {1, k}, [](index_t, index_t col) { return col % 3; });
+      matrix<bfloat16> d(m, n, all(-1));
+      for_each_tile(test_queue(), tile_schedule{m, n, k}, gemm_inputs(a.view(), b.view()),
+                    outputs(d.view()), gemm_body{add_column{}}, TypeParam{});
+      EXPECT_TRUE(
+          holds(d, [](index_t row, index_t col) { return 8 * (row % 5) * (col % 3) + col % 7; }));
+    }
+  } else {
+    GTEST_SKIP() << "this pipeline has one width";
+  }
+}
+#endif
+
 TYPED_TEST(block_layer, multiplies_a_group_by_packed_weights) {
   constexpr index_t m = 300, n = 264, k = 200;
   // The views are larger than the problems, and must be written no further.

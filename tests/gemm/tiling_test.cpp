@@ -64,15 +64,20 @@ TEST(gemm_tiling, a_plan_has_a_kernel_and_keeps_its_parts_under_64_mib) {
     schedule.splits = roll.pick({0, 0, 1, 1000});
     const hopper_input a{roll.one_in(2), roll.one_in(2), roll.one_in(2)};
     const hopper_input b{roll.one_in(2), roll.one_in(2), roll.one_in(2)};
-    const hopper_body body{size_of(type) <= 2 && roll.one_in(2), roll.pick({0, 3})};
+    const hopper_body body{size_of(type) <= 2 && type != fp8_e4m3 && roll.one_in(2),
+                           roll.pick({0, 3})};
     const hopper_plan plan = plan_for_hopper(schedule, type, a, b, gpu, body);
-    ASSERT_TRUE(!plan.ping_pongs || (body.can_ping_pong && a.k_major && schedule.k != 0 &&
-                                     plan.rows == 128 && plan.cols == 128 && plan.splits == 1));
+    ASSERT_TRUE(!plan.ping_pongs || (body.is_plain && a.k_major && schedule.k != 0 &&
+                                     plan.rows == 128 && plan.cols <= 128 && plan.splits == 1));
     ASSERT_TRUE(type != fp8_e4m3 || plan.cols <= 128 || (plan.cols == 256 && plan.splits == 1));
 
     const bool is_thin = (type == fp32 || type == fp64) && plan.cols > 128;
     ASSERT_TRUE(is_thin ? plan.rows == hopper_thin_rows && plan.cols == 256
-                        : (plan.rows == 64 || plan.rows == 128) && plan.cols % 64 == 0);
+                        : (plan.rows == 64 || plan.rows == 128) &&
+                              plan.cols % (!body.is_plain || schedule.problems != 1 ? 64
+                                           : plan.ping_pongs                        ? 16
+                                                                                    : 32) ==
+                                  0);
     ASSERT_TRUE(plan.cols >= 64 && plan.cols <= 256);
     ASSERT_TRUE((a.can_multicast || !plan.multicasts_a) && (b.can_multicast || !plan.multicasts_b));
     ASSERT_TRUE(plan.splits >= 1 && (schedule.splits == 0 || plan.splits <= schedule.splits));

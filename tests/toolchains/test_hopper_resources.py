@@ -39,5 +39,5 @@ def test_the_gemm_spills_little(spills_of):
     # Most of it is the producer's, for gathered rows.
     spills = spills_of("src/targets/cuda_hopper.cu", "-DTENON_ELEMENT=bfloat16")
     assert spills.keys() == {64, 128, 256, "ping-pong"}
-    assert spills["ping-pong"] <= 400, spills
-    assert spills[64] == 0 and spills[128] <= 96 and spills[256] <= 400, spills
+    assert spills[64] == 0 and spills["ping-pong"] <= 32, spills
+    assert spills[128] <= 96 and spills[256] <= 400, spills

@@ -71,6 +71,9 @@ TENON_INLINE void multiply_blocks(Group& group, Sum& sum, const A& a, const B& b
   if constexpr (roles && sizes && rows) sum.template multiply<Adds>(group, a, b);
 }
 
+template <class Sum>
+using own_loop_of = std::enable_if_t<Sum::product_type::has_own_loop>;
+
 template <class F, class Value>
 using element_result = decltype(std::declval<F&>()(std::declval<Value>(), index_t{}, index_t{}));
 template <class F>
@@ -119,6 +122,16 @@ using block_accumulator = typename Group::template accumulator<Cols>;
 template <class Group, class Sum, class A, class B>
 TENON_INLINE void block_mad(Group& group, Sum& sum, const A& a, const B& b) {
   detail::multiply_blocks<true>(group, sum, a, b);
+}
+
+/// The same for each step of two streamed inputs. A GPU's pipeline then owns the loop, and keeps it
+/// tighter than one of yours.
+template <class Group, class Sum, class Stages>
+TENON_INLINE void block_mad(Group& group, Sum& sum, Stages& stages) {
+  if constexpr (detail::is_detected<detail::own_loop_of, Sum>) {
+    if (sum.multiply_steps(group)) return;
+  }
+  for (auto stage : stages) block_mad(group, sum, stage.a, stage.b);
 }
 
 /// sum = a·b, in the same way.

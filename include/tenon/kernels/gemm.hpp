@@ -17,7 +17,7 @@ struct gemm_body {
   template <class Group, class Stages>
   TENON_INLINE void operator()(Group& group, const block_tile& tile, Stages& stages) const {
     block_accumulator<Group> sum(group);
-    for (auto stage : stages) block_mad(group, sum, stage.a, stage.b);
+    block_mad(group, sum, stages);
     epilogue(group, sum, tile);
   }
 

@@ -261,7 +261,8 @@ __device__ inline void wait_for_turn(int warpgroup) {
   asm volatile("bar.sync %0, 256;" : : "r"(1 + warpgroup) : "memory");
 }
 
-/// The same as a loop that never repeats, so that ptxas moves no earlier arithmetic into the turn.
+/// wait_for_turn, inside a loop that runs once. ptxas moves no code across a loop, so earlier
+/// arithmetic is finished before the turn, and does not lengthen it.
 __device__ inline void finish_and_wait_for_turn(int warpgroup) {
   asm volatile(
       "{\n"

@@ -66,6 +66,7 @@ class fragment_accumulator
   static_assert(check_accumulator<Group, Cols, sum>());
 
  public:
+  using product_type = Product;
   static constexpr int col_axis = Cols;
 
   TENON_INLINE explicit fragment_accumulator(Group& group)
@@ -104,6 +105,13 @@ class fragment_accumulator
     } else {
       product_.template add<Adds>(group, sums(), a, b);
     }
+  }
+
+  /// For a Product that has_own_loop. Returns false if it has left some steps.
+  TENON_INLINE bool multiply_steps(Group& group) {
+    if (group.has_waited && merges_ && settled_) refuse_product_after_merge(group.item);
+    settled_ = false;
+    return Product::add_steps(group, sums());
   }
 
   TENON_INLINE bool wait(Group& group) {

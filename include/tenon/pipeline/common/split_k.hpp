@@ -70,31 +70,42 @@ struct split_k {
     if (splits == 1) return true;
     const index_t number = job.tile_number * subtiles + subtile;
     Sum* const first = as_global(parts) + number * splits * subtile_size + item.lane() * Run;
-    Sum* const own = first + index_t{job.part} * subtile_size;
-    for_each([&](const Sum* sums, index_t index) TENON_INLINE_LAMBDA {
-      run some;
-      for (int i = 0; i < Run; ++i) some.values[i] = sums[i];
-      write_aligned(own + index * Item::lanes, some);
-    });
-
-    item.device_fence();
-    item.sub_group_barrier();
+    int* const counter = as_global(arrivals) + number;
     const bool waits = side_by_side && static_cast<int>(number) % splits == job.part;
-    if (item.shuffle(item.lane() == 0 && is_last(item, as_global(arrivals) + number, waits) ? 1 : 0,
-                     0) == 0)
-      return false;
+    const auto agree = [&](auto test) TENON_INLINE_LAMBDA {
+      return item.shuffle(item.lane() == 0 && test() ? 1 : 0, 0) != 0;
+    };
+    // Two parts have the same sum in either order, so the last stays in its registers.
+    const bool keeps = agree([&] { return sees_the_others(item, counter, waits && splits == 2); });
+    if (!keeps) {
+      Sum* const own = first + index_t{job.part} * subtile_size;
+      for_each([&](const Sum* sums, index_t index) TENON_INLINE_LAMBDA {
+        run some;
+        for (int i = 0; i < Run; ++i) some.values[i] = sums[i];
+        write_aligned(own + index * Item::lanes, some);
+      });
+      item.device_fence();
+      item.sub_group_barrier();
+      if (!agree([&] {
+            return sees_the_others(item, counter, waits) ||
+                   item.count_arrival(counter) == splits - 1;
+          }))
+        return false;
+    }
+    if (item.lane() == 0) *counter = 0;
     item.device_fence();
     item.sub_group_barrier();
 
-    for_each([](Sum* sums, index_t /*index*/) TENON_INLINE_LAMBDA {
-      for (int i = 0; i < Run; ++i) sums[i] = Sum{};
+    for_each([keeps](Sum* sums, index_t /*index*/) TENON_INLINE_LAMBDA {
+      for (int i = 0; i < Run; ++i) sums[i] = keeps ? multiply_add(sums[i], Sum{1}, Sum{}) : Sum{};
     });
+    const int end = item.shuffle(keeps ? 2 - job.part : splits, 0);
     TENON_NO_UNROLL
-    for (int part = 0; part < splits; part += Together) {
+    for (int part = keeps ? end - 1 : 0; part < end; part += Together) {
       for_each([&](Sum* sums, index_t index) TENON_INLINE_LAMBDA {
         static_for<Together>([&](auto later) TENON_INLINE_LAMBDA {
           run some{};
-          if (later == 0 || part + later < splits) {
+          if (later == 0 || part + later < end) {
             some = read_aligned<run>(first + index_t{part + later} * subtile_size +
                                      index * Item::lanes);
           }
@@ -110,20 +121,20 @@ struct split_k {
     return round_up(static_cast<std::size_t>(count) * sizeof(int), 256);
   }
 
-  /// The last to arrive also resets the counter.
+  /// It gives up after about ten microseconds, since the other parts may not even have started.
   template <class Item>
-  TENON_INLINE bool is_last(const Item& item, int* counter, [[maybe_unused]] bool waits) const {
-    bool last = false;
+  TENON_INLINE bool sees_the_others([[maybe_unused]] const Item& item,
+                                    [[maybe_unused]] const int* counter,
+                                    [[maybe_unused]] bool waits) const {
+    bool sees = false;
     if constexpr (is_detected<watch_call, Item>) {
-      // It gives up after about ten microseconds, since the other parts may not even have started.
       constexpr int patience = 32;
+      // With a second way out of the loop, ptxas would use no uniform registers in the kernel.
       TENON_NO_UNROLL
-      for (int left = waits ? patience : 0; left != 0; left = last ? 0 : left - 1)
-        last = item.arrivals_so_far(counter) == splits - 1;
+      for (int left = waits ? patience : 0; left != 0; left = sees ? 0 : left - 1)
+        sees = item.arrivals_so_far(counter) == splits - 1;
     }
-    if (!last && item.count_arrival(counter) != splits - 1) return false;
-    *counter = 0;
-    return true;
+    return sees;
   }
 };
 

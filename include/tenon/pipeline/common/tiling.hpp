@@ -190,6 +190,9 @@ class step_cursor {
     skip_gaps();
   }
 
+  /// For a schedule without gaps.
+  TENON_INLINE void skip(index_t steps) { k_ += steps * depth_; }
+
  private:
   TENON_INLINE void skip_gaps() {
     while (!done() && !schedule_.needs(tile_, k_, k_ + depth())) k_ += depth_;

@@ -53,6 +53,7 @@ struct hopper_decoding {
   using factor = std::conditional_t<in_parts, bfloat16, A>;
   static constexpr int rows = Rows;
   static constexpr bool may_split = MaySplit;
+  static constexpr bool has_narrow_tiles = false;
   /// A few rows wait for memory and for latencies, which a second work-group hides.
   static constexpr int resident_groups = Rows == 32 && !in_parts ? 2 : 1;
   static constexpr bool is_persistent = Rows != 32;

@@ -37,6 +37,14 @@ struct tma_matrix {
 #endif
 };
 
+/// An output's map for tiles that end inside a box. Each 16 bytes of a row start a layer that is as
+/// wide as a tile, and TMA writes nothing beyond a layer.
+struct narrow_map {
+  tensor_map map = {};
+  /// 0 if there is no map.
+  int layers_in_8_cols = 0;
+};
+
 /// A matrix or a batch for an unaligned_loader, unless `data` is null.
 struct unaligned_lines {
   const std::byte* data = nullptr;
@@ -94,15 +102,18 @@ struct hopper_arguments {
   using schedule_type = Schedule;
   static constexpr int resident_groups = 1;
   static constexpr int output_count = Outputs::size;
+  static constexpr bool has_narrow_tiles = Config::has_narrow_tiles;
   static constexpr bool always_copies = ((Operands::loader == loaded_by::threads) || ...);
   /// Of a thread that loads, if it gives up registers. Those that multiply share what is left.
   static constexpr int loader_registers =
-      Config::is_crowded || Config::ping_pongs
+      Config::is_register_bound || Config::ping_pongs
           ? 40
           : 56 + (Config::on_wgmma ? 16 * min(2, (int{Operands::has_large_loader} + ...)) : 0);
 
   tuple<Operands...> operands;
   tma_matrix output_maps[max(1, output_count)];
+  narrow_map narrow_maps[has_narrow_tiles ? max(1, output_count) : 1];
+  ring_shape ring;
   /// Of whole clusters.
   tiling<Schedule> tiles;
   /// Used for a GEMM whose problems have one size, if no operand is gathered.
@@ -120,14 +131,25 @@ struct hopper_arguments {
     return !Config::ping_pongs && (always_copies || operands_copied != 0);
   }
   TENON_INLINE int cluster_size() const { return multicasts_a || multicasts_b ? 2 : 1; }
+  TENON_INLINE int own_cols() const { return multicasts_a ? tiles.tile_cols / 2 : tiles.tile_cols; }
+  /// Where an input's slab starts, in its slot or buffer.
+  template <int Input>
+  TENON_INLINE int offset_of() const {
+    return Config::refits_ring && Input == 1 ? ring.b_offset : Config::template offset_of<Input>;
+  }
   /// How many tiles down a column are taken before the next column's.
   TENON_INLINE int band() const { return multicasts_b ? 8 : 16; }
 
 #ifdef TENON_HOPPER_PASS
+  TENON_INLINE int clusters() const { return static_cast<int>(gridDim.x) >> (cluster_size() - 1); }
+  TENON_INLINE int first_job() const {
+    return static_cast<int>(blockIdx.x) >> (cluster_size() - 1);
+  }
+
   /// This work-group's half of its cluster's job, or all of it.
   TENON_INLINE tile_job own_part(tile_job job) const {
     const int rows = multicasts_b ? tiles.tile_rows / 2 : tiles.tile_rows;
-    const int cols = multicasts_a ? tiles.tile_cols / 2 : tiles.tile_cols;
+    const int cols = own_cols();
     const int above = multicasts_b ? hopper::cluster_rank() * rows : 0;
     const int before = multicasts_a ? hopper::cluster_rank() * cols : 0;
     block_tile& tile = job.tile;
@@ -157,13 +179,19 @@ template <class Config, bool OfResidents = false>
 struct ring_position {
   static constexpr int barrier_step = 16;
 
+  const ring_shape& shape;
   int slot = 0;
   int parity = 0;
 
+  __device__ int slots() const {
+    return OfResidents           ? Config::resident_buffers
+           : Config::refits_ring ? shape.slots
+                                 : Config::slots;
+  }
   __device__ static std::uint32_t base() { return shared_address(work_item::local_memory()); }
   __device__ static std::uint32_t full(int at) {
     return base() + Config::barriers_offset +
-           barrier_step * (OfResidents ? Config::slots + at : at);
+           barrier_step * (OfResidents ? Config::most_slots + at : at);
   }
   __device__ static std::uint32_t empty(int at) { return full(at) + 8; }
   /// Beside a job's first slot lies the job, which saves the consumers working it out between
@@ -173,7 +201,7 @@ struct ring_position {
   }
   __device__ int offset() const {
     return OfResidents ? Config::residents_offset + slot * Config::resident_bytes
-                       : slot * Config::slot_bytes;
+                       : slot * (Config::refits_ring ? shape.slot_bytes : Config::slot_bytes);
   }
 
   __device__ void wait_until_full() const { hopper::barrier_wait(full(slot), parity); }
@@ -182,15 +210,16 @@ struct ring_position {
   __device__ void wait_until_filled_before() const { hopper::barrier_wait(full(slot), parity ^ 1); }
 
   __device__ void advance() {
-    if (++slot == (OfResidents ? Config::resident_buffers : Config::slots)) {
+    if (++slot == slots()) {
       slot = 0;
       parity ^= 1;
     }
   }
 
   __device__ void skip(int count) {
-    parity ^= (slot + count) / Config::slots & 1;
-    slot = (slot + count) % Config::slots;
+    const int laps = static_cast<int>(static_cast<unsigned>(slot + count) / slots());
+    parity ^= laps & 1;
+    slot += count - laps * slots();
   }
 };
 

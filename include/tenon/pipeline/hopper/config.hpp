@@ -62,6 +62,11 @@ struct hopper_widths<input_layout<Accumulators, Axes...>> {
   }
 };
 
+/// A GEMM's slots, each of which has A's slab and then B's.
+struct ring_shape {
+  int slots, slot_bytes, b_offset;
+};
+
 /// Two warpgroups multiply a tile of up to Rows by Cols, and a third loads. With PingPongs, each of
 /// the two has whole tiles of its own, and multiplies while the other runs its epilogue.
 template <class Spec, int Rows, int Cols, bool AlwaysTakesTurns, bool PingPongs = false>
@@ -83,7 +88,7 @@ struct hopper_config {
   static constexpr bool takes_turns =
       on_wgmma && !PingPongs && (AlwaysTakesTurns || promotes_sums || layout::is_row_wise);
   /// Two sets of sums leave few registers, and none for adding up a split K.
-  static constexpr bool is_crowded = promotes_sums && Cols == 256;
+  static constexpr bool is_register_bound = promotes_sums && Cols == 256;
   /// Warps that read their own operands take squarer subtiles.
   static constexpr int subtiles_across = on_wgmma ? 1 : Cols / 64;
   static constexpr int subtile_rows = Rows * subtiles_across / warps_per_tile;
@@ -130,6 +135,18 @@ struct hopper_config {
                                           : slots_at(size, 2) >= 2 * slots_per_step ? 2
                                                                                     : 1;
   static constexpr int slots = min(12, slots_at(size, resident_buffers));
+  /// Whether a smaller tile gets more slots in the same memory, to hide as much latency.
+  static constexpr bool refits_ring = std::is_same_v<layout, gemm_layout> && on_wgmma;
+  static constexpr bool has_narrow_tiles =
+      refits_ring && !promotes_sums && (PingPongs || Cols == 256);
+  static constexpr int most_slots = refits_ring ? 12 : slots;
+
+  /// For slabs of that many lines, each a multiple of 8.
+  static ring_shape ring_for(int a_lines, int b_lines) {
+    const int a_bytes = a_lines * line_bytes;
+    const int bytes = a_bytes + b_lines * line_bytes;
+    return {min(int{most_slots}, slots * slot_bytes / max(1, bytes)), bytes, a_bytes};
+  }
 
   /// A GEMM needs a slot for each warp that loads, or one could mistake a barrier's phase.
   static constexpr bool fits =
@@ -163,8 +180,8 @@ struct hopper_config {
   static constexpr int results_offset = residents_offset + resident_buffers * resident_bytes;
   /// A full and an empty barrier for each slot, and then for each buffer.
   static constexpr int barriers_offset = results_offset + results_bytes;
-  static constexpr int jobs_offset = barriers_offset + 16 * (slots + resident_buffers);
-  static constexpr int unread_offset = jobs_offset + slots * int{sizeof(tile_job)};
+  static constexpr int jobs_offset = barriers_offset + 16 * (most_slots + resident_buffers);
+  static constexpr int unread_offset = jobs_offset + most_slots * int{sizeof(tile_job)};
   static constexpr int local_bytes = unread_offset + 4;
 };
 

@@ -29,7 +29,7 @@ struct hopper_group
   template <int Cols>
   using accumulator = fragment_accumulator<hopper_group, Cols, hopper_product<Config, Cols>>;
   static constexpr bool may_split =
-      Config::spec::may_split && !Config::is_crowded && !Config::ping_pongs;
+      Config::spec::may_split && !Config::is_register_bound && !Config::ping_pongs;
   static constexpr bool owns_rows = Config::layout::is_row_wise;
   static constexpr int spare_registers = 128;
 
@@ -58,15 +58,14 @@ template <class Arguments>
 TENON_INLINE void consume_every_other_job(const Arguments& arguments, const work_item& item) {
   using config = typename Arguments::config;
   const int warp = item.sub_group_index(), warpgroup = warp / 4;
-  const int clusters = static_cast<int>(gridDim.x) >> (arguments.cluster_size() - 1);
+  const int clusters = arguments.clusters();
   const int steps = ceil_div(static_cast<int>(arguments.tiles.schedule.k), config::depth);
-  ring_position<config> ring;
-  ring_position<config, true> no_residents;
+  ring_position<config> ring{arguments.ring};
+  ring_position<config, true> no_residents{arguments.ring};
   if (warpgroup == 1) hopper::pass_turn_to(0), ring.skip(steps);
   TENON_NO_UNROLL
-  for (int number =
-           (static_cast<int>(blockIdx.x) >> (arguments.cluster_size() - 1)) + warpgroup * clusters;
-       number < arguments.order.count(); number += 2 * clusters, ring.skip(steps)) {
+  for (int number = arguments.first_job() + warpgroup * clusters; number < arguments.order.count();
+       number += 2 * clusters, ring.skip(steps)) {
     const tile_job own = arguments.own_part(arguments.order.job(number));
     hopper_stages stages(arguments, own, ring, no_residents, warpgroup, /*has_partner=*/false);
     if (item.shuffle(int{own.empty()}, 0) == 0) {
@@ -81,6 +80,12 @@ TENON_INLINE void consume_every_other_job(const Arguments& arguments, const work
   tma_store<>::settle();
 }
 
+template <class Position>
+TENON_INLINE tile_job next_job(const Position& ring) {
+  ring.wait_until_full();
+  return ring.job();
+}
+
 template <class Arguments>
 TENON_INLINE void consume(const Arguments& arguments, const work_item& item) {
   using config = typename Arguments::config;
@@ -90,13 +95,15 @@ TENON_INLINE void consume(const Arguments& arguments, const work_item& item) {
   const int warpgroup = row / warpgroup_rows;
   // Warps with no rows sit a tile out, but wgmma needs all four of a warpgroup.
   const int rows_above = config::on_wgmma ? warpgroup * warpgroup_rows : row;
-  ring_position<config> ring;
-  ring_position<config, true> residents;
+  ring_position<config> ring{arguments.ring};
+  ring_position<config, true> residents{arguments.ring};
   if (config::takes_turns && warpgroup == 1) hopper::pass_turn_to(0);
-  for (;;) {
-    ring.wait_until_full();
-    const tile_job whole = ring.job();
-    if (whole.empty()) return tma_store<>::settle();
+  // They work out an ordered first job for themselves, and so set it up while its first slot fills.
+  const bool is_ordered = !config::layout::is_row_wise &&
+                          !has_gaps<typename Arguments::schedule_type> &&
+                          arguments.order.count() != 0 && arguments.tiles.schedule.k != 0;
+  tile_job whole = is_ordered ? arguments.order.job(arguments.first_job()) : next_job(ring);
+  for (; !whole.empty(); whole = next_job(ring)) {
     const tile_job own = arguments.own_part(whole);
     const int rows = item.shuffle(own.empty() ? 0 : own.tile.rows, 0);
     hopper_stages stages(arguments, whole, ring, residents, warpgroup, rows > warpgroup_rows);
@@ -110,6 +117,7 @@ TENON_INLINE void consume(const Arguments& arguments, const work_item& item) {
     }
     stages.drain();
   }
+  tma_store<>::settle();
 }
 
 }  // namespace TENON_TARGET

@@ -21,14 +21,12 @@ TENON_INLINE void run(const hopper_arguments<Parts...>& arguments) {
   using ring = ring_position<config>;
   const work_item item;
   const int warp = item.sub_group_index();
-  // The closing barrier keeps a work-group alive while its partner may still signal it.
   if (warp >= config::consumer_warps) {
     if constexpr (!config::has_registers_to_spare)
       hopper::release_registers<Arguments::loader_registers>();
     produce(arguments, warp - config::consumer_warps);
-    if (arguments.cluster_size() == 2) hopper::cluster_barrier();
   } else {
-    if (warp == 0 && item.lane() < config::slots + config::resident_buffers) {
+    if (warp == 0 && item.lane() < config::most_slots + config::resident_buffers) {
       hopper::barrier_init(ring::full(item.lane()), arrivals_when_full(arguments));
       hopper::barrier_init(ring::empty(item.lane()),
                            config::warps_per_tile * arguments.cluster_size());
@@ -46,7 +44,6 @@ TENON_INLINE void run(const hopper_arguments<Parts...>& arguments) {
     } else {
       consume(arguments, item);
     }
-    if (arguments.cluster_size() == 2) hopper::cluster_barrier();
   }
 }
 #endif
@@ -168,7 +165,7 @@ class hopper_launcher<AlwaysTakesTurns, Call, Operands, std::integer_sequence<in
         hopper_plan plan =
             plan_for_hopper(all, matrix_type::fp8_e4m3, describe(true), b, queue_.info());
         if (plan.cols < narrowest) return {plan.rows, narrowest, false, false, plan.splits};
-        plan.cols = min(plan.cols, call_.body.promotion.widest_now());
+        plan.cols = min(plan.cols, call_.body.promotion.widest_for_scales());
         return plan;
       }
       const hopper_body body{has_ping_pong && !has_group_outputs(), epilogue_passes_of(call_.body)};
@@ -208,6 +205,8 @@ class hopper_launcher<AlwaysTakesTurns, Call, Operands, std::integer_sequence<in
     splits.side_by_side = tiles.job_count() * cluster <= q.info().compute_units;
     arguments_for<Cols, PingPongs> arguments{ready,
                                              {},
+                                             {},
+                                             {},
                                              tiles,
                                              {},
                                              nullptr,
@@ -217,6 +216,16 @@ class hopper_launcher<AlwaysTakesTurns, Call, Operands, std::integer_sequence<in
                                              plan.multicasts_a,
                                              plan.multicasts_b,
                                              (int{get<Inputs>(ready).by_threads()} + ...)};
+
+    if constexpr (config::refits_ring) {
+      // TMA loads an MN-major slab in whole boxes, and threads fill all of any slab.
+      const auto lines_of = [](const auto& one) {
+        return round_up(one.count, one.k_major ? 8 : 64);
+      };
+      arguments.ring = arguments.threads_copy()
+                           ? config::ring_for(config::rows, Cols)
+                           : config::ring_for(lines_of(get<0>(ready)), lines_of(get<1>(ready)));
+    }
 
     const auto clusters =
         static_cast<int>(min<index_t>(tiles.job_count(), q.info().compute_units / cluster));

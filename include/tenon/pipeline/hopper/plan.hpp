@@ -14,6 +14,10 @@ inline constexpr int hopper_thin_rows = 32;
 /// Threads read unaligned operands only for this tile, for which they have the registers.
 inline constexpr int unaligned_tile_side = 64;
 
+/// The ping-pong kernel and the widest take tiles down to half their width, in steps of an eighth,
+/// so that a plan can fill its last wave.
+inline constexpr int width_steps = 8;
+
 struct hopper_input {
   /// Whether a cluster of two can share it by multicast.
   bool can_multicast;
@@ -27,7 +31,8 @@ struct hopper_input {
 };
 
 struct hopper_body {
-  bool can_ping_pong = false;
+  /// Whether it has the ping-pong kernel and the narrowed tiles.
+  bool is_plain = false;
   /// How long its epilogue is, beyond the store, in passes like the adding of a bias.
   int epilogue_passes = 0;
 };

@@ -21,7 +21,7 @@ TENON_INLINE int arrivals_when_full(const Arguments& arguments) {
 /// Every thread passes this once, after the barriers are initialised and before it uses them.
 template <class Arguments>
 TENON_INLINE void meet_cluster(const Arguments& arguments) {
-  arguments.cluster_size() == 2 ? hopper::cluster_barrier() : hopper::work_group_barrier();
+  arguments.cluster_size() == 2 ? hopper::relaxed_cluster_barrier() : hopper::work_group_barrier();
 }
 
 template <class Arguments, class F>
@@ -67,13 +67,13 @@ class producer {
   /// The grid is persistent.
   TENON_INLINE void run() {
     const auto& tiles = arguments_.tiles;
-    const int first = static_cast<int>(blockIdx.x) >> (arguments_.cluster_size() - 1);
+    const int first = arguments_.first_job();
     if constexpr (Way != loading::general) {
       int number = first;
       TENON_NO_UNROLL
       do {
         load(arguments_.order.job(number), /*is_first=*/number == first);
-      } while ((number += clusters()) < arguments_.order.count());
+      } while ((number += arguments_.clusters()) < arguments_.order.count());
     } else {
       wait_to_start();
       if (!leads() && !arguments_.threads_copy()) return;
@@ -86,10 +86,28 @@ class producer {
       announce({});
       pass_empty_slot();
     }
+    if (arguments_.cluster_size() == 2) wait_for_partner();
     hopper::wait_for_all_copies();
   }
 
  private:
+  /// Keeps the work-group alive until its partner has made its last signal.
+  TENON_INLINE void wait_for_partner() {
+    // The slot that announces the end is never freed.
+    TENON_NO_UNROLL
+    for (int left = ring_.slots() - int{!config::ping_pongs}; left != 0; --left, advance()) {
+      if (takes_part()) wait_until_free(ring_);
+    }
+  }
+
+  /// In a ping-pong, slots are freed out of order. So another warp may not yet have made this
+  /// one's previous fill, and then its empty barrier's parity would be that of a lap earlier.
+  template <class Position>
+  TENON_INLINE static void wait_until_free(const Position& at) {
+    if constexpr (config::ping_pongs) at.wait_until_filled_before();
+    at.wait_until_empty();
+  }
+
   TENON_INLINE void wait_to_start() const {
     meet_cluster(arguments_);
     hopper::wait_for_earlier_kernel();
@@ -103,18 +121,14 @@ class producer {
     if constexpr (goes_round) until_lead_ = (until_lead_ + 3) & 3;
   }
 
-  TENON_INLINE int clusters() const {
-    return static_cast<int>(gridDim.x) >> (arguments_.cluster_size() - 1);
-  }
-
   /// Jobs of uneven sizes go to whoever is free. In a fixed order, work-groups would drift apart
   /// until those that share an operand no longer met in L2.
   TENON_INLINE index_t next_after(index_t number) const {
-    if (arguments_.jobs_taken == nullptr) return number + clusters();
+    if (arguments_.jobs_taken == nullptr) return number + arguments_.clusters();
     // Each job is followed by one request, so the last puts the counter back to zero.
     const auto last = static_cast<unsigned>(arguments_.tiles.job_count() - 1);
     const unsigned taken = work_item::lane() == 0 ? atomicInc(arguments_.jobs_taken, last) : 0;
-    return index_t{clusters()} + work_item::shuffle(taken, 0);
+    return index_t{arguments_.clusters()} + work_item::shuffle(taken, 0);
   }
 
   /// Calls f(constant<input>) for each input in one of a step's slots, or with -1 each resident.
@@ -219,7 +233,7 @@ class producer {
     const auto for_each = [&](bool copied, auto f) TENON_INLINE_LAMBDA {
       for_each_input<Slot>([&](auto i) TENON_INLINE_LAMBDA {
         constexpr int input = decltype(i)::value;
-        constexpr int inside = config::template offset_of<input>;
+        const int inside = arguments_.template offset_of<input>();
         if (is_copied<input>(by_threads) == copied)
           f(get<input>(by_tma), get<input>(by_threads), at.offset() + inside);
       });
@@ -229,10 +243,7 @@ class producer {
       bytes += tma.bytes();
       tma.locate(static_cast<int>(step.k));
     });
-    // In a ping-pong, slots are freed out of order. So another warp may not yet have made this
-    // one's previous fill, and then its empty barrier's parity would be that of a lap earlier.
-    if constexpr (config::ping_pongs) at.wait_until_filled_before();
-    at.wait_until_empty();
+    wait_until_free(at);
     const std::uint32_t full = at.full(at.slot);
     if (leads() && hopper::elect_one()) {
       hopper::barrier_expect(full, bytes);
@@ -319,25 +330,24 @@ class producer {
 
   const Arguments& arguments_;
   int until_lead_;
-  ring_position<config> ring_;
-  ring_position<config, true> residents_;
+  ring_position<config> ring_{arguments_.ring};
+  ring_position<config, true> residents_{arguments_.ring};
 };
 
 template <class Arguments>
 TENON_INLINE void produce(const Arguments& arguments, int warp) {
   using config = typename Arguments::config;
   if constexpr (config::ping_pongs) {
-    return producer<Arguments, loading::regular>(arguments, warp).run();
-  } else if constexpr (!config::layout::is_row_wise && !Arguments::always_copies) {
-    if (arguments.order.count() != 0) {
-      if (!arguments.threads_copy())
-        return producer<Arguments, loading::regular>(arguments, warp).run();
-      if constexpr (config::cols == unaligned_tile_side && config::layout::count == 2)
-        producer<Arguments, loading::unaligned>(arguments, warp).run();
-      return;
-    }
+    producer<Arguments, loading::regular>(arguments, warp).run();
+  } else if constexpr (config::layout::is_row_wise || Arguments::always_copies) {
+    producer<Arguments, loading::general>(arguments, warp).run();
+  } else if (arguments.order.count() != 0 && !arguments.threads_copy()) {
+    producer<Arguments, loading::regular>(arguments, warp).run();
+  } else if (arguments.order.count() == 0) {
+    producer<Arguments, loading::general>(arguments, warp).run();
+  } else if constexpr (config::cols == unaligned_tile_side && config::layout::count == 2) {
+    producer<Arguments, loading::unaligned>(arguments, warp).run();
   }
-  if constexpr (!config::ping_pongs) producer<Arguments, loading::general>(arguments, warp).run();
 }
 
 }  // namespace TENON_TARGET

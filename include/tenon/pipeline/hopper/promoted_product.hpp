@@ -18,7 +18,7 @@ struct scaled_steps {
   block_scales a, b;
 
   /// A scale for each column takes registers that only the narrower tile has.
-  int widest_now() const { return b.outer_bits == 0 ? 128 : widest; }
+  int widest_for_scales() const { return b.outer_bits == 0 ? 128 : widest; }
 
   /// Calls f(address) for a lane's share of a step's scales, at least one in each 32 bytes.
   template <class F>
@@ -39,7 +39,7 @@ struct scaled_steps {
 /// For the lines of float_parts.hpp: each step is six products of bf16 parts.
 struct split_steps {
   static constexpr int widest = 128;
-  static int widest_now() { return widest; }
+  static int widest_for_scales() { return widest; }
 
   template <class F>
   TENON_INLINE static void for_each_word(const block_tile& /*tile*/, index_t /*k*/, int /*lane*/,
@@ -194,8 +194,9 @@ class promoted_product {
             SlabB part = b;
             part.offset += pass * width * line_bytes;
             group.stages.template begin_product<SlabA, SlabB>();
-            start_wgmma<typename decltype(x)::type, typename decltype(y)::type, false, width,
-                        typename promoter::pairs>(fresh_, a, group.row / warpgroup_rows, part);
+            with_wgmma<typename decltype(x)::type, typename decltype(y)::type, false, width,
+                       typename promoter::pairs, 1>(fresh_, a, group.row / warpgroup_rows, part,
+                                                    start_all{});
             group.stages.end_turn();
             if constexpr (pass == 0) promoter_.prepare(group.stages.step());
           });

@@ -35,6 +35,8 @@ class hopper_stages
   static constexpr int count = config::slots_per_step;
 
  public:
+  static constexpr bool skips = has_gaps<typename Arguments::schedule_type>;
+
   /// Only warpgroups that both have rows take turns.
   TENON_INLINE hopper_stages(const Arguments& arguments, const tile_job& job, position& ring,
                              ring_position<config, true>& residents, int warpgroup,
@@ -80,7 +82,7 @@ class hopper_stages
   TENON_INLINE auto slab() const {
     using axes = typename config::layout::template at<Input>;
     constexpr int slot = config::template slot_of<Input>;
-    constexpr int inside = config::template offset_of<Input>;
+    const int inside = arguments_.template offset_of<Input>();
     const auto& operand = get<Input>(arguments_.operands);
     return shared_slab<config::template extent<axes::outer>, config::template extent<axes::inner>,
                        axes, std::decay_t<decltype(operand)>::known, slot>{
@@ -137,6 +139,41 @@ class hopper_stages
     next_step();
   }
 
+  /// A GEMM's remaining steps, each of Count calls of with_wgmma's `start`. Only a wgmma or two can
+  /// queue, so on a small tile the tensor cores wait for whatever lies between two. So the last
+  /// slot is freed in the middle of a step, and the next is waited for at its end.
+  template <int Count, class Start>
+  TENON_INLINE void multiply_all(const Start& start) {
+    if (left_ == 0) return;
+    take_ring();
+    const int first = ring_.offset();
+    // A copy through shuffles, which ptxas keeps in uniform registers, and never spills.
+    position at{ring_.shape, work_item::shuffle(ring_.slot, 0),
+                work_item::shuffle(ring_.parity, 0)};
+    TENON_NO_UNROLL
+    do {
+      const int shift = at.offset() - first;
+      at.wait_until_full();
+      if (__builtin_expect(arguments_.threads_copy(), 0)) hopper::async_proxy_fence();
+      hopper::wgmma_fence();
+      static_for<Count>([&](auto i) TENON_INLINE_LAMBDA {
+        start(i, shift);
+        if constexpr (decltype(i)::value == Count / 2 - 1) {
+          hopper::wgmma_commit();
+          hopper::wgmma_wait<1>();
+          release_held();
+          held_[0] = at.slot;
+          at.advance();
+        }
+      });
+      hopper::wgmma_commit();
+    } while (--left_ != 0);
+    ring_.slot = work_item::shuffle(at.slot, 0);
+    ring_.parity = work_item::shuffle(at.parity, 0);
+    if constexpr (config::ping_pongs) hopper::pass_turn_to(1 - warpgroup_);
+    wait_for_products();
+  }
+
   /// Frees what is left, also of a loop that the body never ran or left early.
   TENON_INLINE void drain() {
     wait_for_products();
@@ -150,14 +187,12 @@ class hopper_stages
       }
     }
     if constexpr (config::resident_buffers != 0) {
-      release(config::slots + residents_.slot);
+      release(config::most_slots + residents_.slot);
       residents_.advance();
     }
   }
 
  private:
-  static constexpr bool skips = has_gaps<typename Arguments::schedule_type>;
-
   /// A count is cheaper than the cursor, and on small tiles each instruction between two steps
   /// matters. If steps are skipped, it says only whether there is another.
   TENON_INLINE int steps_from(const tile_job& job) const {

@@ -118,6 +118,24 @@ class tensor_maps {
     return {};
   }
 
+  /// Of one matrix that `map_output` has mapped, for tiles of `width` columns.
+  template <class Destination>
+  narrow_map map_narrow_output([[maybe_unused]] const tile_schedule& schedule,
+                               [[maybe_unused]] const Destination& to,
+                               [[maybe_unused]] int width) const {
+    if constexpr (may_be_strided<decltype(addressable(to))>) {
+      const dynamic_matrix matrix = dynamic_form(addressable(to));
+      tensor_shape all =
+          host_matrices{matrix, schedule, axis::m, axis::n, false}.shape(0, matrix.first.type);
+      if (schedule.problems != 1 || all.length < width || !device_.runs_kernels()) return {};
+      all.problems = (all.length - width) * matrix.element_bytes / chunk_bytes + 1;
+      all.problem_stride = chunk_bytes;
+      all.length = width;
+      return {make_tensor_map(all, result_box_lines), 8 * matrix.element_bytes / chunk_bytes};
+    }
+    return {};
+  }
+
   /// Whether the host knows the problems' shapes, and nvcc can fence a map in global memory.
   template <class Schedule>
   static bool can_map_problems(const Schedule& schedule) {
@@ -138,6 +156,12 @@ void with_mapped_outputs(const queue& q, Arguments& arguments, const Launch& lau
     tensor_maps maps(q);
     arguments.output_maps[Output] =
         maps.map_output(arguments.tiles.schedule, get<Output>(arguments.outputs));
+    if constexpr (Arguments::has_narrow_tiles) {
+      if (arguments.output_maps[Output].mapped && arguments.own_cols() % 64 != 0) {
+        arguments.narrow_maps[Output] = maps.map_narrow_output(
+            arguments.tiles.schedule, get<Output>(arguments.outputs), arguments.own_cols());
+      }
+    }
     with_mapped_outputs<Output + 1>(q, arguments, launch);
   }
 }

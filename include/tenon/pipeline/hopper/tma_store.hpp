@@ -20,6 +20,8 @@ struct tma_store {
   /// Null unless the output suits TMA.
   const tensor_map* map;
   Layer layer;
+  /// Of the layer, in the matrix.
+  int first_col = 0;
 
   /// Goes before any other use of the staging memory.
   TENON_INLINE static void settle() { wait_for_boxes<0>(); }
@@ -46,16 +48,20 @@ struct tma_store {
   }
 
   /// f(sum, row, col) as T, computed in the sums' registers. f runs with no checks, so that all its
-  /// loads are in flight at once, and so the subtile must be whole, or 192 columns of 256.
+  /// loads are in flight at once, and so the subtile must have a width that a plan can choose.
   template <class T, class Fragment, class F>
   TENON_INLINE bool try_store(void* staging, const block_tile& place, const Fragment& sums,
                               F& f) const {
     // A box must be whole atoms of the lane map.
     if constexpr (sizeof(T) >= 2 && Fragment::cols % 64 == 0 &&
                   line_bytes / sizeof(T) % Fragment::col_map::span == 0) {
-      constexpr int least = Fragment::cols == 256 ? 192 : Fragment::cols;
+      constexpr bool may_be_narrow =
+          Fragment::rows * Fragment::cols == 4096 && Fragment::cols >= 128;
+      constexpr int least = may_be_narrow ? Fragment::cols / 2 : Fragment::cols;
+      constexpr int step = Fragment::cols / width_steps;
       const bool is_whole =
-          place.rows >= Fragment::rows && (place.cols >= Fragment::cols || place.cols == least);
+          place.rows >= Fragment::rows &&
+          (place.cols >= Fragment::cols || (place.cols >= least && place.cols % step == 0));
       // The identity needs no checks, and TMA clips to the problem. A window may be larger than
       // that.
       constexpr bool clips = std::is_same_v<F, identity_epilogue> && std::is_same_v<Layer, int>;
@@ -68,16 +74,19 @@ struct tma_store {
       fragment<std::conditional_t<std::is_same_v<result, float>, float, T>, typename Fragment::map,
                Fragment::rows, Fragment::cols>
           results;
-      const auto compute = [&](bool is_first_part) TENON_INLINE_LAMBDA {
+      const auto compute = [&](int first, int end) TENON_INLINE_LAMBDA {
         Fragment::for_each(lane, [&](int i, int j, int row, int col) TENON_INLINE_LAMBDA {
-          if ((Fragment::col_map::position(0, j) < least) != is_first_part) return;
+          if (const int at = Fragment::col_map::position(0, j); at < first || at >= end) return;
           results.set(i, j,
                       convert<typename decltype(results)::value_type>(
                           f(sums.get(i, j), place.row + row, place.col + col)));
         });
       };
-      compute(true);
-      if (place.cols > least) compute(false);
+      compute(0, least);
+      TENON_UNROLL
+      for (int first = least; first < Fragment::cols; first += step) {
+        if (first < place.cols) compute(first, first + step);
+      }
       store_as<T>(staging, lane, place, results);
       return true;
     }
@@ -110,7 +119,7 @@ struct tma_store {
         hopper::async_proxy_fence();
         work_item::sub_group_barrier();
         if (hopper::elect_one()) {
-          hopper::tensor_store(*map, memory, static_cast<int>(place.col) + col,
+          hopper::tensor_store(*map, memory, static_cast<int>(place.col) - first_col + col,
                                static_cast<int>(place.row) + row, layer);
         }
       }
@@ -146,9 +155,18 @@ TENON_INLINE auto mapped_output(const Arguments& arguments, const block_tile& ti
   const auto layer = layer_of_problem(maps, get<Index>(arguments.outputs), tile.problem);
   // A map cannot stop at the end of a range, where the next problem's rows start.
   const bool overruns = arguments.tiles.cuts_rows() && end > tile.rows;
-  return output_of<Index>(arguments.outputs, tile.problem,
-                          tma_store<std::decay_t<decltype(layer)>>{
-                              overruns ? nullptr : maps.map_for(tile.problem), layer});
+  tma_store<std::decay_t<decltype(layer)>> store{overruns ? nullptr : maps.map_for(tile.problem),
+                                                 layer};
+  if constexpr (Arguments::has_narrow_tiles) {
+    if (arguments.own_cols() % 64 != 0 && tile.col + tile.cols < arguments.tiles.schedule.n) {
+      const narrow_map& narrow = arguments.narrow_maps[Index];
+      store.map = narrow.layers_in_8_cols != 0 ? &narrow.map : nullptr;
+      store.first_col = static_cast<int>(tile.col);
+      if constexpr (std::is_same_v<decltype(store.layer), int>)
+        store.layer = store.first_col / 8 * narrow.layers_in_8_cols;
+    }
+  }
+  return output_of<Index>(arguments.outputs, tile.problem, store);
 }
 
 }  // namespace TENON_TARGET

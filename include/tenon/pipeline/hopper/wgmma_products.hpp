@@ -43,11 +43,13 @@ struct matching_steps {
   TENON_INLINE static constexpr int of_b(int i) { return i; }
 };
 
-/// Starts sums = a·b on the first N columns, plus the old sums if Adds. The warpgroup has 64 rows
-/// for each of its Bands.
-template <class A, class B, bool Adds, int N, class Pairs = matching_steps, int Bands = 1,
-          class Sum, int Count, class SlabA, class SlabB>
-TENON_INLINE void start_wgmma(Sum (&sums)[Count], const SlabA& a, int warpgroup, const SlabB& b) {
+/// Calls f(constant<count>, start). start(constant<i>, shift) starts the product of the i-th 32
+/// bytes of depth, from slabs that lie `shift` bytes on. Together they make sums = a·b on the first
+/// N columns, plus the old sums if Adds. The warpgroup has 64 rows for each of its Bands.
+template <class A, class B, bool Adds, int N, class Pairs, int Bands, class Sum, int Count,
+          class SlabA, class SlabB, class F>
+TENON_INLINE void with_wgmma(Sum (&sums)[Count], const SlabA& a, int warpgroup, const SlabB& b,
+                             F f) {
   with_orientation<Bands == 1 ? SlabA::known : orientation::k_major>(
       a.k_major, [&](auto a_major) TENON_INLINE_LAMBDA {
         with_orientation<SlabB::known>(b.k_major, [&](auto b_major) TENON_INLINE_LAMBDA {
@@ -55,19 +57,29 @@ TENON_INLINE void start_wgmma(Sum (&sums)[Count], const SlabA& a, int warpgroup,
           using right_major = decltype(b_major);
           const slab_descriptors<A, SlabA, left_major::value> left(a, warpgroup);
           const slab_descriptors<B, SlabB, right_major::value> right(b, 0);
-          hopper::wgmma_fence();
-          static_for<Pairs::count(decltype(right)::steps)>([&](auto i) TENON_INLINE_LAMBDA {
-            TENON_UNROLL
-            for (int band = 0; band < Bands; ++band) {
-              hopper::wgmma<A, B, left_major::value, right_major::value,
-                            Adds || decltype(i)::value != 0, N, Bands>(
-                  sums, left.at(Pairs::of_a(i)), right.at(Pairs::of_b(i)), band);
-            }
-          });
-          hopper::wgmma_commit();
+          f(constant<Pairs::count(decltype(right)::steps)>{},
+            [&](auto i, int shift) TENON_INLINE_LAMBDA {
+              TENON_UNROLL
+              for (int band = 0; band < Bands; ++band) {
+                hopper::wgmma<A, B, left_major::value, right_major::value,
+                              Adds || decltype(i)::value != 0, N, Bands>(
+                    sums, left.at(Pairs::of_a(i)) + (shift >> 4),
+                    right.at(Pairs::of_b(i)) + (shift >> 4), band);
+              }
+            });
         });
       });
 }
+
+/// An f for with_wgmma that starts them all, as one group.
+struct start_all {
+  template <class Count, class Start>
+  TENON_INLINE void operator()(Count /*count*/, const Start& start) const {
+    hopper::wgmma_fence();
+    static_for<Count::value>([&](auto i) TENON_INLINE_LAMBDA { start(i, 0); });
+    hopper::wgmma_commit();
+  }
+};
 
 /// wgmma gives each warp 16 rows, held just as mma.sync's are.
 template <class Config, int Cols>
@@ -77,6 +89,7 @@ struct wgmma_product {
   using sums =
       fragment<typename Config::sum, warp_map<use::accumulator, 2>, Config::subtile_rows, Cols>;
   static constexpr int bands = Config::subtile_rows / 16;
+  static constexpr bool has_own_loop = Config::refits_ring && !Config::takes_turns;
 
   template <class Group>
   TENON_INLINE explicit wgmma_product(const Group& /*group*/) {}
@@ -86,18 +99,22 @@ struct wgmma_product {
   TENON_INLINE static void add(Group& group, sums& total, const SlabA& a, const SlabB& b) {
     if (!group.stages.is_busy() && Config::layout::is_row_wise) hopper::pin(total.registers);
     group.stages.template begin_product<SlabA, SlabB>();
-    const auto start = [&](auto width) TENON_INLINE_LAMBDA {
-      using n = decltype(width);
-      with_real_types<A, B>(a.is_second, b.is_second, [&](auto x, auto y) TENON_INLINE_LAMBDA {
-        start_wgmma<typename decltype(x)::type, typename decltype(y)::type, Adds, n::value,
-                    matching_steps, bands>(total.registers, a,
-                                           bands == 1 ? group.row / warpgroup_rows : 0, b);
-      });
-    };
-    if constexpr (Cols == 256 && SlabB::axes::outer == axis::n) {
-      if (b.count <= 192) return start(constant<192>{});
+    with_instruction<Adds>(group, total, a, b, start_all{});
+  }
+
+  /// The instruction is chosen once, outside the loop.
+  template <class Group>
+  TENON_INLINE static bool add_steps(Group& group, sums& total) {
+    auto& stages = group.stages;
+    if constexpr (std::decay_t<decltype(stages)>::skips) {
+      return false;
+    } else {
+      with_instruction<true>(group, total, stages.template slab<0>(), stages.template slab<1>(),
+                             [&](auto count, const auto& start) TENON_INLINE_LAMBDA {
+                               stages.template multiply_all<decltype(count)::value>(start);
+                             });
+      return true;
     }
-    start(constant<Cols>{});
   }
 
   /// `a` is the fragment of an accumulator.
@@ -132,6 +149,31 @@ struct wgmma_product {
   TENON_INLINE static void settle(Group& group, sums& total) {
     group.stages.wait_for_products();
     hopper::pin(total.registers);
+  }
+
+ private:
+  /// Calls with_wgmma for the slabs' types, and the narrowest instruction that covers B.
+  template <bool Adds, class Group, class SlabA, class SlabB, class F>
+  TENON_INLINE static void with_instruction(const Group& group, sums& total, const SlabA& a,
+                                            const SlabB& b, F f) {
+    const auto with = [&](auto width) TENON_INLINE_LAMBDA {
+      using n = decltype(width);
+      with_real_types<A, B>(a.is_second, b.is_second, [&](auto x, auto y) TENON_INLINE_LAMBDA {
+        with_wgmma<typename decltype(x)::type, typename decltype(y)::type, Adds, n::value,
+                   matching_steps, bands>(total.registers, a,
+                                          bands == 1 ? group.row / warpgroup_rows : 0, b, f);
+      });
+    };
+    if constexpr (Config::has_narrow_tiles) {
+      constexpr int step = Cols / width_steps;
+      if constexpr (Config::ping_pongs) {
+        if (b.count <= 4 * step) return with(constant<4 * step>{});
+      }
+      if (b.count <= 5 * step) return with(constant<5 * step>{});
+      if (b.count <= 6 * step) return with(constant<6 * step>{});
+      if (b.count <= 7 * step) return with(constant<7 * step>{});
+    }
+    with(constant<Cols>{});
   }
 };
 
