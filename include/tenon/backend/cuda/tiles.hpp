@@ -99,32 +99,25 @@ struct warp_tiles : transfer_by_map {
   TENON_INLINE static void load_shared(const Group& warp, Fragment& tile, const T* first,
                                        int stride) {
     if constexpr (suits_ldmatrix<Layout, Fragment>()) {
-      using row_map = typename Fragment::row_map;
-      using col_map = typename Fragment::col_map;
-      // Up to 2×2 atoms at once, in the order in which mma.sync wants their registers.
-      constexpr int down = Fragment::atom_rows % 2 == 0 ? 2 : 1;
-      constexpr int across = Fragment::atom_cols % 2 == 0 ? 2 : 1;
-      const int atom = warp.lane() / 8 % (down * across);
-      const place corner =
-          place_of<T, Layout>(atom % down * row_map::span, atom / down * col_map::span);
-      const T* line = first + ((corner.line + warp.lane() % 8) * stride + corner.offset);
-      TENON_UNROLL_ON_GPU
-      for (int i = 0; i < Fragment::atom_rows; i += down) {
-        TENON_UNROLL_ON_GPU
-        for (int j = 0; j < Fragment::atom_cols; j += across) {
-          const place at = place_of<T, Layout>(i * row_map::span, j * col_map::span);
-          std::uint32_t words[down * across];
-          Instructions::template ldmatrix<!lines_match<Layout, Fragment>>(
-              warp, words, line + (at.line * stride + at.offset));
-          TENON_UNROLL_ON_GPU
-          for (int w = 0; w < down * across; ++w) {
-            tile.registers[(i + w % down) * Fragment::atom_cols + j + w / down] =
-                bit_cast<typename Fragment::register_type>(words[w]);
-          }
-        }
-      }
+      load_atoms<Layout>(warp, tile, [=](place own, place at) TENON_INLINE_LAMBDA {
+        return first + (own.line * stride + own.offset) + (at.line * stride + at.offset);
+      });
     } else {
       load_by_map<Layout>(warp.lane(), tile, first, stride);
+    }
+  }
+
+  /// The same for lines whose chunks are permuted. address(own, at) finds the sum of two places, of
+  /// which the second is a constant, and lies on a multiple of eight lines.
+  template <layout Layout, class Group, class Fragment, class Address>
+  TENON_INLINE static void load_swizzled(const Group& warp, Fragment& tile, Address address) {
+    if constexpr (suits_ldmatrix<Layout, Fragment>()) {
+      load_atoms<Layout>(warp, tile, address);
+    } else {
+      Fragment::for_each(warp.lane(), [&](int i, int j, int row, int col) TENON_INLINE_LAMBDA {
+        tile.set(i, j,
+                 *address(place_of<typename Fragment::value_type, Layout>(row, col), place{0, 0}));
+      });
     }
   }
 
@@ -133,6 +126,33 @@ struct warp_tiles : transfer_by_map {
   }
 
  private:
+  /// Up to 2×2 atoms at once, in the order in which mma.sync wants their registers.
+  template <layout Layout, class Group, class Fragment, class Address>
+  TENON_INLINE static void load_atoms(const Group& warp, Fragment& tile, Address address) {
+    using T = typename Fragment::value_type;
+    using row_map = typename Fragment::row_map;
+    using col_map = typename Fragment::col_map;
+    constexpr int down = Fragment::atom_rows % 2 == 0 ? 2 : 1;
+    constexpr int across = Fragment::atom_cols % 2 == 0 ? 2 : 1;
+    const int atom = warp.lane() / 8 % (down * across);
+    place own = place_of<T, Layout>(atom % down * row_map::span, atom / down * col_map::span);
+    own.line += warp.lane() % 8;
+    TENON_UNROLL_ON_GPU
+    for (int i = 0; i < Fragment::atom_rows; i += down) {
+      TENON_UNROLL_ON_GPU
+      for (int j = 0; j < Fragment::atom_cols; j += across) {
+        std::uint32_t words[down * across];
+        Instructions::template ldmatrix<!lines_match<Layout, Fragment>>(
+            warp, words, address(own, place_of<T, Layout>(i * row_map::span, j * col_map::span)));
+        TENON_UNROLL_ON_GPU
+        for (int w = 0; w < down * across; ++w) {
+          tile.registers[(i + w % down) * Fragment::atom_cols + j + w / down] =
+              bit_cast<typename Fragment::register_type>(words[w]);
+        }
+      }
+    }
+  }
+
   /// Not inlined, or nvcc hoists this rare path's addresses out of the caller's loop, and spills
   /// the accumulators.
   template <layout Layout, class Fragment, class T>

@@ -17,6 +17,8 @@ struct generic_shape {
   int subtile_rows, subtile_cols, down, across, depth;
   int resident_groups;  ///< That should share a multiprocessor.
   int budget;           ///< Bytes of local memory.
+  /// Whether slabs are swizzled, and a GEMM has a pipelined_product.
+  bool is_pipelined = false;
 
   constexpr tile_size size() const { return {subtile_rows * down, subtile_cols * across, depth}; }
 };
@@ -36,16 +38,18 @@ struct generic_memory {
       Spec::may_split ? 0 : epilogue_staging<typename Spec::sum>::bytes;
 
   struct slab_bytes {
+    int padding;
+
     constexpr int operator()(int count, int inner) const {
       const int depth = round_up(inner, depth_step);
-      return (count * depth + max(count, depth) / spacing * slab_padding(element_bytes)) *
-             element_bytes;
+      return (count * depth + max(count, depth) / spacing * padding) * element_bytes;
     }
   };
 
   static constexpr int of_inputs(const generic_shape& shape, bool streamed,
                                  int end = layout::count) {
-    return layout::total(slab_bytes{}, shape.size(), streamed, end);
+    return layout::total(slab_bytes{shape.is_pipelined ? 0 : slab_padding(element_bytes)},
+                         shape.size(), streamed, end);
   }
 
   /// How many stages the budget has room for.
@@ -125,6 +129,17 @@ struct default_tiles {
   }
 };
 
+/// For a GEMM of strided 8-bit or 16-bit operands on CUDA. Two fit the smallest multiprocessors.
+struct pipelined_tiles {
+  template <class Item>
+  static constexpr bool serves = true;
+
+  template <class Spec>
+  static constexpr generic_shape shape() {
+    return {64, 64, 2, 2, 64 / generic_memory<Spec>::element_bytes, 2, 48 << 10, true};
+  }
+};
+
 /// A shape that the caller chooses for a GEMM, with three stages of DepthBytes.
 template <int SubtileRows, int SubtileCols, int Down, int Across, int DepthBytes>
 struct fixed_tiles {
@@ -193,7 +208,8 @@ struct generic_config {
   template <int Input, orientation Known, class Axes = typename layout::template at<Input>,
             class T = factor_of<Spec, Input>>
   using slab = local_slab<stored_type<T>, extent<Axes::outer>,
-                          round_up(extent<Axes::inner>, memory::depth_step), memory::spacing, Axes,
+                          round_up(extent<Axes::inner>, memory::depth_step), memory::spacing,
+                          shape.is_pipelined, Axes,
                           std::is_same_v<T, first_of<T>> ? Known : orientation::k_major>;
 
   template <class Item, int Cols>
@@ -205,7 +221,9 @@ struct generic_config {
         !Item::moves_chunks || (std::is_same_v<A, float> && layout::is_row_wise),
         column_product<Item, A, B, subtile_rows, width>,
         std::conditional_t<memory::on_outer_products, outer_product<Item, subtile_rows, width>,
-                           tile_product<Item, A, B, subtile_rows, width>>>;
+                           std::conditional_t<shape.is_pipelined,
+                                              pipelined_product<Item, A, B, subtile_rows, width>,
+                                              tile_product<Item, A, B, subtile_rows, width>>>>;
   };
 
   template <class Item, int Cols>

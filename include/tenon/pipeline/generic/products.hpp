@@ -17,15 +17,16 @@ TENON_INLINE constexpr int slab_padding(int element_bytes) {
 }
 
 /// Count rows of A or columns of B, Depth deep, in local memory. Lanes read lines that are Spacing
-/// apart at the same time, so padding after that many lines moves them to other banks.
-template <class T, int Count, int Depth, int Spacing, class Axes, orientation Known>
+/// apart at the same time, so padding after that many lines moves them to other banks. Swizzling
+/// does so by permuting a line's chunks, and then cp.async writes whole sectors.
+template <class T, int Count, int Depth, int Spacing, bool Swizzled, class Axes, orientation Known>
 struct local_slab {
   using axes = Axes;
   static constexpr orientation known = Known;
   static constexpr int count = Count;
   static constexpr int depth = Depth;
   static constexpr int spacing = Spacing;
-  static constexpr int padding = slab_padding(sizeof(T));
+  static constexpr int padding = Swizzled ? 0 : slab_padding(sizeof(T));
 
   T* data;
   bool k_major;
@@ -37,18 +38,40 @@ struct local_slab {
                   : line * (Count + (Spacing == 1 ? padding : 0));
   }
 
+  /// What a line's offsets are XORed with.
+  template <bool KMajor>
+  TENON_INLINE static constexpr int swizzle(int line) {
+    constexpr int per_chunk = chunk_bytes / int{sizeof(T)};
+    constexpr int chunks = Swizzled ? min(8, (KMajor ? Depth : Count) / per_chunk) : 1;
+    return (line & 7) * chunks / 8 * per_chunk;
+  }
+
+  template <bool KMajor>
+  TENON_INLINE static constexpr int index_of(int line, int offset) {
+    return line_start<KMajor>(line) + (offset ^ swizzle<KMajor>(line));
+  }
+
   /// The place of element (i, k).
   template <bool KMajor>
   TENON_INLINE const T* at(int i, int k) const {
-    return data + (KMajor ? line_start<true>(i) + k : line_start<false>(k) + i);
+    return data + (KMajor ? index_of<true>(i, k) : index_of<false>(k, i));
   }
 
   /// The tile whose corner is that element.
   template <layout Layout, bool KMajor, class Item, class Fragment>
   TENON_INLINE void load(const Item& item, Fragment& tile, int i, int k) const {
-    Item::tiles::template load_shared<Layout>(
-        item, tile, reinterpret_cast<const typename Fragment::value_type*>(at<KMajor>(i, k)),
-        line_start<KMajor>(1));
+    using element = const typename Fragment::value_type;
+    if constexpr (Swizzled) {
+      Item::tiles::template load_swizzled<Layout>(
+          item, tile, [&](place own, place from) TENON_INLINE_LAMBDA {
+            return reinterpret_cast<element*>(data) +
+                   line_start<KMajor>((KMajor ? i : k) + from.line) +
+                   index_of<KMajor>(own.line, (KMajor ? k : i) + from.offset + own.offset);
+          });
+    } else {
+      Item::tiles::template load_shared<Layout>(
+          item, tile, reinterpret_cast<element*>(at<KMajor>(i, k)), line_start<KMajor>(1));
+    }
   }
 };
 
@@ -128,9 +151,10 @@ struct tile_product : generic_product<tile_product<Item, A, B, Rows, Cols>> {
     }
   }
 
- private:
+ protected:
   static constexpr int step = 32 / int{sizeof(stored_type<A>)};
 
+ private:
   /// The tf32 instruction would truncate, which biases every sum towards zero. Adding half a unit
   /// in floating point keeps NaN with no test, and so takes half of round_to_tf32's instructions.
   TENON_INLINE static float rounded(float x) {
@@ -149,6 +173,57 @@ struct tile_product : generic_product<tile_product<Item, A, B, Rows, Cols>> {
       remap(item, right, right, [](float x) { return rounded(x); });
     }
     Item::tiles::template mad<Left, Right>(item, total, left, right);
+  }
+};
+
+/// A tile_product with a software pipeline, for the middle steps of a GEMM's whole tiles.
+template <class Item, class A, class B, int Rows, int Cols>
+struct pipelined_product : tile_product<Item, A, B, Rows, Cols> {
+  using base = tile_product<Item, A, B, Rows, Cols>;
+  using base::base;
+  static constexpr bool has_own_loop = true;
+
+  template <class Group>
+  TENON_INLINE static bool add_steps(Group& group, typename base::sums& total) {
+    const index_t steps = group.stages.steady_steps();
+    if (steps == 0) return false;
+    const auto a = group.stages.template slab<0>();
+    const auto b = group.stages.template slab<1>();
+    with_orientation<decltype(a)::known>(a.k_major, [&](auto left) TENON_INLINE_LAMBDA {
+      with_orientation<decltype(b)::known>(b.k_major, [&](auto right) TENON_INLINE_LAMBDA {
+        using left_major = decltype(left);
+        using right_major = decltype(right);
+        with_real_types<A, B>(a.is_second, b.is_second, [&](auto x, auto y) TENON_INLINE_LAMBDA {
+          run<typename decltype(x)::type, typename decltype(y)::type, left_major::value,
+              right_major::value>(group, total, steps);
+        });
+      });
+    });
+    return false;
+  }
+
+ private:
+  template <class Left, class Right, bool AKMajor, bool BKMajor, class Group>
+  TENON_INLINE static void run(Group& group, typename base::sums& total, index_t steps) {
+    constexpr int step = base::step;
+    constexpr layout of_a = AKMajor ? layout::row_major : layout::col_major;
+    constexpr layout of_b = BKMajor ? layout::col_major : layout::row_major;
+    struct factors {
+      fragment_of<joint_matrix<typename base::group, Left, use::a, Rows, step, of_a>> left;
+      fragment_of<joint_matrix<typename base::group, Right, use::b, step, Cols, of_b>> right;
+    };
+    constexpr int parts = decltype(group.stages.template slab<1>())::depth / step;
+    group.stages.template run_steadily<AKMajor, BKMajor, parts>(
+        steps,
+        [&](const auto& a, const auto& b, int part) TENON_INLINE_LAMBDA {
+          factors found;
+          a.template load<of_a, AKMajor>(group.item, found.left, group.row, part * step);
+          b.template load<of_b, BKMajor>(group.item, found.right, group.col, part * step);
+          return found;
+        },
+        [&](factors& found) TENON_INLINE_LAMBDA {
+          Item::tiles::template mad<Left, Right>(group.item, total, found.left, found.right);
+        });
   }
 };
 

@@ -27,13 +27,28 @@ struct compact_unless_hopper : default_tiles<generic_form::compact> {
 #endif
 };
 
+template <class Call, class Spec = typename Call::spec,
+          class Operands = decltype(operands_of(std::declval<Call>()))>
+constexpr bool suits_pipelined_tiles() {
+  if constexpr (std::is_same_v<typename Spec::layout, gemm_layout>) {
+    return gpu_kind == device_kind::cuda && Spec::may_split &&
+           generic_memory<Spec>::element_bytes <= 2 &&
+           may_be_strided<typename element_t<0, Operands>::lines_type> &&
+           may_be_strided<typename element_t<1, Operands>::lines_type>;
+  } else {
+    return false;
+  }
+}
+
 struct generic_gpu_route {
   template <class Call>
   static void run(const queue& q, const Call& call) {
     using spec = typename Call::spec;
     using large = default_tiles<generic_form::large_smem>;
-    // An f32 GEMM is bound by its arithmetic, and gains nothing from larger stages.
-    if constexpr (gpu_kind != device_kind::cuda || generic_memory<spec>::on_outer_products) {
+    if constexpr (suits_pipelined_tiles<Call>()) {
+      run_generic_pipeline<pipelined_tiles, gpu_launcher>(q, call);
+    } else if constexpr (gpu_kind != device_kind::cuda || generic_memory<spec>::on_outer_products) {
+      // An f32 GEMM is bound by its arithmetic, and gains nothing from larger stages.
       run_generic_pipeline<default_tiles<generic_form::compact>, gpu_launcher>(q, call);
     } else if (generic_config<spec, large>::local_bytes <= q.info().local_memory_bytes ||
                q.info().instruction_set == "sm_90") {

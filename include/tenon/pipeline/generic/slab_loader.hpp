@@ -46,7 +46,7 @@ class slab_loader {
         const index_t row = lines.first + line, col = along.first + offset;
         // &view(row, col) would bind a misaligned T& if the data is fp8, which never streams.
         start_ = view.data + (row * view.row_stride + col * view.col_stride);
-        own_ = Slab::template line_start<decltype(k_major)::value>(line) + offset;
+        own_ = Slab::template index_of<decltype(k_major)::value>(line, offset);
         rounds_ = ceil_div(lines.count - line, plan::down);
         bytes_ = plan::valid(along.count - offset) * int{sizeof(T)};
         if (ends_with_tile(plan::offset_axis))
@@ -62,7 +62,7 @@ class slab_loader {
     if constexpr (can_stream) {
       if (__builtin_expect(streams_ && step.depth == whole_step, 1)) {
         return with_orientation<Slab::known>(k_major, [&](auto along_k) TENON_INLINE_LAMBDA {
-          stream<decltype(along_k)::value>(to + own_, step.k);
+          stream<decltype(along_k)::value>(to, step.k);
         });
       }
     }
@@ -79,10 +79,42 @@ class slab_loader {
         stage_slab<Item, Workers, known::value ? Slab::count : Slab::depth,
                    known::value ? Slab::depth : Slab::count>(
             worker, from_.lines, bounds, [&](int line, int offset) {
-              return to + (Slab::template line_start<known::value>(line) + offset);
+              return to + Slab::template index_of<known::value>(line, offset);
             });
       });
     }
+  }
+
+  /// Whether a steady_copier can load the whole steps of a whole tile. All work-items agree.
+  TENON_INLINE bool is_steady() const {
+    return can_stream && span_of<axes::outer>(tile_, {}).count == Slab::count && streams_;
+  }
+
+  /// Has no tests, and keeps only its own addresses.
+  template <bool KMajor>
+  struct steady_copier {
+    const T* from;
+    index_t stride;
+    int own;
+
+    TENON_INLINE void fill_next(T* to) {
+      using plan = walk<KMajor>;
+      static_assert(plan::is_even && plan::sweeps == 1);
+      TENON_UNROLL_ON_GPU
+      for (int i = 0; i < plan::rounds; ++i) {
+        Item::template copy_async<chunk_bytes>(
+            to + (own ^ Slab::template swizzle<KMajor>(i * plan::down)) +
+                Slab::template line_start<KMajor>(i * plan::down),
+            from + i * plan::down * stride, chunk_bytes);
+      }
+      from += KMajor ? whole_step : whole_step * stride;
+    }
+  };
+
+  template <bool KMajor>
+  TENON_INLINE steady_copier<KMajor> copier_from(index_t k) const {
+    const index_t stride = strided_form(from_.lines).row_stride;
+    return {start_ + (KMajor ? k : k * stride), stride, own_};
   }
 
  private:
@@ -98,9 +130,8 @@ class slab_loader {
       const int offset = (k_major ? chunk % along_k : chunk % across_k) * plan::per_chunk;
       const int count = line < bounds.lines ? plan::valid(bounds.length - offset) : 0;
       const T* const from = &lines(bounds.line + line, bounds.offset + offset);
-      T* const own = to + offset +
-                     (k_major ? Slab::template line_start<true>(line)
-                              : Slab::template line_start<false>(line));
+      T* const own = to + (k_major ? Slab::template index_of<true>(line, offset)
+                                   : Slab::template index_of<false>(line, offset));
       if (!plan::is_partial(count) && lines.col_stride == 1 && is_aligned(from, chunk_bytes)) {
         Item::template copy_async<chunk_bytes>(own, from, count * int{sizeof(T)});
       } else {
@@ -128,7 +159,8 @@ class slab_loader {
       for (int sweep = 0; sweep < plan::sweeps; ++sweep) {
         const int offset = sweep * plan::across * plan::per_chunk;
         Item::template copy_async<chunk_bytes>(
-            to + (Slab::template line_start<KMajor>(i * plan::down) + offset),
+            to + (own_ ^ Slab::template swizzle<KMajor>(i * plan::down)) +
+                (Slab::template line_start<KMajor>(i * plan::down) + offset),
             first + i * plan::down * stride + offset,
             ends_with_tile(plan::offset_axis) ? bytes_ : chunk_bytes);
       }
@@ -155,8 +187,8 @@ class slab_gatherer {
 
   TENON_INLINE void fill(typename Operand::value_type* to, const block_step& step) {
     loader_.fill(step.k, [&](int line, int offset) TENON_INLINE_LAMBDA {
-      return to +
-             (Slab::template line_start < Operand::known == orientation::k_major > (line) + offset);
+      constexpr bool k_major = Operand::known == orientation::k_major;
+      return to + Slab::template index_of<k_major>(line, offset);
     });
   }
 

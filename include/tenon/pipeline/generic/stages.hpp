@@ -57,10 +57,8 @@ class generic_stages<Config, Item, Schedule, Operands, std::integer_sequence<int
 
   TENON_INLINE block_step step() const { return now_.step(); }
 
-  /// One barrier says both that this stage has arrived and that the last is free to be refilled.
   TENON_INLINE void begin_step() {
-    Item::template wait_for_copies<Config::stages - 2>();
-    item_.work_group_barrier();
+    wait_for_slot();
     if (loads_first()) refill();
   }
 
@@ -73,7 +71,44 @@ class generic_stages<Config, Item, Schedule, Operands, std::integer_sequence<int
     if (!loads_first()) refill();
     --loaded_;
     now_.advance();
-    slot_ = slot_ + 1 == Config::stages ? 0 : slot_ + 1;
+    next_slot();
+  }
+
+  /// How many steps of a GEMM `run_steadily` can take: those that refill the ring with a whole one.
+  TENON_INLINE index_t steady_steps() const {
+    const bool is_steady = !has_gaps<Schedule> && (get<Inputs>(loaders_).is_steady() && ...);
+    return is_steady && !ahead_.done() ? (ahead_.end() - ahead_.k()) / Config::depth : 0;
+  }
+
+  /// A step has Parts. read(a, b, part) loads one's fragments, and multiply(those) follows once the
+  /// next are on their way, even across the barrier.
+  template <bool AKMajor, bool BKMajor, int Parts, class Read, class Multiply>
+  TENON_INLINE void run_steadily(index_t steps, Read read, Multiply multiply) {
+    static_assert(Parts >= 2);
+    auto of_a = get<0>(loaders_).template copier_from<AKMajor>(ahead_.k());
+    auto of_b = get<1>(loaders_).template copier_from<BKMajor>(ahead_.k());
+    ahead_.skip(steps);
+    now_.skip(steps);
+    const auto read_part = [&](int part) TENON_INLINE_LAMBDA {
+      if (part == 0) wait_for_slot();
+      return read(slab<0>(), slab<1>(), part);
+    };
+    auto next = read_part(0);
+    TENON_NO_UNROLL
+    for (; steps != 0; --steps) {
+      const int empty = last_slot();
+      static_for<Parts>([&](auto part) TENON_INLINE_LAMBDA {
+        auto now = next;
+        if constexpr (part == Parts - 1) next_slot();
+        next = read_part((part + 1) % Parts);
+        if constexpr (part == 0) {
+          of_a.fill_next(slab_in<0>(empty).data);
+          of_b.fill_next(slab_in<1>(empty).data);
+          Item::commit_copies();
+        }
+        multiply(now);
+      });
+    }
   }
 
   /// Frees the ring's memory for other uses.
@@ -102,7 +137,15 @@ class generic_stages<Config, Item, Schedule, Operands, std::integer_sequence<int
     return Config::subtiles <= 4 || item_.sub_group_index() < 4;
   }
 
-  TENON_INLINE void refill() { load_next(slot_ == 0 ? Config::stages - 1 : slot_ - 1); }
+  /// One barrier says both that this stage has arrived and that the last is free to be refilled.
+  TENON_INLINE void wait_for_slot() const {
+    Item::template wait_for_copies<Config::stages - 2>();
+    item_.work_group_barrier();
+  }
+
+  TENON_INLINE int last_slot() const { return slot_ == 0 ? Config::stages - 1 : slot_ - 1; }
+  TENON_INLINE void next_slot() { slot_ = slot_ + 1 == Config::stages ? 0 : slot_ + 1; }
+  TENON_INLINE void refill() { load_next(last_slot()); }
 
   template <bool Streamed>
   TENON_INLINE void fill(int slot, const block_step& step) {
