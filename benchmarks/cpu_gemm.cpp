@@ -66,6 +66,22 @@ void run_suite(report& table, matrix_type type, int threads) {
   }
 }
 
+/// With B transposed, as a linear layer has its weights.
+void run_layers(report& table, int threads) {
+  const queue q("cpu", {.threads = threads});
+  const std::string suite = name_for(matrix_type::fp32, threads) + ", layers";
+  for (const problem_shape& shape : {problem_shape{1, 4096, 4096},
+                                     {1, 768, 768},
+                                     {16, 4096, 4096},
+                                     {32, 3072, 768},
+                                     {128, 3072, 768},
+                                     {128, 768, 3072}}) {
+    const measure::trial_spec spec{.shape = shape, .b_col_major = true};
+    if (table.wants(suite, to_string(spec)))
+      compare(table, q, suite, spec, cpu_race(threads), {}, 1.0);
+  }
+}
+
 void run_plans(report& table) {
   const queue q("cpu", {.threads = 1});
   const std::string suite = "CPU f32, a plan";
@@ -135,6 +151,7 @@ void run(report& table) {
   for (const matrix_type type : {fp32, fp64, bf16, fp16, uint8}) {
     for (const int threads : thread_counts) run_suite(table, type, threads);
   }
+  for (const int threads : thread_counts) run_layers(table, threads);
   run_plans(table);
   for (const int threads : thread_counts) run_sweep(table, threads);
 }

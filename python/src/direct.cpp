@@ -128,8 +128,14 @@ bool make_directly(array& made, const array& model, const shape& sizes, matrix_t
     if (dtype.is_valid()) enter_ndarray(made, numpy_empty(tuple_of(sizes), dtype), type);
     return dtype.is_valid();
   }
-  return type == model.type && pytorch.has(model.source) &&
-         enter_tensor(made, model.source.attr(names.new_empty)(tuple_of(sizes)));
+  if (type != model.type || !pytorch.has(model.source)) return false;
+  // PyTorch reads sizes quicker as separate arguments than as a tuple.
+  const nb::object make = model.source.attr(names.new_empty);
+  const nb::tuple given = tuple_of(sizes);
+  const auto tensor =
+      sizes.empty() ? make(given) : nb::steal(PyObject_CallObject(make.ptr(), given.ptr()));
+  if (!tensor.is_valid()) nb::raise_python_error();
+  return enter_tensor(made, tensor);
 }
 
 void* direct_stream(const array& model) {

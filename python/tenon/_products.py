@@ -1,8 +1,9 @@
 """Matrix products."""
 
+import functools
 import sys
-from collections.abc import Iterable
-from typing import Any, Literal
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, TypeVar, cast
 
 from tenon import _core
 from tenon._arguments import Arguments
@@ -15,6 +16,7 @@ ACTIVATIONS = (None, "relu", "gelu", "gelu_tanh", "silu")
 Precision = Literal["full", "tf32", "split"]
 # In the order of tenon::float_precision.
 PRECISIONS = ("full", "tf32", "split")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def number_of_activation(call: str, activation: object) -> int:
@@ -45,6 +47,17 @@ def _as_output(out: Any) -> Any:
     return out
 
 
+def _quick_without_options(general: _Function) -> _Function:
+    """Filling in the defaults would take a fifth of a small product's time."""
+
+    @functools.wraps(general)
+    def call(a: Any, b: Any, **options: Any) -> Any:
+        return general(a, b, **options) if options else _core.product(describe, a, b)
+
+    return cast(_Function, call)
+
+
+@_quick_without_options
 def matmul(
     a: Any,
     b: Any,

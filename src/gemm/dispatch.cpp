@@ -122,6 +122,22 @@ bool try_split_gemm([[maybe_unused]] const queue& q, [[maybe_unused]] const gemm
 #endif
 }
 
+bool try_training_product([[maybe_unused]] const queue& q,
+                          [[maybe_unused]] const training_product& p) {
+#ifdef TENON_WITH_HOPPER
+  // The activation's input is read in pairs.
+  const bool has_pairs =
+      (p.before.cols | p.before.row_stride) % 2 == 0 && is_aligned(p.before.data, 4);
+  if (q.kind() == device_kind::cuda && size_of(p.d.type) == 2 && has_pairs &&
+      suits_hopper(q.info(), {p.d.rows, p.d.cols, p.a.cols})) {
+    p.d.type == matrix_type::bf16 ? training_product_on_hopper<bfloat16>(q, p)
+                                  : training_product_on_hopper<half>(q, p);
+    return true;
+  }
+#endif
+  return false;
+}
+
 void dispatch_small_gemm(const queue& q, const any_const_view& a, const any_const_view& b,
                          const any_view& d) {
   best_cpu_entries(a.type).small_gemm(q, a, b, d);

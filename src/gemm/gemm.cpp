@@ -21,7 +21,7 @@ void run_once(const detail::gemm_call& call) {
 
 void gemm(const queue& q, const any_const_view& a, const any_const_view& b, const any_view& d,
           const gemm_options& options) {
-  if (detail::run_if_small(q, a, b, d, options)) return;
+  if (detail::is_small_product(q, a, b, d, options)) return detail::run_small_product(q, a, b, d);
   const gemm_operands operands = detail::operands_of(a, b, d, options);
   run_once({"tenon::gemm", q, {&operands, 1}, options});
 }

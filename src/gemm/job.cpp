@@ -65,9 +65,9 @@ gemm_job::gemm_job(const gemm_call& call)
 
   if (call.packed == nullptr && !options_.gather_a && !options_.scatter_d && !offsets_ &&
       !has_block_scales_ &&
-      prefers_transpose(call.q.kind(),
-                        multiplied_as(matrices_[role_a].first.type, options_.precision),
-                        matrices_[role_a].first, matrices_[role_b].first, matrices_[role_d].first))
+      prefers_transpose(
+          call.q.kind(), multiplied_as(matrices_[role_a].first.type, options_.precision),
+          matrices_[role_a].first, matrices_[role_b].first, matrices_[role_d].first, used_[role_c]))
     transpose();
 }
 

@@ -41,8 +41,8 @@ bool asks_for_products_alone(const gemm_options& options) {
          !options.scatter_d && options.splits == 0;
 }
 
-bool run_if_small(const queue& q, const any_const_view& a, const any_const_view& b,
-                  const any_view& d, const gemm_options& options) {
+bool is_small_product(const queue& q, const any_const_view& a, const any_const_view& b,
+                      const any_view& d, const gemm_options& options) {
   const int size = a.type == matrix_type::fp32 ? 4 : 8;
   if (!is_small(a, size) || !is_small(b, size) || !is_small(d, size) ||
       (a.type != matrix_type::fp32 && a.type != matrix_type::fp64) || b.type != a.type ||
@@ -60,19 +60,21 @@ bool run_if_small(const queue& q, const any_const_view& a, const any_const_view&
     return are_apart(input, result) &&
            ((input.begin ^ result.begin) >> 21 == 0 || cpu.can_reach(data));
   };
-  if (!is_good_input(range_of(a, size), a.data) || !is_good_input(range_of(b, size), b.data) ||
-      !cpu.can_reach(d.data))
-    return false;
+  return is_good_input(range_of(a, size), a.data) && is_good_input(range_of(b, size), b.data) &&
+         cpu.can_reach(d.data);
+}
 
+// Apart from the tests above, after which g++ takes the code for cold, and copies views by bytes.
+[[gnu::noinline]] void run_small_product(const queue& q, const any_const_view& a,
+                                         const any_const_view& b, const any_view& d) {
   direct_product product{a, b, d};
   if (const direct_kernel kernel = find_direct_kernel(product)) {
     kernel(product, 0, 1);
-  } else if (by_rows) {
+  } else if (d.col_stride == 1 && d.row_stride >= d.cols) {
     dispatch_small_gemm(q, a, b, d);
   } else {
     dispatch_small_gemm(q, b.transposed(), a.transposed(), d.transposed());
   }
-  return true;
 }
 
 }  // namespace detail

@@ -2,10 +2,10 @@
 #include "targets/entries.hpp"
 #include "tenon/backend/for_each_index.hpp"
 #include "tenon/backend/gpu/launch.hpp"
+#include "tenon/core/divider.hpp"
 #include "tenon/matrix/joint_matrix.hpp"
 #include "tenon/matrix/load_store.hpp"
 #include "tenon/matrix/mad.hpp"
-#include "tenon/pipeline/hopper/job_order.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
@@ -30,6 +30,55 @@ struct by_elements {
         convert<T>(sum);
   }
 };
+
+/// A work-item sums 4×4 floats, from as many of A and of B at a time. All lie in aligned fours.
+struct by_squares {
+  using four = aligned_array<float, 4>;
+  struct square {
+    four rows[4];
+  };
+
+  direct_product p;
+  divider across, down;
+
+  TENON_INLINE void operator()(index_t number) const {
+    auto problem = static_cast<int>(number);
+    const int col = 4 * across.divmod(problem), row = 4 * down.divmod(problem);
+    square sums{};
+    for (int k = 0; k < static_cast<int>(p.a.cols); k += 4) {
+      const square a = read(p.a, problem * p.a_stride, row, k);
+      const square b = read(p.b, problem * p.b_stride, k, col);
+      TENON_UNROLL
+      for (int i = 0; i < 64; ++i)
+        sums.rows[i / 4 % 4].values[i % 4] +=
+            a.rows[i / 4 % 4].values[i / 16] * b.rows[i / 16].values[i % 4];
+    }
+    float* const d = static_cast<float*>(p.d.data) + problem * p.d_stride + col;
+    TENON_UNROLL
+    for (int i = 0; i < 4; ++i) write_aligned(d + (row + i) * p.d.row_stride, sums.rows[i]);
+  }
+
+  TENON_INLINE static square read(const any_const_view& from, index_t offset, int row, int col) {
+    const float* const first = &from.as<const float>()(row, col) + offset;
+    const bool by_rows = from.col_stride == 1;
+    square lines, found;
+    TENON_UNROLL
+    for (int i = 0; i < 4; ++i)
+      lines.rows[i] = read_aligned<four>(first + i * (by_rows ? from.row_stride : from.col_stride));
+    TENON_UNROLL
+    for (int i = 0; i < 16; ++i)
+      found.rows[i / 4].values[i % 4] =
+          by_rows ? lines.rows[i / 4].values[i % 4] : lines.rows[i % 4].values[i / 4];
+    return found;
+  }
+};
+
+bool lies_in_fours(const any_const_view& view, index_t batch_stride) {
+  const index_t between_lines = view.col_stride == 1 ? view.row_stride : view.col_stride;
+  return view.type == matrix_type::fp32 && is_aligned(view.data, 16) &&
+         (view.col_stride == 1 || view.row_stride == 1) &&
+         (view.rows | view.cols | between_lines | batch_stride) % 4 == 0;
+}
 
 constexpr int tile_side = 32, sub_groups = 4;
 
@@ -72,16 +121,15 @@ struct by_sub_groups {
   }
 };
 
-bool has_lines(const any_const_view& view) {
-  return (view.col_stride == 1 && view.row_stride >= view.cols) ||
-         (view.row_stride == 1 && view.col_stride >= view.rows);
+bool has_rows(const any_const_view& view) {
+  return view.col_stride == 1 && view.row_stride >= view.cols;
 }
+bool has_lines(const any_const_view& view) { return has_rows(view) || has_rows(view.transposed()); }
 
 template <class F>
 void with_layout(const any_const_view& view, F f) {
-  view.col_stride == 1 && view.row_stride >= view.cols
-      ? f(std::integral_constant<layout, layout::row_major>{})
-      : f(std::integral_constant<layout, layout::col_major>{});
+  has_rows(view) ? f(std::integral_constant<layout, layout::row_major>{})
+                 : f(std::integral_constant<layout, layout::col_major>{});
 }
 
 template <class T>
@@ -101,9 +149,16 @@ bool run_directly_on_cuda(const queue& q, const direct_product& p) {
   // A few problems finish sooner with a multiprocessor each.
   if (p.count < q.info().compute_units || p.count * m * n > highest_value<int>) return false;
   if (size_of(p.d.type) == 2 && p.terms() > 512 && max(m, n) <= tile_side && has_lines(p.a) &&
-      has_lines(p.b) && p.d.col_stride == 1 && p.d.row_stride >= n) {
+      has_lines(p.b) && has_rows(p.d)) {
     p.d.type == matrix_type::bf16 ? launch_sub_groups<bfloat16>(q, p)
                                   : launch_sub_groups<half>(q, p);
+    return true;
+  }
+  if (p.terms() > 512 && max(m, n) <= tile_side && p.d.col_stride == 1 &&
+      lies_in_fours(p.a, p.a_stride) && lies_in_fours(p.b, p.b_stride) &&
+      lies_in_fours(p.d, p.d_stride)) {
+    for_each_index<gpu_launcher>(q, p.count * m * n / 16,
+                                 by_squares{p, divider(n / 4), divider(m / 4)});
     return true;
   }
   if (p.terms() > 8192) return false;

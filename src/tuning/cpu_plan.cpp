@@ -160,8 +160,9 @@ void choose_rounds(cpu_plan& plan, const tile_schedule& schedule, const cpu_work
 void choose_packing(cpu_plan& plan, const device_info& device, const tile_schedule& schedule,
                     const cpu_work& work) {
   const index_t b_bytes = schedule.k * schedule.n * work.element_bytes;
-  plan.a_in_place =
-      (work.a_readable && schedule.n <= 512) || reads_a_by_columns(device, schedule, work);
+  // AMX would stand still while A is packed.
+  plan.a_in_place = (work.a_readable && (schedule.n <= 512 || is_matrix_unit(work))) ||
+                    reads_a_by_columns(device, schedule, work);
   const auto l1 = static_cast<index_t>(device.l1_cache_bytes);
   // From L2, a wide panel's whole cache lines come as fast as packed ones.
   const bool b_is_small = b_bytes <= (work.reads_exactly && work.b_aligned ? 2 * l1 : l1 / 2);

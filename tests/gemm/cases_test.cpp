@@ -24,6 +24,19 @@ TEST(gemm_cases, an_operand_scaled_by_zero_is_not_read) {
   EXPECT_TRUE(holds(d, all(6)));
 }
 
+TEST(gemm_cases, a_layer_of_few_rows_is_stored_transposed) {
+  constexpr index_t n = 301, k = 300;
+  for (const index_t m : {16, 37, 70}) {
+    const matrix<bfloat16> x(m, k, whole_numbers(1)), w(k, n, {1, k}, whole_numbers(2));
+    const matrix<float> bias(1, n, whole_numbers(3));
+    matrix<float> d(m, n, {n + 3, 1}, all(-1));
+    gemm(test_queue(), x.view(), w.view(), d.view(), {.bias = bias.view()});
+    EXPECT_TRUE(holds(d, [&](index_t row, index_t col) {
+      return product_of(x, w, k)(row, col) + whole_numbers(3)(0, col);
+    }));
+  }
+}
+
 TEST(gemm_cases, any_size_may_be_zero) {
   const matrix_view<const bfloat16> a{nullptr, 3, 0};
   const matrix_view<const bfloat16> b{nullptr, 0, 4};

@@ -13,8 +13,9 @@ namespace {
 
 /// Each matrix ends where unmapped memory begins, so a vector that overhangs would crash.
 template <class T>
-void expect_exact_beside_guards(index_t count, index_t usual_side, index_t most, int trials) {
-  const auto room = static_cast<std::size_t>(count * most * most) * sizeof(T);
+void expect_exact_beside_guards(index_t count, index_t usual_side, index_t most, int trials,
+                                index_t unit = 1) {
+  const auto room = static_cast<std::size_t>(count * most * most * unit * unit) * sizeof(T);
   const guarded_memory memory[] = {guarded_memory(room), guarded_memory(room),
                                    guarded_memory(room)};
   dice roll(1);
@@ -27,7 +28,7 @@ void expect_exact_beside_guards(index_t count, index_t usual_side, index_t most,
   };
   for (int i = 0; i < trials; ++i) {
     const auto side = [&] {
-      return 1 + roll.below(i % 10 == 0 ? most : roll.one_in(3) ? 4 : usual_side);
+      return unit * (1 + roll.below(i % 10 == 0 ? most : roll.one_in(3) ? 4 : usual_side));
     };
     const index_t m = side(), n = side(), k = side();
     matrix_view<T> a = filled(0, m, k), b = filled(1, k, n), d = filled(2, m, n);
@@ -89,6 +90,8 @@ TEST(gemm_small, batches_stay_inside_theirs) {
   expect_exact_beside_guards<double>(count, 20, 36, 60);
   expect_exact_beside_guards<bfloat16>(count, 32, 36, on_cpu ? 5 : 100);
   expect_exact_beside_guards<half>(count, 32, 36, on_cpu ? 5 : 100);
+  // Sizes in fours, which a GPU reads as vectors.
+  expect_exact_beside_guards<float>(count, 8, 8, on_cpu ? 5 : 60, 4);
   // Enough for threads.
   expect_exact_beside_guards<float>(5000, 3, 4, 3);
 }

@@ -136,19 +136,28 @@ class cpu_accumulator : public joint_matrix<typename Group::sub_group, typename 
         undeclared(to), f);
   }
 
-  /// A real call, so that all micro-kernels share one copy of f.
+  /// A real call, so that all micro-kernels share one copy of f. The patches follow the strips of a
+  /// deferred product, while their sums are in L1, and their stores drain behind the next strip.
   template <class F>
   TENON_NO_INLINE void for_each_patch(Group& group, const F& f) {
-    if (!wait(group)) return;
     const block_tile tile = group.template subtile<Cols>();
-    const int height = max(1, 2048 / tile.cols);
-    for (int row = 0; row < tile.rows; row += height) {
-      row_epilogue<Sum> patch{
-          {tile.problem, tile.row + row, tile.col, min(height, tile.rows - row), tile.cols},
-          own(row).data,
-          sums().stride};
-      f(patch);
+    // Sixteen rows fill a cache line of a column-major result.
+    const int height = tile.cols <= 256 ? 4096 / tile.cols & -16 : max(1, 2048 / tile.cols);
+    int row = 0;
+    const auto finish = [&](int end) __attribute__((noinline)) {
+      for (; min(row + height, tile.rows) <= end && row < end; row += height) {
+        row_epilogue<Sum> patch{
+            {tile.problem, tile.row + row, tile.col, min(height, tile.rows - row), tile.cols},
+            own(row).data,
+            sums().stride};
+        f(patch);
+      }
+    };
+    if constexpr (defers) {
+      const function_ref<int> on_rows = finish;
+      if (!has_excess_) catch_up(&on_rows);
     }
+    if (wait(group)) finish(tile.rows);
   }
 
  private:
@@ -208,10 +217,10 @@ class cpu_accumulator : public joint_matrix<typename Group::sub_group, typename 
     add<Microkernel>({first, stride, steps, is_flipped<T, packed>}, b);
   }
 
-  void catch_up() {
+  void catch_up(const function_ref<int>* on_rows = nullptr) {
     if (deferred_ == nullptr) return;
     std::exchange(deferred_, nullptr)(sums().used_rows, sums().used_cols, deferred_a_, deferred_b_,
-                                      earlier(0), own(0));
+                                      earlier(0), {sums().data, sums().stride, on_rows});
     empty_ = false;
   }
 

@@ -1,6 +1,7 @@
 // The macro-kernel: the micro-kernel on each strip of A's slab, against all the panels of B's.
 #pragma once
 
+#include "tenon/core/function_ref.hpp"
 #include "tenon/pipeline/cpu/gemv_microkernel.hpp"
 
 TENON_BEGIN_NAMESPACE
@@ -38,6 +39,8 @@ template <class Sum>
 struct block_of_sums {
   Sum* data;
   index_t stride;
+  /// Null, or is told after each strip how many rows have been written.
+  const function_ref<int>* on_rows = nullptr;
 };
 
 template <class Axes>
@@ -139,6 +142,9 @@ TENON_INLINE void multiply_slabs(int rows, int cols, const slab_of_rows& a, cons
     };
     multiply(whole, whole_cols);
     multiply(rest, cols - whole_cols);
+#ifndef TENON_SYCL_COMPILER
+    if (to.on_rows != nullptr) (*to.on_rows)(row + height);
+#endif
   }
 }
 

@@ -59,19 +59,15 @@ struct row_epilogue {
   template <class... Types, class Destination, class Encode>
   void store(const Destination& destination, Encode encode) const {
     const dynamic_matrix& to = undeclared(destination).matrix;
-    with_type<Types...>(to.first.type, [&](auto tag) {
-      using T = typename decltype(tag)::type;
-      store_by_place(dynamic_view<T>{to},
-                     [=](Value x, index_t /*row*/, index_t /*col*/) TENON_INLINE_LAMBDA {
-                       // For these types the encoder is a plain conversion, which store_run
-                       // vectorises.
-                       if constexpr (narrows_in_hardware<T>) {
-                         return x;
-                       } else {
-                         return encode(tag, x);
-                       }
-                     });
-    });
+#ifndef TENON_SYCL_COMPILER
+    if (to.first.row_stride == 1 && to.first.col_stride != 1 && !to.is_indexed() &&
+        place.rows >= 4) {
+      const dynamic_matrix columns{to.first.transposed(), to.element_bytes};
+      return for_each_transposed(
+          [&](const row_epilogue& part) { part.store_rows<Types...>(columns, encode); });
+    }
+#endif
+    store_rows<Types...>(to, encode);
   }
 
   template <class T, class F>
@@ -121,6 +117,43 @@ struct row_epilogue {
   }
 
  private:
+  template <class... Types, class Encode>
+  TENON_NO_INLINE void store_rows(const dynamic_matrix& to, Encode encode) const {
+    with_type<Types...>(to.first.type, [&](auto tag) {
+      using T = typename decltype(tag)::type;
+      store_by_place(dynamic_view<T>{to},
+                     [=](Value x, index_t /*row*/, index_t /*col*/) TENON_INLINE_LAMBDA {
+                       // For these types the encoder is a plain conversion, which store_run
+                       // vectorises.
+                       if constexpr (narrows_in_hardware<T>) {
+                         return x;
+                       } else {
+                         return encode(tag, x);
+                       }
+                     });
+    });
+  }
+
+  /// Calls f(a transposed copy) for each square of the patch.
+  template <class F>
+  TENON_HOST_INLINE void for_each_transposed(F f) const {
+    constexpr int side = 32, together = transposed_lines<Value>;
+    alignas(64) Value square[side * side];
+    for (int row = 0; row < place.rows; row += side) {
+      for (int col = 0; col < place.cols; col += side) {
+        const int rows = min(side, place.rows - row), cols = min(side, place.cols - col);
+        for (int done = 0; done < rows; done += together) {
+          const Value* lines[together];
+          for (int i = 0; i < together; ++i)
+            lines[i] = first + (row + min(done + i, rows - 1)) * stride + col;
+          transpose_lines<Value>(square + done, side, lines, cols);
+        }
+        f(row_epilogue{
+            {place.problem, place.col + col, place.row + row, cols, rows}, square, side});
+      }
+    }
+  }
+
   /// Store misses are served one at a time, and a short row ends before the hardware prefetcher
   /// starts.
   template <class Destination, class T>
