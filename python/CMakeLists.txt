@@ -25,6 +25,7 @@ nanobind_add_module(_core NOMINSIZE STABLE_ABI NB_SUPPRESS_WARNINGS
   src/queues.cpp
   src/sparse.cpp
   src/stacked_product.cpp
+  src/training.cpp
   src/types.cpp)
 tenon_configure(_core)
 tenon_hurry(_core 0)

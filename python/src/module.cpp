@@ -46,6 +46,17 @@ void bind_products(nb::module_& module) {
   module.def("matmul", matmul, any, any, any, any, nb::arg(), nb::arg(), any, nb::arg(), any, any,
              nb::arg().none() = nb::none(), nb::arg().none() = nb::none(), nb::arg() = 0,
              nb::arg() = false);
+  // With fewer arguments, since a small call notices each.
+  module.def(
+      "product",
+      [](nb::handle describe, nb::handle a, nb::handle b) {
+        const nb::object none = nb::none();
+        return matmul(describe, a, b, none, 1, 0, none, 0, none, std::nullopt, none, none, 0,
+                      false);
+      },
+      any, any, any);
+  module.def("activate_and_keep", activate_and_keep, any, any, any, any, nb::arg());
+  module.def("multiply_by_slope", multiply_by_slope);
   module.def("multiply_experts", multiply_experts, any, any, any, any, any, nb::arg(), any, any,
              any, nb::arg());
   module.def("grouped_matmul", grouped_matmul);

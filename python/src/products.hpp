@@ -34,6 +34,15 @@ nb::object matmul(nb::handle describe, nb::handle a, nb::handle b, nb::handle c,
                   std::optional<std::string_view> out_dtype, nb::handle scale_a, nb::handle scale_b,
                   int precision_number, bool transposes_b);
 
+// These two return None unless the device has a fused kernel for these matrices.
+
+/// x @ weight.T + bias, and its activation, which is not ReLU.
+nb::object activate_and_keep(nb::handle describe, nb::handle x, nb::handle weight, nb::handle bias,
+                             int activation_number);
+/// change @ weight, times the activation's slope at `before`.
+nb::object multiply_by_slope(nb::handle describe, nb::handle change, nb::handle weight,
+                             nb::handle before, int activation_number);
+
 /// The type that the library takes for a C or a bias.
 matrix_type addend_type(const char* call, const array& x, matrix_type sums, matrix_type result);
 

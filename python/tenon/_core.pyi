@@ -47,6 +47,13 @@ def matmul(
     transposes_b: bool = False,
     /,
 ) -> Any: ...
+def product(describe: _Describe, a: Any, b: Any, /) -> Any: ...
+def activate_and_keep(
+    describe: _Describe, x: Any, weight: Any, bias: Any, activation: int, /
+) -> tuple[Any, Any] | None: ...
+def multiply_by_slope(
+    describe: _Describe, change: Any, weight: Any, before: Any, activation: int, /
+) -> Any: ...
 def multiply_experts(
     describe: _Describe,
     a: Any,

@@ -3,6 +3,7 @@
 
 #include "gemm/direct_product.hpp"
 #include "gemm/problem.hpp"
+#include "tenon/training.hpp"
 
 TENON_BEGIN_NAMESPACE
 namespace detail {
@@ -51,6 +52,8 @@ template <class T>
 void gemm_on_hopper(const queue& q, const gemm_problem& problem);
 template <class T>
 void generic_gemm_on_cuda(const queue& q, const gemm_problem& problem);
+template <class T>
+void training_product_on_hopper(const queue& q, const training_product& product);
 
 /// bfloat16's also serves floats.
 template <class T>

@@ -6,6 +6,7 @@
 #include "gemm/reference.hpp"
 #include "support/dice.hpp"
 #include "support/expect.hpp"
+#include "tenon/kernels/activations.hpp"
 
 namespace tenon::test {
 namespace {
@@ -38,6 +39,24 @@ TEST(gemm_epilogue, activations_meet_their_stated_accuracy) {
       ASSERT_LE(std::abs(single[i] - wanted), 3e-7 * size) << points[i];
       ASSERT_LE(std::abs(twice[i] - wanted), 1e-15 * size) << points[i];
     }
+  }
+}
+
+TEST(gemm_epilogue, slopes_are_the_activations_derivatives) {
+  using slope = float (*)(float);
+  for (const auto& [kind, of] : {std::pair<activation, slope>{activation::gelu, detail::gelu_slope},
+                                 {activation::gelu_tanh, detail::gelu_tanh_slope},
+                                 {activation::silu, detail::silu_slope}}) {
+    for (int i = -20000; i <= 20000; ++i) {
+      const float x = static_cast<float>(i) * 0.00517F;
+      const long double step = 1e-6L;
+      const long double wanted =
+          (activated(kind, x + step) - activated(kind, x - step)) / (2 * step);
+      ASSERT_LE(std::abs(of(x) - wanted), 1e-5) << x;
+    }
+    EXPECT_NEAR(of(-INFINITY), 0, 1e-20);
+    EXPECT_EQ(of(INFINITY), 1);
+    EXPECT_TRUE(std::isnan(of(NAN)));
   }
 }
 

@@ -63,6 +63,47 @@ def test_a_sequential_fuses_and_keeps_its_state(device, activation):
         torch.testing.assert_close(compiled(x), old(x))
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("activation", [nn.ReLU(), nn.GELU(), nn.GELU("tanh"), nn.SiLU()])
+def test_an_mlp_in_16_bits_is_as_accurate_as_pytorchs(device, activation, dtype):
+    shapes = [((2, 35), 24, 72), ((67,), 33, 131), ((1,), 8, 8)]
+    if device != "cpu":
+        shapes += [((1576,), 128, 768), ((3, 1400), 64, 4104), ((130,), 512, 16384)]
+    for seed, (rows, width, hidden) in enumerate(shapes):
+        torch.manual_seed(seed)
+        layers = nn.Linear(width, hidden, seed != 1), activation, nn.Linear(hidden, width)
+        old = nn.Sequential(*layers).to(device, dtype)
+        x, grad = (4 * torch.randn(2, *rows, width, device=device)).to(dtype)
+
+        def outcomes(model, x=x, grad=grad):
+            inputs = [x.to(model[0].weight.dtype).requires_grad_(), *model.parameters()]
+            result = model(inputs[0])
+            return result, *torch.autograd.grad(result, inputs, grad.to(result.dtype))
+
+        models = copy.deepcopy(old).double(), tenon.torch.accelerate(copy.deepcopy(old)), old
+        for exact, ours, theirs in zip(*map(outcomes, models), strict=True):
+            bound = 1.5 * (theirs - exact).norm() + torch.finfo(dtype).eps / 2 * exact.norm()
+            assert (ours - exact).norm() <= bound, (rows, width, hidden, exact.shape)
+
+
+@pytest.mark.parametrize("activation", [nn.ReLU(), nn.GELU(), nn.SiLU()])
+def test_an_mlp_has_second_derivatives_and_frozen_layers(device, activation):
+    models = twins(nn.Sequential(nn.Linear(3, 5), activation, nn.Linear(5, 2)), device)
+    x = torch.randn(4, 3, dtype=torch.float64, device=device, requires_grad=True)
+    assert_same(models, lambda model: gradient_penalty(model, x))
+    for model in models:
+        model[0].requires_grad_(False)
+        model(x.detach()).relu_().sum().backward()
+    torch.testing.assert_close(*([weight.grad for weight in one.parameters()] for one in models))
+
+
+def gradient_penalty(model, x):
+    with torch.enable_grad():
+        loss = model(x).square().sum()
+        found = torch.autograd.grad(loss, [x, *model.parameters()], create_graph=True)
+    return sum(gradient.square().sum() for gradient in found)
+
+
 def test_hooks_ties_and_subclasses_stay():
     class Doubled(nn.Linear):
         def forward(self, x):

@@ -14,13 +14,46 @@ TENON_INLINE T relu(T x) {
   return detail::at_least(x, T{0});
 }
 
-/// relu(x) - t·Φ(-t) with t = |x|. The logarithm of that tail is close to a polynomial, so this
-/// costs one exponential and no division. At t = 16 the tail is zero in float.
-TENON_INLINE float gelu(float x) {
-  const float t = detail::at_most(std::fabs(x), 16.0F);
+namespace detail {
+
+/// Φ(-t) for t from 0 to 16, where it is zero in float. Its logarithm is close to a polynomial, so
+/// this costs one exponential and no division.
+TENON_INLINE float normal_tail(float t) {
   const float high = 0.00782349973F + t * (-0.000689340102F + t * 2.38614799e-05F);
   const float low = -1.15112184F + t * (-0.459041521F + t * (-0.0530276584F + t * high));
-  return relu(x) - t * fast_exp2(t * low - 1);
+  return fast_exp2(t * low - 1);
+}
+
+// The activations' derivatives, for 16-bit gradients. Each is within 1e-5.
+
+TENON_INLINE float gelu_slope(float x) {
+  const float t = at_most(std::fabs(x), 16.0F);
+  const float on_left = normal_tail(t) - t * fast_exp2(-0.72134752F * t * t - 1.32574806F);
+  return select(x < 0, on_left, 1 - on_left);
+}
+
+/// Of x times the logistic function of u. `rise` is x times u's derivative.
+TENON_INLINE float gated_slope(float u, float rise) {
+  const float gate = quotient(1.0F, 1 + fast_exp2(u * -1.44269504F));
+  return gate + gate * (1 - gate) * rise;
+}
+
+TENON_INLINE float silu_slope(float x) {
+  x = clamp(x, -64.0F, 64.0F);
+  return gated_slope(x, x);
+}
+
+TENON_INLINE float gelu_tanh_slope(float x) {
+  x = clamp(x, -9.0F, 9.0F);
+  return gated_slope(x * (1.59576912F + 0.07135482F * x * x),
+                     x * (1.59576912F + 0.21406445F * x * x));
+}
+
+}  // namespace detail
+
+TENON_INLINE float gelu(float x) {
+  const float t = detail::at_most(std::fabs(x), 16.0F);
+  return relu(x) - t * detail::normal_tail(t);
 }
 
 TENON_INLINE float silu(float x) {

@@ -1,13 +1,13 @@
 """Moving an existing model onto Tenon's layers."""
 
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from tenon._products import Activation
 from tenon.torch._attention import can_attend, scaled_dot_product_attention
-from tenon.torch._products import Linear, linear
+from tenon.torch._products import Linear, linear, two_layers
 from tenon.torch._transformers import use_where_it_can
 
 _Model = TypeVar("_Model", bound=nn.Module)
@@ -30,25 +30,34 @@ def _is_observed(module: nn.Module) -> bool:
     )
 
 
+def _is_bare_linear(module: nn.Module) -> TypeGuard[Linear]:
+    return type(module) is Linear and module.activation is None and not _is_observed(module)
+
+
 class Sequential(nn.Sequential):
-    """A linear layer and the activation after it run as one kernel, unless either has a hook."""
+    """An activation is fused into the linear layers beside it, unless one of them has a hook."""
 
     def forward(self, input: Any) -> Any:
         modules = list(self)
         while modules:
             module = modules.pop(0)
-            if (
-                type(module) is Linear
-                and module.activation is None
-                and modules
+            if not (
+                modules
                 and (activation := _activation_of(modules[0]))
-                and not (_is_observed(module) or _is_observed(modules[0]))
+                and _is_bare_linear(module)
+                and not _is_observed(modules[0])
                 and not nn.modules.module._has_any_global_hook()
             ):
-                input = linear(input, module.weight, module.bias, activation)
+                input = module(input)
+                continue
+            modules.pop(0)
+            # The next layer is left for an activation of its own, if it has one.
+            after = modules[0] if modules and not any(map(_activation_of, modules[1:2])) else None
+            if after is not None and _is_bare_linear(after):
+                input = two_layers(input, module, activation, after)
                 modules.pop(0)
             else:
-                input = module(input)
+                input = linear(input, module.weight, module.bias, activation)
         return input
 
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
+from torch.compiler import is_compiling
 
 from tenon._core import are_plain
 from tenon.torch._eager import eager
@@ -55,6 +56,13 @@ def lowered(value: Any, device: str) -> Any:
     return value.to(torch.get_autocast_dtype(device)) if is_eligible else value
 
 
+def as_autocast_has_them(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    if _state._is_any_autocast_enabled():
+        for device in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
+            arguments = tuple(lowered(value, device) for value in arguments)
+    return arguments
+
+
 def define(parts: type[Operator], *, autocasts: bool = False, replays: bool = True) -> Any:
     """Returns a function that calls the operator, or just its kernel where nothing would notice.
 
@@ -74,11 +82,10 @@ def define(parts: type[Operator], *, autocasts: bool = False, replays: bool = Tr
     kernel, quick_kernel = parts.kernel, parts.quick_kernel or parts.kernel
 
     def call(*arguments: Any) -> Any:
-        if torch.compiler.is_compiling() or _is_watched(arguments):
+        if is_watched(arguments):
             return operator(*arguments)
-        if autocasts and _state._is_any_autocast_enabled():
-            for device in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
-                arguments = tuple(lowered(value, device) for value in arguments)
+        if autocasts:
+            arguments = as_autocast_has_them(arguments)
         if not (_state.is_grad_enabled() and _state._any_requires_grad(*arguments)):
             return quick_kernel(*arguments)
         absent = [None] * (count - len(arguments))
@@ -87,10 +94,11 @@ def define(parts: type[Operator], *, autocasts: bool = False, replays: bool = Tr
     return call
 
 
-def _is_watched(arguments: tuple[Any, ...]) -> bool:
+def is_watched(arguments: tuple[Any, ...]) -> bool:
     """Whether the call must go through the dispatcher, which takes longer than a launch."""
     return bool(
-        _state._is_tracing()
+        is_compiling()
+        or _state._is_tracing()
         or _state._are_functorch_transforms_active()
         or _state._len_torch_dispatch_stack()
         or _state._is_torch_function_mode_enabled()

@@ -58,7 +58,7 @@ class _Matmul(Operator):
 
     @staticmethod
     def kernel(a: Tensor, b: Tensor) -> Any:
-        return _core.matmul(_describe, a, b, None, 1.0, 0.0, None, 0, None, None)
+        return _core.product(_describe, a, b)
 
     @staticmethod
     def gradients(
@@ -86,10 +86,6 @@ def times_slope(change: Tensor, before: Tensor, activation: str) -> Any:
     # That operator has no derivative of its own.
     gate = before.sigmoid()
     return change * gate * (1 + before * (1 - gate))
-
-
-def _as_rows(x: Tensor) -> Tensor:
-    return x if x.ndim == 2 else x.unsqueeze(0) if x.ndim == 1 else x.flatten(0, -2)
 
 
 class _Linear(Operator):
@@ -123,11 +119,9 @@ class _Linear(Operator):
             # A graph that holds this operator has not stored the activation's input.
             before = linear(x, weight, bias) if result is None else result
             grad = times_slope(grad, before, activation)
-        return (
-            matmul(grad, weight) if needs[0] else None,
-            matmul(_as_rows(grad).t(), _as_rows(x)) if needs[1] else None,
-            grad.sum_to_size(bias.shape) if needs[2] else None,
-        )
+        for_x, for_transpose = _product_gradients(grad, x, weight.t(), needs)
+        for_weight = None if for_transpose is None else for_transpose.t()
+        return for_x, for_weight, grad.sum_to_size(bias.shape) if needs[2] else None
 
     @staticmethod
     def tangent(tangents: Gradients, x: Tensor, weight: Tensor, bias: Any, activation: Any) -> Any:
@@ -145,3 +139,4 @@ class _Linear(Operator):
 
 matmul = define(_Matmul, autocasts=True)
 linear = define(_Linear, autocasts=True)
+linear_kernel = _Linear.kernel

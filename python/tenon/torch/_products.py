@@ -1,7 +1,5 @@
 """The products as PyTorch operators, for autograd, autocast, torch.compile and CUDA graphs."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import cast
 
 import torch
@@ -11,15 +9,9 @@ from torch.compiler import is_compiling
 from tenon._core import QuantizedMatrix
 from tenon._products import Activation, number_of_activation
 from tenon.torch import _experts, _operators
-from tenon.torch._definition import needs_gradient
+from tenon.torch._layers import run_layers
 from tenon.torch._operators import check_tensors
 from tenon.torch._quantized import quantized_product
-
-_UNFUSED: dict[str | None, Callable[[Tensor], Tensor]] = {
-    "gelu": torch.nn.functional.gelu,
-    "gelu_tanh": partial(torch.nn.functional.gelu, approximate="tanh"),
-    "silu": torch.nn.functional.silu,
-}
 
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
@@ -32,7 +24,7 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
 def linear(
     input: Tensor, weight: Tensor, bias: Tensor | None = None, activation: Activation | None = None
 ) -> Tensor:
-    """Returns activation(input @ weight.T + bias), from one kernel unless it needs a gradient.
+    """Returns activation(input @ weight.T + bias).
 
     Args:
         input: Of shape (..., in_features).
@@ -47,11 +39,7 @@ def linear(
         number_of_activation("tenon.torch.linear", activation)
     result: Tensor
     try:
-        if activation in _UNFUSED and needs_gradient(input, weight, bias):
-            # Backward needs the pre-activation, and saving it is quicker than recomputing it.
-            result = _UNFUSED[activation](_operators.linear(input, weight, bias, None))
-        else:
-            result = _operators.linear(input, weight, bias, activation)
+        result = run_layers(activation, input, weight, bias)
     except (TypeError, ValueError, RuntimeError):
         # The kernel makes the same checks, so these are run only for their wording.
         _check_linear(input, weight, bias)
@@ -118,3 +106,21 @@ class Linear(torch.nn.Linear):
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, activation={self.activation}"
+
+
+def two_layers(input: Tensor, first: Linear, activation: Activation, second: Linear) -> Tensor:
+    """second(activation(first(input))), without their hooks."""
+    weight, bias = second.weight, second.bias
+    if (
+        not isinstance(input, Tensor)
+        or weight.shape[1:] != first.weight.shape[:1]
+        or is_compiling()
+    ):
+        return linear(linear(input, first.weight, first.bias, activation), weight, bias)
+    result: Tensor
+    try:
+        result = run_layers(activation, input, first.weight, first.bias, weight, bias)
+    except (TypeError, ValueError, RuntimeError):
+        _check_linear(input, first.weight, first.bias)
+        raise
+    return result
