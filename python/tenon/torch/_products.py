@@ -37,9 +37,8 @@ def linear(
         _check_linear(input, weight, bias)
     if activation is not None:
         number_of_activation("tenon.torch.linear", activation)
-    result: Tensor
     try:
-        result = run_layers(activation, input, weight, bias)
+        result: Tensor = run_layers(activation, input, weight, bias)
     except (TypeError, ValueError, RuntimeError):
         # The kernel makes the same checks, so these are run only for their wording.
         _check_linear(input, weight, bias)
@@ -117,9 +116,8 @@ def two_layers(input: Tensor, first: Linear, activation: Activation, second: Lin
         or is_compiling()
     ):
         return linear(linear(input, first.weight, first.bias, activation), weight, bias)
-    result: Tensor
     try:
-        result = run_layers(activation, input, first.weight, first.bias, weight, bias)
+        result: Tensor = run_layers(activation, input, first.weight, first.bias, weight, bias)
     except (TypeError, ValueError, RuntimeError):
         _check_linear(input, first.weight, first.bias)
         raise
