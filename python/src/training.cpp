@@ -55,7 +55,7 @@ nb::object activate_and_keep(nb::handle describe, nb::handle given_x, nb::handle
   const auto sizes = result_of(x, weight);
   if (!sizes) return nb::none();
   const array bias = given_bias.is_none() ? array{} : reader.read(given_bias, "bias");
-  if (!given_bias.is_none() && !(is_like(bias, x, {sizes->back()}) && bias.strides[0] == 1))
+  if (!given_bias.is_none() && (!is_like(bias, x, {sizes->back()}) || bias.strides[0] != 1))
     return nb::none();
   const array before = reader.empty_like(x, *sizes, x.type);
   const array after = reader.empty_like(x, *sizes, x.type);
