@@ -6,7 +6,7 @@
 namespace tenon::python {
 namespace {
 
-constexpr const char* call = "tenon.torch.linear";
+constexpr const char* linear_call = "tenon.torch.linear";
 
 /// Its rows as one matrix, if they are evenly spaced.
 std::optional<any_view> as_rows(const array& x) {
@@ -48,7 +48,7 @@ bool try_product(const array& a, const array& b, const array& before, const arra
 
 nb::object activate_and_keep(nb::handle describe, nb::handle given_x, nb::handle given_weight,
                              nb::handle given_bias, int activation_number) {
-  const array_reader reader(call, describe);
+  const array_reader reader(linear_call, describe);
   const array x = reader.read(given_x, "input");
   array weight = reader.read(given_weight, "weight");
   weight.transpose();
@@ -66,7 +66,7 @@ nb::object activate_and_keep(nb::handle describe, nb::handle given_x, nb::handle
 
 nb::object multiply_by_slope(nb::handle describe, nb::handle given_change, nb::handle given_weight,
                              nb::handle given_before, int activation_number) {
-  const array_reader reader(call, describe);
+  const array_reader reader(linear_call, describe);
   const array change = reader.read(given_change, "the gradient");
   const array weight = reader.read(given_weight, "weight");
   const array before = reader.read(given_before, "the activation's input");
